@@ -1,0 +1,65 @@
+name: napari-hueseg
+display_name: hueseg
+categories: [Segmentation, Measurement, IO]
+contributions:
+  commands:
+    - id: napari-hueseg.segment
+      title: Segment by colour
+      python_name: napari_hueseg.gui.segment_widget:SegmentWidget
+    - id: napari-hueseg.compare
+      title: Compare hue and intensity
+      python_name: napari_hueseg.gui.compare_widget:CompareWidget
+    - id: napari-hueseg.bone
+      title: Measure bone
+      python_name: napari_hueseg.gui.bone_widget:BoneWidget
+    - id: napari-hueseg.read
+      title: Open a slide
+      python_name: napari_hueseg.gui.reader:get_reader
+    - id: napari-hueseg.sample_ihc
+      title: Load the ihc sample
+      python_name: napari_hueseg.gui.sample_data:ihc
+    - id: napari-hueseg.sample_photo
+      title: Load the photo sample
+      python_name: napari_hueseg.gui.sample_data:photo
+    - id: napari-hueseg.sample_goldner
+      title: Load the goldner sample
+      python_name: napari_hueseg.gui.sample_data:goldner
+    - id: napari-hueseg.sample_masson
+      title: Load the masson sample
+      python_name: napari_hueseg.gui.sample_data:masson
+    - id: napari-hueseg.sample_von_kossa
+      title: Load the von_kossa sample
+      python_name: napari_hueseg.gui.sample_data:von_kossa
+    - id: napari-hueseg.sample_he
+      title: Load the he sample
+      python_name: napari_hueseg.gui.sample_data:he
+    - id: napari-hueseg.sample_hue_only
+      title: Load the hue_only sample
+      python_name: napari_hueseg.gui.sample_data:hue_only
+    - id: napari-hueseg.sample_intensity_only
+      title: Load the intensity_only sample
+      python_name: napari_hueseg.gui.sample_data:intensity_only
+  widgets:
+    - {command: napari-hueseg.segment, display_name: Segment}
+    - {command: napari-hueseg.compare, display_name: Compare}
+    - {command: napari-hueseg.bone, display_name: Bone}
+  menus:
+    napari/layers/segment:
+      - command: napari-hueseg.segment
+      - command: napari-hueseg.compare
+      - command: napari-hueseg.bone
+    napari/layers/measure:
+      - command: napari-hueseg.bone
+  readers:
+    - command: napari-hueseg.read
+      accepts_directories: false
+      filename_patterns: ["*.svs", "*.ndpi", "*.mrxs", "*.scn", "*.bif", "*.vms", "*.vmu", "*.svslide"]
+  sample_data:
+    - {command: napari-hueseg.sample_ihc, key: ihc, display_name: Stained section (DAB)}
+    - {command: napari-hueseg.sample_photo, key: photo, display_name: Photograph}
+    - {command: napari-hueseg.sample_goldner, key: goldner, display_name: "Synthetic bone, Goldner"}
+    - {command: napari-hueseg.sample_masson, key: masson, display_name: "Synthetic bone, Masson"}
+    - {command: napari-hueseg.sample_von_kossa, key: von_kossa, display_name: "Synthetic bone, von Kossa"}
+    - {command: napari-hueseg.sample_he, key: he, display_name: "Synthetic bone, H and E"}
+    - {command: napari-hueseg.sample_hue_only, key: hue_only, display_name: Synthetic bone that only hue separates}
+    - {command: napari-hueseg.sample_intensity_only, key: intensity_only, display_name: Synthetic bone that only intensity separates}

@@ -1,0 +1,1 @@
+"""What every other package needs: types, errors, compiling, threads and safe writes."""

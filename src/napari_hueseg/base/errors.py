@@ -1,0 +1,35 @@
+"""The errors that users see."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+class HuesegError(ValueError):
+    """Input that cannot be used. The message names the cause and, if there is one, the fix."""
+
+
+class Cancelled(BaseException):
+    """The user stopped the job. Like ``KeyboardInterrupt``, it passes ``except Exception``."""
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Name the file in whatever goes wrong while it is read. Decoders raise all sorts."""
+    try:
+        yield
+    except _ReadError:
+        raise
+    except Exception as error:
+        raise _ReadError(f"Cannot read {path.name}: {describe(error)}") from error
+
+
+class _ReadError(HuesegError):
+    """An error that already names its file."""
+
+
+def describe(error: BaseException) -> str:
+    """One line about an error, for a table or a status bar."""
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Try a smaller region or a coarser resolution."
+    return str(error) or type(error).__name__

@@ -1,0 +1,66 @@
+"""Running work on threads, with progress and cancelling."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from typing import TypeVar
+
+import numba
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+#: Told the finished share of the current step, or None for "still at it". May raise ``Cancelled``.
+Watcher = Callable[[float | None], None]
+
+#: Each thread holds a block of a slide, so their number bounds the memory.
+THREADS: int = min(numba.config.NUMBA_NUM_THREADS, 8)
+
+_watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+_nested = ContextVar("nested", default=False)
+
+
+@contextmanager
+def watched(watcher: Watcher) -> Iterator[None]:
+    """Call ``watcher`` between the tiles of everything that runs inside the block."""
+    token = _watcher.set(watcher)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
+
+
+def report(share: float | None = None) -> None:
+    """Tell the watcher how far the work is, which is also its chance to cancel."""
+    if watcher := _watcher.get():
+        watcher(None if _nested.get() else share)
+
+
+def thread_map(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """Yield ``function(item)`` in order, with only a few results in memory at a time.
+
+    The outermost call with several items gets the threads. Calls inside it run in place.
+    """
+    if len(items) < 2 or THREADS < 2 or _nested.get():
+        for done, item in enumerate(items):
+            report(done / len(items) if done else None)
+            yield function(item)
+        return
+
+    def run(item: T) -> R:
+        _nested.set(True)
+        report()
+        return function(item)
+
+    pool = ThreadPoolExecutor(THREADS, thread_name_prefix="hueseg")
+    pending: deque[Future[R]] = deque()
+    try:
+        for done in range(len(items)):
+            for item in items[done + len(pending) : done + 2 * THREADS]:
+                pending.append(pool.submit(copy_context().run, run, item))
+            yield pending.popleft().result()
+            report((done + 1) / len(items))
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,1 @@
+"""Measuring many slides with one recipe."""

@@ -1,0 +1,1 @@
+"""Recipes, clean-up and histomorphometry."""

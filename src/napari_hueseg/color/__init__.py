@@ -1,0 +1,1 @@
+"""Colour spaces and arithmetic on the hue circle."""

@@ -1,0 +1,1 @@
+"""Opening images and slides; writing labels, outlines and tables."""

@@ -1,0 +1,1 @@
+"""The two papers, and the clustering that they use."""

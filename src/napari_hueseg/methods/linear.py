@@ -1,0 +1,85 @@
+"""Classifiers that give each class a linear score. Every model in the package ends in one.
+
+Points are (d, n) float32 arrays. Scores are summed in a fixed order rather than by BLAS, so a
+point's class never depends on which other points it is classified with.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_hueseg.base.jit import kernel
+from napari_hueseg.base.types import Array
+
+
+class Linear(NamedTuple):
+    """Class ``j`` scores ``slopes[j] @ point + offsets[j]``, and the highest score wins."""
+
+    slopes: Array
+    offsets: Array
+
+    @classmethod
+    def nearest(cls, centres: Array) -> "Linear":
+        """Assign points to the nearest of (k, d) centres."""
+        return cls(centres, -0.5 * (centres**2).sum(axis=1))
+
+    @classmethod
+    def discriminant(cls, centres: Array, covariance: Array, priors: Array) -> "Linear":
+        """Linear discriminant analysis: Gaussian classes that share one covariance."""
+        slopes = np.linalg.solve(covariance, centres.T).T
+        return cls(slopes, np.log(priors) - 0.5 * (slopes * centres).sum(axis=1))
+
+    def classify(self, points: Array) -> Array:
+        """The uint8 index of each point's class."""
+        return best_class(np.ascontiguousarray(points, np.float32), *self._single())
+
+    def posterior(self, points: Array) -> Array:
+        """(k, n) probabilities that sum to 1, taking the scores as log-likelihoods."""
+        scores = _scores(np.ascontiguousarray(points, np.float32), *self._single())
+        scores -= scores.max(axis=0)
+        np.exp(scores.clip(-60, None, out=scores), out=scores)
+        scores /= scores.sum(axis=0)
+        return scores
+
+    def take(self, classes: Array) -> "Linear":
+        """Keep these classes, in this order."""
+        return Linear(self.slopes[classes], self.offsets[classes])
+
+    def _single(self) -> tuple[Array, Array]:
+        return np.ascontiguousarray(self.slopes, np.float32), self.offsets.astype(np.float32)
+
+
+@kernel
+def best_class(points: Array, slopes: Array, offsets: Array) -> Array:
+    """``Linear.classify`` for other kernels."""
+    out = np.zeros(points.shape[1], np.uint8)
+    score, best = np.empty(1024, np.float32), np.empty(1024, np.float32)
+    for start in range(0, out.size, 1024):
+        labels = out[start : start + 1024]
+        for i in range(labels.size):
+            best[i] = -np.inf
+        for j in range(len(offsets)):
+            _score(points, start, slopes[j], offsets[j], score[: labels.size])
+            for i in range(labels.size):
+                new, old, label = score[i], best[i], labels[i]
+                labels[i] = np.uint8(j) if new > old else label
+                best[i] = new if new > old else old
+    return out
+
+
+@kernel
+def _scores(points: Array, slopes: Array, offsets: Array) -> Array:
+    out = np.empty((len(offsets), points.shape[1]), np.float32)
+    for j in range(len(offsets)):
+        _score(points, 0, slopes[j], offsets[j], out[j])
+    return out
+
+
+@kernel
+def _score(points: Array, start: int, slope: Array, offset: float, out: Array) -> None:
+    for i in range(out.size):
+        out[i] = offset
+    for axis in range(slope.size):
+        values, factor = points[axis, start:], slope[axis]
+        for i in range(out.size):
+            out[i] += factor * values[i]

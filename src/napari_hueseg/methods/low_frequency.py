@@ -1,0 +1,156 @@
+"""Low-frequency palette segmentation.
+
+L. Lucchese and S. K. Mitra, "Unsupervised Low-Frequency Driven Segmentation of Color Images".
+``LowFrequency.fit`` takes sections 2.2 to 2.4 in order. Section 2.5, palette matching and the
+label filter, is the model's ``predict``.
+"""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from napari_hueseg.base.jit import kernel
+from napari_hueseg.base.types import AnyArray, Array
+from napari_hueseg.color import circle
+from napari_hueseg.color.luv import cylindrical, to_luv, to_rgb
+from napari_hueseg.methods.hue_peaks import HuePeaks, find_hue_peaks
+from napari_hueseg.methods.linear import Linear
+from napari_hueseg.methods.model import MAX_CLASSES, Model, Steps, check_count, sampled_colours
+from napari_hueseg.methods.palette import polished, with_rare_colours
+from napari_hueseg.pixels import lowpass
+from napari_hueseg.pixels.source import Source
+
+#: The paper's two thresholds, as distances in L*u*v*.
+NEW_SEED, MERGE_SEEDS = 25.0, 20.0
+#: Below this chroma a colour looks grey, and its hue angle is noise or the lamp's tint.
+GREY_CHROMA = 8.0
+
+PUBLISHED = Steps(sample_size=1 << 18, lowpass=lowpass.PLAIN, majority=True)
+DEFAULT = Steps(1 << 14, lowpass.KEEP_EDGES, majority=True, fit_drop=2, table_drop=1)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LowFrequencyModel(Model):
+    """A fitted ``LowFrequency``, with the hue histogram and sectors that it came from."""
+
+    peaks: HuePeaks
+
+    def features(self, rgb: Array) -> Array:
+        return to_luv(rgb)
+
+
+@dataclass(frozen=True)
+class LowFrequency:
+    """Segment by finding the main hue families of the low-passed image and the colours in each.
+
+    Parameters
+    ----------
+    n_colors
+        The size of the palette, up to 64. With None the image decides.
+    """
+
+    n_colors: int | None = None
+    published: bool = field(default=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if self.n_colors is not None:
+            check_count("n_colors", self.n_colors)
+
+    @classmethod
+    def as_published(cls) -> "LowFrequency":
+        """The paper's steps and nothing more."""
+        return cls(published=True)
+
+    def fit(self, image: AnyArray, mask: AnyArray | None = None) -> LowFrequencyModel:
+        """Learn the palette of an (..., H, W, 3|4) image, from the pixels where ``mask`` is set."""
+        source = Source.of(image, mask)
+        steps, flat = (PUBLISHED, 0) if self.published else (DEFAULT, self.n_colors or MAX_CLASSES)
+        steps, _, colours = sampled_colours(source, steps, flat)
+        luv, counts = to_luv(colours.rgb), colours.counts
+        hue, chroma, _ = cylindrical(luv)
+        grey = np.ptp(colours.rgb, axis=0) == 0 if self.published else chroma < GREY_CHROMA
+        peaks = find_hue_peaks(hue[~grey], counts[~grey])
+        palette = sector_seeds(luv[:, ~grey], counts[~grey], peaks)
+        if grey.any() and not (self.published and len(palette)):
+            greys = np.stack([np.zeros(grey.sum()), luv[0, grey]])
+            palette = np.vstack([palette, _at_hue(sequential_clustering(greys, counts[grey]), 0)])
+        if not self.published:
+            palette = with_rare_colours(palette, luv, counts, NEW_SEED)
+            palette = polished(palette, luv, counts, self.n_colors)
+        model = LowFrequencyModel(
+            steps=steps,
+            classifier=Linear.nearest(palette),
+            white=source.white,
+            dtype=source.data.dtype,
+            peaks=peaks,
+        ).settled(colours, self.n_colors)
+        return replace(
+            model,
+            palette=to_rgb(model.classifier.slopes.T).T.round().astype(np.uint8),
+            explanation=f"Hue peaks: {len(peaks.hues)}. Palette colours: {len(model.shares)}.",
+        )
+
+
+def sector_seeds(luv: Array, counts: Array, peaks: HuePeaks) -> Array:
+    """Cluster each sector's colours on its (c, L*) plane. Returns the seeds as (k, 3) L*u*v*."""
+    hue, chroma, lightness = cylindrical(luv)
+    plane = np.stack([chroma, lightness])
+    found = [np.empty((0, 3))]
+    for peak, aperture in zip(peaks.hues, peaks.apertures, strict=True):
+        inside = circle.distance(peak, hue) <= aperture / 2
+        if inside.any():
+            found.append(_at_hue(sequential_clustering(plane[:, inside], counts[inside]), peak))
+    return np.vstack(found)[:254]  # labels are bytes
+
+
+def sequential_clustering(points: Array, counts: Array) -> Array:
+    """The paper's Figure 3, on (2, n) points: one pass, from the commonest colour down."""
+    order = np.argsort(-counts, kind="stable")
+    barycentre = points @ counts / counts.sum()
+    return _one_pass(np.ascontiguousarray(points.T[order], float), counts[order], barycentre)
+
+
+def _at_hue(seeds: Array, hue: float) -> Array:
+    chroma, lightness = seeds.T
+    return np.stack([lightness, chroma * np.cos(hue), chroma * np.sin(hue)], axis=1)
+
+
+@kernel
+def _one_pass(points: Array, counts: Array, barycentre: Array) -> Array:
+    seeds = np.zeros((len(points) + 1, 3))  # chroma, lightness, weight
+    seeds[0, 0], seeds[0, 1] = barycentre[0], barycentre[1]
+    size = 1
+    for i in range(len(points)):
+        nearest, gap = _nearest_seed(seeds[:size], points[i, 0], points[i, 1], size)
+        if gap > NEW_SEED:
+            _absorb(seeds[size], points[i, 0], points[i, 1], counts[i])
+            size += 1
+            continue
+        moved = seeds[nearest]
+        _absorb(moved, points[i, 0], points[i, 1], counts[i])
+        other, gap = _nearest_seed(seeds[:size], moved[0], moved[1], nearest)
+        if gap < MERGE_SEEDS:
+            early, late = min(nearest, other), max(nearest, other)
+            _absorb(seeds[early], seeds[late, 0], seeds[late, 1], seeds[late, 2])
+            for j in range(late, size):
+                for column in range(3):
+                    seeds[j, column] = seeds[j + 1, column] if j + 1 < size else 0
+            size -= 1
+    return seeds[:size, :2]
+
+
+@kernel
+def _nearest_seed(seeds: Array, chroma: float, lightness: float, skip: int) -> tuple[int, float]:
+    nearest, least = 0, np.inf
+    for j in range(len(seeds)):
+        gap = (seeds[j, 0] - chroma) ** 2 + (seeds[j, 1] - lightness) ** 2
+        if j != skip and gap < least:
+            nearest, least = j, gap
+    return nearest, np.sqrt(least)
+
+
+@kernel
+def _absorb(seed: Array, chroma: float, lightness: float, weight: float) -> None:
+    seed[2] += weight
+    seed[0] += (chroma - seed[0]) * weight / seed[2]
+    seed[1] += (lightness - seed[1]) * weight / seed[2]

@@ -1,0 +1,1 @@
+def find_regions(*a): pass

@@ -1,0 +1,119 @@
+"""``segment``: fit and predict in one call, with everything else that the result can show."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from napari_hueseg.base.errors import HuesegError
+from napari_hueseg.base.types import AnyArray, Array
+from napari_hueseg.methods import maps
+from napari_hueseg.methods.fuzzy import Fuzzy
+from napari_hueseg.methods.hue_intensity import HueIntensity, HueIntensityModel
+from napari_hueseg.methods.model import Method, Model
+from napari_hueseg.methods.regions import find_regions
+from napari_hueseg.pixels.source import Source
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    """The result of ``segment``.
+
+    Arrays are NumPy for an image in memory and Dask for a lazy one. The maps are computed when
+    they are first asked for, and are NaN where the label is 0.
+    """
+
+    model: Model
+    source: Source
+    #: uint8 (..., H, W): classes from 1, dark to light; 0 is masked out, transparent or NaN.
+    labels: AnyArray
+
+    @property
+    def palette(self) -> Array:
+        """(n, 3) uint8: the colour of each class."""
+        return self.model.palette
+
+    @property
+    def explanation(self) -> str:
+        """One line on what decided the result."""
+        return self.model.explanation
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        """Anything the user should know, such as that there are fewer classes than asked for."""
+        return self.model.notices
+
+    @cached_property
+    def intensity(self) -> AnyArray:
+        """I, from 0 to 1."""
+        return self.source.run(maps.INTENSITY)
+
+    @cached_property
+    def hue(self) -> AnyArray:
+        """H in radians from red through green to blue, and NaN for a pure grey."""
+        return self.source.run(maps.HUE)
+
+    @cached_property
+    def memberships(self) -> AnyArray:
+        """(..., H, W, n): each pixel's grade in each class. They sum to 1."""
+        return self.source.run(maps.grades(self.model, self.model.class_memberships))
+
+    @cached_property
+    def intensity_memberships(self) -> AnyArray:
+        """(..., H, W, n): the paper's grades in the classes of the intensity histogram."""
+        return self.source.run(maps.grades(self.model, self._fuzzy.of_intensity))
+
+    @cached_property
+    def hue_memberships(self) -> AnyArray:
+        """(..., H, W, n): the paper's grades in the classes of the hue histogram."""
+        return self.source.run(maps.grades(self.model, self._fuzzy.of_hue))
+
+    @cached_property
+    def low_passed(self) -> AnyArray:
+        """uint8 RGB: the image as the classifier saw it."""
+        return self.source.run(maps.low_passed(self.model))
+
+    @cached_property
+    def borders(self) -> AnyArray:
+        """Boolean lines between the classes."""
+        return self.source.run(maps.borders(self.model))
+
+    def regions(self, coarseness: float = 1.0) -> Array:
+        """Connected regions numbered from 1, with slivers and splits by shading merged away.
+
+        A larger ``coarseness`` gives fewer regions, and 0 merges none.
+        """
+        return find_regions(self.source, self.labels, coarseness)
+
+    @property
+    def _fuzzy(self) -> Fuzzy:
+        if not isinstance(self.model, HueIntensityModel):
+            raise HuesegError("Only HueIntensity has hue and intensity memberships.")
+        return self.model.fuzzy
+
+
+def segment(
+    image: AnyArray,
+    method: Method | Model | None = None,
+    mask: AnyArray | None = None,
+    *,
+    white: float | None = None,
+) -> Segmentation:
+    """Segment an image by colour.
+
+    Parameters
+    ----------
+    image
+        (..., H, W, 3|4) colours or (H, W) grey, of any number type, in memory or lazy. Leading
+        axes are a stack, whose planes share one model.
+    method
+        ``HueIntensity()``, the default, or ``LowFrequency()``, or a model that one has fitted.
+    mask
+        (H, W) or (..., H, W). Pixels where it is 0 are left out of the fit and labelled 0.
+    white
+        The value that means full brightness. By default it is judged from the image.
+    """
+    source = Source.of(image, mask, white)
+    method = HueIntensity() if method is None else method
+    if isinstance(method, type) or not (isinstance(method, Model) or hasattr(method, "fit")):
+        raise HuesegError(f"method must be HueIntensity() or LowFrequency(), not {method!r}.")
+    model = method if isinstance(method, Model) else method.fit(source)
+    return Segmentation(model, source, source.run(model.labeller))

@@ -1,0 +1,111 @@
+"""The 5×5 binomial low-pass filter: section 2.2 of Lucchese and Mitra."""
+
+import numpy as np
+
+from napari_hueseg.base.jit import kernel
+from napari_hueseg.base.types import Array
+from napari_hueseg.pixels.source import Tile
+
+RADIUS = 2
+
+# A filter's ``limit`` is the most that it may change a channel, in 8-bit levels.
+OFF = 0
+#: Above a camera's noise but below the contrast between stains. An edge between black and white
+#: then stays an edge, instead of becoming a grey line that would be taken for a third class.
+KEEP_EDGES = 16
+PLAIN = 255
+
+_NO_MASK = np.ones((0, 0), bool)
+
+
+def lowpass(tile: Tile, limit: int = PLAIN) -> Array:
+    """Filter a tile. The frame is repeated outwards, and invalid pixels are given no weight."""
+    if limit == OFF:
+        return tile.rgb
+    out = np.empty(tile.rgb.shape, np.uint8)
+    _filter_rows(tile.rgb.reshape(len(out), -1), np.int16(limit), out.reshape(len(out), -1))
+    if tile.valid is not None:
+        _redo_beside_invalid(tile.rgb, tile.valid, limit, out)
+    return out
+
+
+def lowpass_at(tile: Tile, points: Array, bounds: Array, limit: int) -> Array:
+    """The filter at (n, 2) points, each as if its (top, bottom, left, right) were the frame."""
+    valid = _NO_MASK if tile.valid is None else tile.valid
+    return _filter_points(tile.rgb, valid, points, bounds, limit)
+
+
+@kernel
+def _filter_rows(rows: Array, limit: np.int16, out: Array) -> None:
+    # The casts keep the arithmetic in 16 bits, which is what lets the loops vectorise well.
+    height, size = rows.shape
+    padded = np.empty(size + 12, np.uint16)
+    sums = padded[6 : size + 6]
+    p0, p1, p3, p4 = padded[0:], padded[3:], padded[9:], padded[12:]
+    for y in range(height):
+        r0, r1, r2 = rows[max(y - 2, 0)], rows[max(y - 1, 0)], rows[y]
+        r3, r4 = rows[min(y + 1, height - 1)], rows[min(y + 2, height - 1)]
+        for i in range(size):
+            sums[i] = r0[i] + r4[i] + np.uint8(4) * (r1[i] + r3[i]) + np.uint8(6) * r2[i]
+        for i in range(6):
+            padded[i] = sums[i % 3]
+            padded[size + 6 + i] = sums[size - 3 + i % 3]
+        result = out[y]
+        for i in range(size):
+            total = p0[i] + p4[i] + np.uint8(4) * (p1[i] + p3[i]) + np.uint8(6) * sums[i]
+            smooth = np.int16(np.uint16(total + np.uint8(128)) >> np.uint8(8))
+            raw = np.int16(r2[i])
+            result[i] = min(max(smooth, np.int16(raw - limit)), np.int16(raw + limit))
+
+
+@kernel
+def _filter_points(rgb: Array, valid: Array, points: Array, bounds: Array, limit: int) -> Array:
+    out = np.empty((len(points), 3), np.uint8)
+    for i in range(len(points)):
+        frame = (bounds[i, 0], bounds[i, 1], bounds[i, 2], bounds[i, 3])
+        colour = _filter_pixel(rgb, valid, points[i, 0], points[i, 1], frame, limit)
+        out[i, 0], out[i, 1], out[i, 2] = colour
+    return out
+
+
+@kernel
+def _redo_beside_invalid(rgb: Array, valid: Array, limit: int, out: Array) -> None:
+    height, width = valid.shape
+    frame = (0, height, 0, width)
+    clean = np.ones(width + 4, np.bool_)
+    for y in range(height):
+        for x in range(width):
+            clean[x + 2] = True
+        for row in range(max(y - 2, 0), min(y + 3, height)):
+            for x in range(width):
+                clean[x + 2] &= valid[row, x]
+        for x in range(width):
+            near = clean[x] & clean[x + 1] & clean[x + 2] & clean[x + 3] & clean[x + 4]
+            if valid[y, x] and not near:
+                out[y, x, 0], out[y, x, 1], out[y, x, 2] = _filter_pixel(
+                    rgb, valid, y, x, frame, limit
+                )
+
+
+@kernel
+def _filter_pixel(
+    rgb: Array, valid: Array, y: int, x: int, frame: tuple[int, int, int, int], limit: int
+) -> tuple[int, int, int]:
+    taps = (1, 4, 6, 4, 1)
+    red = green = blue = total = 0
+    for i in range(5):
+        row = np.uint64(min(max(y + i - 2, frame[0]), frame[1] - 1))
+        for j in range(5):
+            column = np.uint64(min(max(x + j - 2, frame[2]), frame[3] - 1))
+            if valid.size == 0 or valid[row, column]:
+                weight = taps[i] * taps[j]
+                red += weight * rgb[row, column, 0]
+                green += weight * rgb[row, column, 1]
+                blue += weight * rgb[row, column, 2]
+                total += weight
+    total = max(total, 1)
+    return (
+        min(max(int(red / total + 0.5), rgb[y, x, 0] - limit), rgb[y, x, 0] + limit),
+        min(max(int(green / total + 0.5), rgb[y, x, 1] - limit), rgb[y, x, 1] + limit),
+        min(max(int(blue / total + 0.5), rgb[y, x, 2] - limit), rgb[y, x, 2] + limit),
+    )

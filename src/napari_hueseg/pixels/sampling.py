@@ -1,0 +1,159 @@
+"""The fixed sample of pixels that a model is fitted on.
+
+Pixels are taken at full resolution, because a thumbnail's averaging invents colours. Their places
+depend on the image's shape and on which pixels are valid, never on chunks or threads.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_hueseg.base.errors import HuesegError
+from napari_hueseg.base.threads import thread_map
+from napari_hueseg.base.types import Array
+from napari_hueseg.pixels.cells import CELL, MAX_CELLS, batches, scatter, spread_cells
+from napari_hueseg.pixels.field import BLOCK, cut
+from napari_hueseg.pixels.lowpass import lowpass_at
+from napari_hueseg.pixels.source import Source, Tile
+from napari_hueseg.pixels.windows import Window, grid, whole
+
+#: Reads (n, d) values from a tile at (n, 2) points, given the (n, 4) bounds of each point's cell.
+Probe = Callable[[Tile, Array, Array], Array]
+
+#: Steps of about 4 px in eight directions: just past the reach of the low-pass filter.
+_STEPS = np.array([[0, 4], [3, 3], [4, 0], [3, -3], [0, -4], [-3, -3], [-4, 0], [-3, 3]])
+
+
+class Sample(NamedTuple):
+    """(d, n) values at the sampled pixels, and at a pixel a short step from each."""
+
+    values: Array
+    beside: Array
+
+
+def sample_colours(source: Source, count: int, limit: int) -> tuple[Sample, Array]:
+    """About ``count`` low-passed colours, and the (3, n) colours that they had before."""
+
+    def probe(tile: Tile, points: Array, bounds: Array) -> Array:
+        raw = tile.rgb.reshape(-1, 3).take(points[:, 0] * tile.rgb.shape[1] + points[:, 1], axis=0)
+        return np.concatenate([lowpass_at(tile, points, bounds, limit), raw], axis=1)
+
+    values, beside = sample(source, count, probe)
+    return Sample(values[:3], beside[:3]), values[3:]
+
+
+def sample(source: Source, count: int, probe: Probe) -> Sample:
+    """Probe about ``count`` valid pixels, or all of them if there are no more than that."""
+    if source.mask is None:
+        cells = spread_cells(source.shape)
+        areas = _areas(cells)
+        found = _draw(source, cells, _share_out(count, areas), probe, among_valid=False)
+        # Listing the valid pixels means reading them all, which is a last resort on a slide.
+        wanted = min(count, areas.sum())
+        if found.values.shape[1] >= (wanted if areas.sum() == np.prod(source.shape) else wanted / 8):
+            return found
+    cells, areas = _cells_with_valid_pixels(source)
+    found = _draw(source, cells, _share_out(count, areas), probe, among_valid=True)
+    if not found.values.size:
+        raise NoPixels
+    return found
+
+
+class NoPixels(HuesegError):
+    """Nothing is left to fit."""
+
+    def __init__(self, *_: object) -> None:
+        super().__init__("No pixel is left to segment: all are masked out, transparent or NaN.")
+
+
+def _areas(cells: list[Window]) -> Array:
+    return np.array([(cell.bottom - cell.top) * (cell.right - cell.left) for cell in cells])
+
+
+def _share_out(count: int, areas: Array) -> Array:
+    total = int(areas.sum())
+    return np.diff(np.cumsum(areas) * min(count, total) // total, prepend=0)
+
+
+def _cells_with_valid_pixels(source: Source) -> tuple[list[Window], Array]:
+    """Up to ``MAX_CELLS`` cells, with the number of valid pixels that each stands for."""
+
+    def census(block: Window) -> Array:
+        if source.mask is None:
+            valid = source.read(block).valid
+        else:  # the mask alone is enough, and is much cheaper to read than a slide
+            valid = cut(source.mask, block._replace(plane=()) if source.mask.ndim == 2 else block)
+        cells = block.split((CELL, CELL))
+        if valid is None:
+            return _areas(cells)
+        return np.array([np.count_nonzero(valid[cell.within(block).slices]) for cell in cells])
+
+    blocks = grid(source.shape, BLOCK)
+    counts = list(thread_map(census, blocks))
+    areas = np.concatenate(counts)
+    if not areas.any():
+        raise NoPixels
+    chosen = np.flatnonzero(areas)
+    if len(chosen) > MAX_CELLS:
+        marks = scatter(MAX_CELLS)[0] * areas.sum()
+        chosen, hits = np.unique(np.cumsum(areas).searchsorted(marks, "right"), return_counts=True)
+        areas[chosen] = hits * CELL * CELL
+    starts = np.cumsum([0, *map(len, counts)])
+    owners = starts.searchsorted(chosen, "right") - 1
+    split = {owner: blocks[owner].split((CELL, CELL)) for owner in set(owners)}
+    return [split[b][i - starts[b]] for b, i in zip(owners, chosen, strict=True)], areas[chosen]
+
+
+def _draw(
+    source: Source, cells: list[Window], counts: Array, probe: Probe, among_valid: bool
+) -> Sample:
+    bounds = np.repeat(np.array([cell[:4] for cell in cells]), counts, axis=0)
+    ends = np.cumsum(counts)
+    unit = scatter(len(bounds))
+    height, width = bounds[:, 1] - bounds[:, 0], bounds[:, 3] - bounds[:, 2]
+    offsets = (unit[0] * height).astype(int), (unit[1] * width).astype(int)
+    if counts.sum() == _areas(cells).sum():
+        offsets = np.divmod(np.arange(len(bounds)) - np.repeat(ends - counts, counts), width)
+    points = np.stack([bounds[:, 0] + offsets[0], bounds[:, 2] + offsets[1]], axis=1)
+
+    def read(batch: tuple[Window, list[int]]) -> tuple[Array, Array, Array]:
+        outer, members = batch
+        tile = source.read(outer)
+        rows = np.concatenate([np.arange(ends[i] - counts[i], ends[i]) for i in members])
+        frames = bounds.take(rows, axis=0) - np.repeat([outer.top, outer.left], 2)
+        here = points.take(rows, axis=0) - (outer.top, outer.left)
+        if among_valid and tile.valid is not None:
+            inside = [(cells[i].within(outer), counts[i]) for i in members]
+            here = np.concatenate([_valid_points(tile.valid, *cell) for cell in inside])
+        there = here + _STEPS.take(rows & 7, axis=0)
+        for axis in range(2):
+            there[:, axis].clip(frames[:, 2 * axis], frames[:, 2 * axis + 1] - 1, there[:, axis])
+        if tile.valid is not None:
+            there = np.where(tile.valid[*there.T][:, None], there, here)
+            keep = tile.valid[*here.T]
+            rows, here, there, frames = rows[keep], here[keep], there[keep], frames[keep]
+        values = probe(tile, np.concatenate([here, there]), np.concatenate([frames, frames]))
+        return rows, values[: len(rows)], values[len(rows) :]
+
+    in_place = not source.lazy and source.mask is None and _needs_no_copy(source)
+    jobs = [(whole(source.shape), [*range(len(cells))])] if in_place else batches(cells, source.data)
+    rows, *columns = (np.concatenate(part) for part in zip(*thread_map(read, jobs), strict=True))
+    order = rows.argsort(kind="stable")
+    return Sample(*(np.ascontiguousarray(c.take(order, axis=0).T, np.float32) for c in columns))
+
+
+def _needs_no_copy(source: Source) -> bool:
+    data = source.data
+    plain = data.dtype == np.uint8 and data.shape[2:] == (3,) and source.white == 255
+    return bool(plain and data.flags.c_contiguous)
+
+
+def _valid_points(valid: Array, cell: Window, count: int) -> Array:
+    """``count`` of a cell's valid pixels, one from each equal run of them."""
+    places = np.flatnonzero(valid[cell.slices])
+    if not len(places):
+        places = np.zeros(1, int)  # dropped later, as it is not valid
+    ranks = (np.arange(count) + scatter(count)[0]) * len(places) / max(count, 1)
+    rows, columns = np.divmod(places[ranks.astype(int)], cell.shape[1])
+    return np.stack([rows + cell.top, columns + cell.left], axis=1)

@@ -1,0 +1,195 @@
+"""An image, whatever its type and storage, as tiles of 8-bit RGB."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from napari_hueseg.base.errors import HuesegError
+from napari_hueseg.base.threads import thread_map
+from napari_hueseg.base.types import AnyArray, Array
+from napari_hueseg.color.levels import find_white, to_rgb8
+from napari_hueseg.pixels.cells import batches, spread_cells
+from napari_hueseg.pixels.field import BLOCK, Field, cut, is_dask
+from napari_hueseg.pixels.windows import Window
+
+MAX_PIXELS = 200 * 10**9
+_STRIP_PIXELS = 1 << 19
+
+
+class Tile(NamedTuple):
+    """Contiguous (h, w, 3) uint8 colours, and which pixels count (None for all)."""
+
+    rgb: Array
+    valid: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """An (..., H, W, 1|3|4) image, the value that means white in it, and an optional mask."""
+
+    data: AnyArray
+    white: float
+    mask: AnyArray | None = None
+
+    @classmethod
+    def of(
+        cls, image: AnyArray, mask: AnyArray | None = None, white: float | None = None
+    ) -> "Source":
+        """Check a user's image and mask, and decide the range of values once for all tiles."""
+        if isinstance(image, Source):
+            return image
+        data = _checked_image(image)
+        if mask is not None:
+            mask = mask if hasattr(mask, "dtype") else np.asarray(mask)
+            if tuple(mask.shape) not in (data.shape[:-1], data.shape[-3:-1]):
+                raise HuesegError(
+                    f"The mask has shape {tuple(mask.shape)} but the image has {data.shape[:-1]}. "
+                    "Give one value per pixel."
+                )
+        if white is None:
+            white = 255.0 if data.dtype == np.uint8 else _white_of(data)
+        elif not 0 < white < math.inf:
+            raise HuesegError(f"white must be a positive number, not {white}.")
+        return cls(data, white, mask)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """(..., H, W), without the colour axis."""
+        return tuple(self.data.shape[:-1])
+
+    @property
+    def lazy(self) -> bool:
+        return not isinstance(self.data, np.ndarray)
+
+    def read(self, window: Window) -> Tile:
+        """The colours of a window. Masked, transparent and NaN pixels are not valid."""
+        rgb, valid = to_rgb8(cut(self.data, window), self.white)
+        if (inside := self._mask_in(window)) is not None and not inside.all():
+            valid = inside if valid is None else valid & inside
+        return Tile(rgb, valid)
+
+    def load(self, window: Window) -> "Source":
+        """A window as an image of its own, in memory."""
+        return Source(cut(self.data, window), self.white, self._mask_in(window))
+
+    def _mask_in(self, window: Window) -> Array | None:
+        if self.mask is None:
+            return None
+        part = cut(self.mask, window._replace(plane=()) if self.mask.ndim == 2 else window)
+        return np.ascontiguousarray(part, bool)
+
+    def map(self, local: "LocalFilter") -> Field:
+        """The filter's output over the whole image, computed as it is sliced."""
+
+        def compute(window: Window) -> Array:
+            outer = window.grown(local.halo, self.shape, local.align)
+            inner = window.within(outer).slices
+            if self.lazy:  # decode once, then work in strips that fit the processor's cache
+                return self.load(outer).map(local)[inner]
+            return local.function(self.read(outer))[inner]
+
+        width = min(self.shape[-1], 8192 if self.shape[-1] <= 8192 else 4096)
+        rows = max(_STRIP_PIXELS // width // 4 * 4, 12 * local.halo)
+        block = BLOCK if self.lazy else (rows, width)
+        return Field(self.shape, np.dtype(local.dtype), compute, local.channels, block)
+
+    def run(self, local: "LocalFilter") -> AnyArray:
+        """The filter's output: a NumPy array for an image in memory, otherwise a Dask array."""
+        if not self.lazy:
+            return np.ascontiguousarray(self.map(local)[...])
+        if not is_dask(self.data) or local.align > 1:
+            return self.map(local).to_dask()
+        return self._run_on_chunks(local)
+
+    def _run_on_chunks(self, local: "LocalFilter") -> AnyArray:
+        """Let Dask share the halos, so that each of the user's chunks is computed once."""
+        import dask.array as da
+
+        data, white = self.data.rechunk({-1: -1}), self.white
+        arrays = [data]
+        if self.mask is not None:
+            mask = self.mask.to_dask() if isinstance(self.mask, Field) else da.asarray(self.mask)
+            arrays.append(da.broadcast_to(mask, self.shape).rechunk(data.chunks[:-1])[..., None])
+
+        def on_chunk(pixels: Array, mask: Array | None = None) -> Array:
+            out = Source(pixels, white, None if mask is None else mask[..., 0]).run(local)
+            return np.reshape(out, (*pixels.shape[:-1], -1))
+
+        axes = (data.ndim - 3, data.ndim - 2)
+        depth = {axis: local.halo if data.shape[axis] > local.halo else 0 for axis in axes}
+        padded = [
+            da.overlap.overlap(a.rechunk({i: -1 for i in axes if not depth[i]}), depth, "none")
+            for a in arrays
+        ]
+        chunks = (*padded[0].chunks[:-1], local.channels or (1,))
+        meta = np.empty((0,) * data.ndim, local.dtype)
+        out = da.overlap.trim_internal(
+            da.map_blocks(on_chunk, *padded, chunks=chunks, meta=meta), depth, "none"
+        )
+        return out if local.channels else out[..., 0]
+
+
+class LocalFilter(NamedTuple):
+    """A function of tiles whose value at a pixel depends only on pixels within ``halo``.
+
+    That promise is what makes results independent of tiling. A filter that works on a coarser
+    grid gets tiles that start at multiples of ``align``.
+    """
+
+    function: Callable[[Tile], Array]
+    halo: int
+    dtype: Any = np.uint8
+    channels: tuple[int, ...] = ()
+    align: int = 1
+
+
+def check_size(shape: tuple[int, ...], limit: int, advice: str) -> None:
+    """Refuse an (..., H, W) shape of more than ``limit`` pixels."""
+    if math.prod(shape) > limit:
+        size = " × ".join(f"{side:,}" for side in shape)
+        raise HuesegError(f"{size} pixels is past the limit of {limit / 1e6:,.0f} Mpx. {advice}")
+
+
+def _checked_image(image: AnyArray) -> AnyArray:
+    data = image if hasattr(image, "dtype") else np.asarray(image)
+    if np.dtype(data.dtype).kind not in "buif":
+        raise HuesegError(
+            f"The image must be an array of real numbers, not of {data.dtype}. "
+            "To segment a file, pass open_image(path).levels[0]."
+        )
+    if data.ndim == 2:
+        data = with_colour_axis(data)
+    shape = tuple(data.shape)
+    if len(shape) < 3 or shape[-1] not in (1, 3, 4):
+        raise HuesegError(
+            f"The image must have shape (H, W) or (..., H, W, 3|4), not {shape}. If the colour "
+            "axis comes first, pass np.moveaxis(image, 0, -1). If it is a grey stack, pass "
+            "image[..., None]. Fluorescence channels have no hue and cannot be used."
+        )
+    if 0 in shape:
+        raise HuesegError(f"The image is empty: its shape is {shape}.")
+    check_size(shape[:-1], MAX_PIXELS, "Use a coarser level of the pyramid.")
+    return data
+
+
+def with_colour_axis(grey: AnyArray) -> AnyArray:
+    """A grey (..., H, W) array as (..., H, W, 1), as lazy as it was."""
+    if isinstance(grey, np.ndarray) or is_dask(grey):
+        return grey[..., None]
+    return Field(tuple(grey.shape), grey.dtype, lambda w: cut(grey, w)[..., None], (1,))
+
+
+def _white_of(data: AnyArray) -> float:
+    cells = spread_cells(tuple(data.shape[:-1]))
+    step = max(1, math.isqrt(sum(math.prod(cell.shape) for cell in cells) >> 14))
+
+    def values(batch: tuple[Window, list[int]]) -> Array:
+        outer, members = batch
+        block = cut(data, outer)
+        parts = [block[cells[i].within(outer).slices][::step, ::step, :3] for i in members]
+        return np.concatenate([part.ravel() for part in parts])
+
+    return find_white(np.concatenate(list(thread_map(values, batches(cells, data)))))

@@ -1,0 +1,68 @@
+"""Rectangles of pixels, and grids of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Window(NamedTuple):
+    """Rows ``top:bottom`` and columns ``left:right`` of one plane of a stack."""
+
+    top: int
+    bottom: int
+    left: int
+    right: int
+    plane: tuple[int, ...] = ()
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.bottom - self.top, self.right - self.left
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    @property
+    def key(self) -> tuple[int | slice, ...]:
+        """The index that cuts this window out of an array."""
+        return *self.plane, *self.slices
+
+    def grown(self, halo: int, shape: tuple[int, ...], align: int = 1) -> "Window":
+        """With a margin, out to multiples of ``align``, but within an image of ``shape``."""
+        return Window(
+            max((self.top - halo) // align * align, 0),
+            min(-((-self.bottom - halo) // align) * align, shape[-2]),
+            max((self.left - halo) // align * align, 0),
+            min(-((-self.right - halo) // align) * align, shape[-1]),
+            self.plane,
+        )
+
+    def within(self, outer: "Window") -> "Window":
+        """The same pixels, counted from the corner of ``outer``."""
+        y, x = outer.top, outer.left
+        return Window(self.top - y, self.bottom - y, self.left - x, self.right - x)
+
+    def clipped(self, other: "Window") -> "Window":
+        """The part that ``other`` covers too, which may be empty."""
+        top, left = max(self.top, other.top), max(self.left, other.left)
+        bottom, right = min(self.bottom, other.bottom), min(self.right, other.right)
+        return Window(top, max(bottom, top), left, max(right, left), self.plane)
+
+    def split(self, block: tuple[int, int]) -> list["Window"]:
+        """Cut along the multiples of ``block``, row by row."""
+        rows, columns = block
+        return [
+            Window(top, top + rows, left, left + columns, self.plane).clipped(self)
+            for top in range(self.top // rows * rows, self.bottom, rows)
+            for left in range(self.left // columns * columns, self.right, columns)
+        ]
+
+
+def whole(shape: tuple[int, ...], plane: tuple[int, ...] = ()) -> Window:
+    """The window over all of one plane of an (..., H, W) array."""
+    return Window(0, shape[-2], 0, shape[-1], plane)
+
+
+def grid(shape: tuple[int, ...], block: tuple[int, int]) -> list[Window]:
+    """Windows that cover every plane of an (..., H, W) array."""
+    return [part for plane in np.ndindex(shape[:-2]) for part in whole(shape, plane).split(block)]
