@@ -23,7 +23,7 @@ def lowpass(tile: Tile, limit: int = PLAIN) -> Array:
     if limit == OFF:
         return tile.rgb
     out = np.empty(tile.rgb.shape, np.uint8)
-    _filter_rows(tile.rgb.reshape(len(out), -1), np.int16(limit), out.reshape(len(out), -1))
+    _filter_rows(tile.rgb.reshape(len(out), -1), np.uint8(limit), out.reshape(len(out), -1))
     if tile.valid is not None:
         _redo_beside_invalid(tile.rgb, tile.valid, limit, out)
     return out
@@ -36,11 +36,11 @@ def lowpass_at(tile: Tile, points: Array, bounds: Array, limit: int) -> Array:
 
 
 @kernel
-def _filter_rows(rows: Array, limit: np.int16, out: Array) -> None:
+def _filter_rows(rows: Array, limit: np.uint8, out: Array) -> None:
     # The casts keep the arithmetic in 16 bits, which is what lets the loops vectorise well.
     height, size = rows.shape
     padded = np.empty(size + 12, np.uint16)
-    sums = padded[6 : size + 6]
+    sums, blurred = padded[6 : size + 6], np.empty(size, np.uint8)
     p0, p1, p3, p4 = padded[0:], padded[3:], padded[9:], padded[12:]
     for y in range(height):
         r0, r1, r2 = rows[max(y - 2, 0)], rows[max(y - 1, 0)], rows[y]
@@ -50,12 +50,15 @@ def _filter_rows(rows: Array, limit: np.int16, out: Array) -> None:
         for i in range(6):
             padded[i] = sums[i % 3]
             padded[size + 6 + i] = sums[size - 3 + i % 3]
-        result = out[y]
         for i in range(size):
             total = p0[i] + p4[i] + np.uint8(4) * (p1[i] + p3[i]) + np.uint8(6) * sums[i]
-            smooth = np.int16(np.uint16(total + np.uint8(128)) >> np.uint8(8))
-            raw = np.int16(r2[i])
-            result[i] = min(max(smooth, np.int16(raw - limit)), np.int16(raw + limit))
+            blurred[i] = np.uint16(total + np.uint8(128)) >> np.uint8(8)
+        result = out[y]
+        for i in range(size):
+            raw = r2[i]
+            low = np.uint8(max(raw, limit) - limit)
+            high = np.uint8(min(raw, np.uint8(255 - limit)) + limit)
+            result[i] = min(max(blurred[i], low), high)
 
 
 @kernel

@@ -8,14 +8,16 @@ from napari_hueseg.base.types import Array
 RADIUS = 2
 
 
-def majority(labels: Array, count: int, favoured: int = 0) -> Array:
-    """Give each pixel the commonest of the classes 1 to ``count`` in its 5×5 neighbourhood.
+def majority(labels: Array, count: int, radius: int = RADIUS, favoured: int = 0) -> Array:
+    """Give each pixel the commonest of the classes 1 to ``count`` in the square around it.
 
     A tie goes to the pixel's own class. Label 0 neither votes nor changes. A pixel of the
-    ``favoured`` class starts a row of votes ahead, which keeps a seam 2 px wide.
+    ``favoured`` class keeps it if two rows' worth of the square agree, which spares a thin seam.
     """
     out = np.empty(labels.shape, np.uint8)
-    _majority(labels, count, favoured, out)
+    # The narrowest counters that hold twice the votes: bytes are twice as quick as words.
+    best = np.empty(labels.shape[1], np.min_scalar_type(2 * (2 * radius + 1) ** 2 + 2))
+    _majority(labels, count, radius, favoured, best, out)
     return out
 
 
@@ -28,30 +30,36 @@ def borders(labels: Array) -> Array:
 
 
 @kernel
-def _majority(labels: Array, count: int, favoured: int, out: Array) -> None:
-    # One byte-wide pass for each class: many times quicker than a histogram for each pixel.
+def _majority(labels: Array, count: int, radius: int, favoured: int, best: Array, out: Array) -> None:
+    # One vectorised pass for each class is many times quicker than a histogram for each pixel.
     height, width = labels.shape
-    padded = np.empty(width + 4, np.uint8)
-    p0, p1, votes, p3, p4 = padded[0:], padded[1:], padded[2:], padded[3:], padded[4:]
-    best = np.empty(width, np.uint8)
-    for y in range(height):
-        r0, r1, own = labels[max(y - 2, 0)], labels[max(y - 1, 0)], labels[y]
-        r3, r4 = labels[min(y + 1, height - 1)], labels[min(y + 2, height - 1)]
-        result = out[y]
+    narrow = best.dtype.type
+    columns = np.zeros((count + 1, width + 2 * radius), best.dtype)
+    totals = np.empty(width, best.dtype)
+    nothing = np.zeros(width, np.uint8)
+    seam, certain = narrow(4 * radius + 2), narrow(2 * (2 * radius + 1) ** 2 + 2)
+    for y in range(-2 * radius, height):
+        entering = labels[min(max(y + radius, 0), height - 1)]
+        leaving = labels[max(y - radius - 1, 0)] if y > 0 else nothing
+        own, result = labels[max(y, 0)], out[max(y, 0)]
         for x in range(width):
-            best[x] = 255 if own[x] == 0 else 0
+            best[x] = certain if own[x] == 0 else narrow(0)
             result[x] = 0
         for index in range(1, count + 1):
-            c = np.uint8(index)
-            lead = np.uint8(11 if index == favoured else 1)
+            c, padded = np.uint8(index), columns[index]
+            votes = padded[radius:]
             for x in range(width):
-                above = np.uint8(r0[x] == c) + np.uint8(r1[x] == c) + np.uint8(own[x] == c)
-                votes[x] = above + np.uint8(r3[x] == c) + np.uint8(r4[x] == c)
-            padded[0] = padded[1] = votes[0]
-            padded[width + 2] = padded[width + 3] = votes[width - 1]
+                votes[x] += narrow(entering[x] == c) - narrow(leaving[x] == c)
+                totals[x] = votes[x]
+            for step in range(1, radius + 1):
+                padded[radius - step], votes[width - 1 + step] = votes[0], votes[width - 1]
+                left, right = padded[radius - step :], padded[radius + step :]
+                for x in range(width):
+                    totals[x] += left[x] + right[x]
+            enough = seam if index == favoured else certain
             for x in range(width):
-                total = np.uint8(p0[x] + p1[x] + votes[x] + p3[x] + p4[x])
-                score = np.uint8(total + total + (lead if own[x] == c else np.uint8(0)))
-                so_far, winner = best[x], result[x]
+                total, mine, so_far, winner = totals[x], own[x] == c, best[x], result[x]
+                score = narrow(total + total + narrow(mine))
+                score = certain if mine & (total >= enough) else score
                 result[x] = c if score > so_far else winner
                 best[x] = max(score, so_far)

@@ -1,0 +1,87 @@
+"""Carrying taught classes over to a slide, and noticing when that went badly."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_hueseg.base.types import Array
+from napari_hueseg.bone.classes import Roles
+from napari_hueseg.bone.classifier import Classifier, settle, with_blends
+from napari_hueseg.bone.drift import MAX_STRENGTH, MAX_TURN, Drift, Palette, gaps, rank_drifts
+from napari_hueseg.bone.stain import Stain, from_looks
+from napari_hueseg.methods.kmeans import kmeans
+
+#: Below this share of the sample, bone is as likely to be debris.
+LEAST_BONE = 0.002
+#: Uncertain pixels, as a share of the bone's area.
+MOST_UNCERTAIN = 0.25
+#: The share of the slide that may be over two tolerances from every taught colour.
+MOST_UNFAMILIAR = 0.2
+#: How much further apart two halves of a bone swatch may be than either is from another class.
+MOST_SPLIT = 1.5
+#: The Dice overlap with the bone that a nearly as good drift would give.
+LEAST_AGREEMENT = 0.6
+
+
+class Adapted(NamedTuple):
+    """A recipe's classes on one slide."""
+
+    classifier: Classifier
+    drift: Drift
+    #: Why the result should be checked. Empty if there is no reason to.
+    doubts: tuple[str, ...]
+
+
+def adapt(stain: Stain, sample: Array, names: Sequence[str]) -> Adapted:
+    """Fit a recipe's swatches to a slide's (4, n) sampled features.
+
+    All swatches move together by one bounded drift, and then each a little on its own. No swatch
+    is free to take another's place, so the classes keep their names.
+    """
+    taught = Palette(
+        np.array(stain.lamp),
+        from_looks([mark.look for mark in stain.landmarks]),
+        np.array([mark.weight for mark in stain.landmarks]),
+    )
+    drift, *rivals = rank_drifts(taught, Palette.of(sample))
+    looks = from_looks([swatch.look for swatch in stain.swatches])
+    settled = from_looks([swatch.settled for swatch in stain.swatches])
+    labels = np.array([swatch.label for swatch in stain.swatches], np.uint8)
+    centres, spread = settle(drift(looks), np.array(stain.spread), sample)
+    centres += drift(looks) - drift(settled)
+    classifier = with_blends(centres, labels, spread)
+
+    bone = Roles.of(names).bone
+    name, is_bone = names[bone - 1], classifier.classify(sample) == bone
+    doubts = list(_stain_doubts(drift, drift(np.hstack([taught.points, looks])), sample))
+    if is_bone.mean() < LEAST_BONE:
+        return Adapted(classifier, drift, (f"Little or no {name} was found.", *doubts))
+    if classifier.uncertainty(sample).sum() > MOST_UNCERTAIN * is_bone.sum():
+        doubts.append(f"Here {name} is hard to tell from the rest: many pixels are uncertain.")
+    if _is_split(classifier, centres, bone, sample):
+        doubts.append(f"Two distinct colours were taken as {name}; one may be another tissue.")
+    others = [Classifier.of(d(looks), labels, spread).classify(sample) == bone for d in rivals]
+    if any(2 * (o & is_bone).sum() < LEAST_AGREEMENT * (o.sum() + is_bone.sum()) for o in others):
+        doubts.append(f"The colours match the recipe in several ways, which disagree on {name}.")
+    return Adapted(classifier, drift, tuple(doubts))
+
+
+def _stain_doubts(drift: Drift, familiar: Array, sample: Array) -> Iterator[str]:
+    if max(abs(drift.turn) / MAX_TURN, np.log(drift.strength) ** 2 / np.log(MAX_STRENGTH) ** 2) > 0.99:
+        yield "The stain differs from the taught slide's by as much as a recipe can follow, or more."
+    if (share := np.mean(gaps(sample, familiar).min(axis=1) > 2**2)) > MOST_UNFAMILIAR:
+        yield f"{share:.0%} of the slide has colours that the taught slide did not."
+
+
+def _is_split(classifier: Classifier, centres: Array, bone: int, sample: Array) -> bool:
+    """Whether a bone swatch has claimed two colours, as it does a tissue that was never taught."""
+    swatches, labels = classifier.linear.classify(sample), classifier.labels[: centres.shape[1]]
+    for swatch in np.flatnonzero(labels == bone):
+        colours = sample[:3, swatches == swatch]
+        if colours.shape[1] >= LEAST_BONE * sample.shape[1]:
+            halves = kmeans(colours, np.ones(colours.shape[1]), 2)
+            to_others = np.linalg.norm(halves[:, :, None] - centres[:3, labels != bone], axis=1)
+            if np.linalg.norm(halves[0] - halves[-1]) > MOST_SPLIT * to_others.min():
+                return True
+    return False

@@ -1,0 +1,80 @@
+"""Classifying pixels by their nearest swatch, and fitting swatches to a slide's pixels."""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_hueseg.base.types import Array
+from napari_hueseg.methods.linear import Linear
+from napari_hueseg.methods.trust import NOISE_FLOOR
+
+ROUNDS = 3
+#: A swatch holds on to its place as firmly as this share of the slide's pixels would hold it. An
+#: absent class therefore stays where it is, instead of wandering off to claim another's pixels.
+ANCHOR = 0.02
+#: The variance that the drift leaves unexplained, in squared 8-bit levels.
+SLACK = 64.0
+
+
+class Classifier(NamedTuple):
+    """Swatches on one slide: a linear score for each, and the label that each stands for."""
+
+    linear: Linear
+    labels: Array
+
+    @classmethod
+    def of(cls, centres: Array, labels: Array, spread: Array) -> "Classifier":
+        """From (4, n) swatches that share a covariance. No class is assumed to be commoner."""
+        return cls(Linear.discriminant(centres.T, spread, np.ones(len(labels))), labels)
+
+    def classify(self, points: Array) -> Array:
+        """The label of each of (4, n) features."""
+        return np.asarray(self.labels.take(self.linear.classify(points)))
+
+    def uncertainty(self, points: Array) -> Array:
+        """0 where one class is certain, and 1 where it is no likelier than the rest together."""
+        odds = self.linear.posterior(points)
+        best = np.max([odds[self.labels == label].sum(axis=0) for label in set(self.labels)], 0)
+        return np.asarray((2 * (1 - best)).clip(0, 1))
+
+
+def settle(start: Array, spread: Array, sample: Array) -> tuple[Array, Array]:
+    """Let a slide's pixels pull the swatches a little, and find the covariance around them."""
+    centres, spread = start, spread + SLACK * np.eye(4)
+    for _ in range(ROUNDS):
+        even = np.ones(start.shape[1])
+        claims = Linear.discriminant(centres.T, spread, even).posterior(sample) / sample.shape[1]
+        shares = claims.sum(axis=1)
+        centres = (sample @ claims.T + ANCHOR * start) / (shares + ANCHOR)
+        spread = pooled_spread(sample, claims, centres)
+    return centres, spread
+
+
+def pooled_spread(points: Array, claims: Array, centres: Array) -> Array:
+    """The covariance of (4, n) points around (4, k) centres that claim them by (k, n) weights."""
+    points, claims = points.astype(float), claims / claims.sum(dtype=float)
+    cross = points @ claims.T @ centres.T
+    square = (points * claims.sum(axis=0)) @ points.T + (centres * claims.sum(axis=1)) @ centres.T
+    return np.asarray(square - cross - cross.T + NOISE_FLOOR * np.eye(4))
+
+
+def with_blends(centres: Array, labels: Array, spread: Array) -> Classifier:
+    """Add swatches for the blends along the edge between two classes, if a third would take them.
+
+    Otherwise the blur between black bone and pale marrow would be measured as an osteoid seam.
+    """
+    plain = Classifier.of(centres, labels, spread)
+    precision = np.linalg.inv(spread)
+    found, their_labels = [centres], [labels]
+    for pair in map(list, itertools.combinations(range(len(labels)), 2)):
+        a, b = labels[pair]
+        blends = centres[:, pair] @ np.array([[0.65, 0.35], [0.35, 0.65]])
+        takers = plain.linear.classify(blends)
+        away = blends - centres[:, takers]
+        # A class that truly has the colour of the blend keeps it.
+        stolen = ~np.isin(labels[takers], (a, b)) & ((away * (precision @ away)).sum(axis=0) > 16)
+        if a != b and stolen.any() and len(found) < 64:
+            found.append(blends)
+            their_labels.append(labels[pair])
+    return Classifier.of(np.hstack(found), np.concatenate(their_labels), spread)

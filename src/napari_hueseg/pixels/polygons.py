@@ -1,0 +1,81 @@
+"""Regions of interest as polygons, and as masks at any resolution."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from napari_hueseg.base.jit import kernel
+from napari_hueseg.base.types import Array
+from napari_hueseg.pixels.field import Field
+from napari_hueseg.pixels.windows import Window, whole
+
+
+class Roi(NamedTuple):
+    """A named Shapely area: (x, y) in full-resolution pixels, from the image's top-left corner."""
+
+    name: str
+    geometry: Any
+
+    def mask(self, base: tuple[int, ...], shape: tuple[int, ...]) -> Field:
+        """The pixels of an (h, w) copy of an image of shape ``base`` whose centres are inside."""
+        import shapely
+
+        rings = shapely.get_rings(shapely.get_parts(self.geometry))
+        points, ring = shapely.get_coordinates(rings, return_index=True)
+        points = points * (shape[1] / base[1], shape[0] / base[0])
+        edges = np.hstack([points[:-1], points[1:]])[ring[:-1] == ring[1:]]
+
+        def compute(window: Window) -> Array:
+            out = np.zeros(window.shape, bool)
+            _fill(edges, window.top, window.left, out)
+            return out
+
+        return Field(tuple(shape), np.dtype(bool), compute)
+
+    def window(self, base: tuple[int, ...], shape: tuple[int, ...]) -> Window:
+        """The part of that copy that holds the area."""
+        if self.geometry.is_empty:
+            return Window(0, 0, 0, 0)
+        bounds = np.reshape(self.geometry.bounds, (2, 2)) * (shape[1] / base[1], shape[0] / base[0])
+        (left, top), (right, bottom) = np.floor(bounds[0]), np.ceil(bounds[1])
+        return Window(int(top), int(bottom), int(left), int(right)).clipped(whole(shape))
+
+
+def without(rois: list[Roi], exclusions: list[Any], base: tuple[int, ...]) -> list[Roi]:
+    """ROIs with the exclusions cut out. With no ROI, they are cut out of the whole image."""
+    import shapely
+
+    rois = rois or [Roi("whole image", shapely.box(0, 0, base[1], base[0]))]
+    excluded = shapely.union_all(exclusions)
+    return [Roi(roi.name, area_of(roi.geometry.difference(excluded))) for roi in rois]
+
+
+def area_of(geometry: Any) -> Any:
+    """The valid area that a drawn shape encloses, even if its outline crosses itself."""
+    import shapely
+
+    parts = shapely.get_parts(shapely.get_parts(shapely.make_valid(geometry, method="structure")))
+    return shapely.MultiPolygon([part for part in parts if part.geom_type == "Polygon"])
+
+
+@kernel
+def _fill(edges: Array, top: int, left: int, out: Array) -> None:
+    """Even-odd fill: flip the first pixel past each crossing, then carry the flips along."""
+    height, width = out.shape
+    crossed = np.zeros(height, np.bool_)
+    for i in range(len(edges)):
+        x0, y0, x1, y1 = edges[i, 0], edges[i, 1], edges[i, 2], edges[i, 3]
+        first = max(int(np.ceil(min(y0, y1) - 0.5)), top)
+        for y in range(first, min(int(np.ceil(max(y0, y1) - 0.5)), top + height)):
+            x = max(int(np.ceil(x0 + (y + 0.5 - y0) * (x1 - x0) / (y1 - y0) - 0.5)) - left, 0)
+            if x < width:
+                out[y - top, x] ^= True
+                crossed[y - top] |= x > 0
+    for y in range(height):
+        row, inside = out[y], out[y, 0]
+        if not crossed[y]:
+            row[:] = inside
+            continue
+        for x in range(1, width):
+            inside ^= row[x]
+            row[x] = inside
