@@ -18,7 +18,7 @@ LEAST_BONE = 0.002
 MOST_UNCERTAIN = 0.25
 #: The share of the slide that may be over two tolerances from every taught colour.
 MOST_UNFAMILIAR = 0.2
-#: How much further apart two halves of a bone swatch may be than either is from another class.
+#: The limit on ``_split``, as a multiple of the taught swatches' own.
 MOST_SPLIT = 1.5
 #: The Dice overlap with the bone that a nearly as good drift would give.
 LEAST_AGREEMENT = 0.6
@@ -59,7 +59,8 @@ def adapt(stain: Stain, sample: Array, names: Sequence[str]) -> Adapted:
         return Adapted(classifier, drift, (f"Little or no {name} was found.", *doubts))
     if classifier.uncertainty(sample).sum() > MOST_UNCERTAIN * is_bone.sum():
         doubts.append(f"Here {name} is hard to tell from the rest: many pixels are uncertain.")
-    if _is_split(classifier, centres, bone, sample):
+    taught_split = _split(looks[:, labels == bone], looks[:, labels != bone])
+    if _split(sample[:, is_bone], centres[:, labels != bone]) > MOST_SPLIT * max(taught_split, 1):
         doubts.append(f"Two distinct colours were taken as {name}; one may be another tissue.")
     others = [Classifier.of(d(looks), labels, spread).classify(sample) == bone for d in rivals]
     if any(2 * (o & is_bone).sum() < LEAST_AGREEMENT * (o.sum() + is_bone.sum()) for o in others):
@@ -74,14 +75,11 @@ def _stain_doubts(drift: Drift, familiar: Array, sample: Array) -> Iterator[str]
         yield f"{share:.0%} of the slide has colours that the taught slide did not."
 
 
-def _is_split(classifier: Classifier, centres: Array, bone: int, sample: Array) -> bool:
-    """Whether a bone swatch has claimed two colours, as it does a tissue that was never taught."""
-    swatches, labels = classifier.linear.classify(sample), classifier.labels[: centres.shape[1]]
-    for swatch in np.flatnonzero(labels == bone):
-        colours = sample[:3, swatches == swatch]
-        if colours.shape[1] >= LEAST_BONE * sample.shape[1]:
-            halves = kmeans(colours, np.ones(colours.shape[1]), 2)
-            to_others = np.linalg.norm(halves[:, :, None] - centres[:3, labels != bone], axis=1)
-            if np.linalg.norm(halves[0] - halves[-1]) > MOST_SPLIT * to_others.min():
-                return True
-    return False
+def _split(bone_colours: Array, other_swatches: Array) -> float:
+    """How far apart the two halves of bone's colours are, over their gap to another class.
+
+    It is high when bone has claimed a tissue that the taught slide did not have.
+    """
+    halves = kmeans(bone_colours[:3], np.ones(bone_colours.shape[1]), 2)
+    to_others = np.linalg.norm(halves[:, :, None] - other_swatches[:3], axis=1)
+    return float(np.linalg.norm(halves[0] - halves[-1]) / (to_others.min() + 1))
