@@ -24,6 +24,17 @@ def reading(path: Path) -> Iterator[None]:
         raise _ReadError(f"Cannot read {path.name}: {describe(error)}") from error
 
 
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """Say which extra to install if an import inside the block fails."""
+    try:
+        yield
+    except ImportError as error:
+        raise HuesegError(
+            f"This needs {error.name}. Install napari-hueseg again with the [{extra}] extra."
+        ) from error
+
+
 class _ReadError(HuesegError):
     """An error that already names its file."""
 

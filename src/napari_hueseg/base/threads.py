@@ -38,6 +38,20 @@ def report(share: float | None = None) -> None:
         watcher(None if _nested.get() else share)
 
 
+def in_steps(items: Sequence[T]) -> Iterator[T]:
+    """Yield each item, while the progress of the work on it counts as its share of the whole."""
+    outer = _watcher.get()
+    for done, item in enumerate(items):
+
+        def watcher(share: float | None, done: int = done) -> None:
+            if outer:
+                outer(None if share is None else (done + share) / len(items))
+
+        with watched(watcher):
+            report(0)
+            yield item
+
+
 def thread_map(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """Yield ``function(item)`` in order, with only a few results in memory at a time.
 

@@ -69,7 +69,10 @@ def adapt(stain: Stain, sample: Array, names: Sequence[str]) -> Adapted:
 
 
 def _stain_doubts(drift: Drift, familiar: Array, sample: Array) -> Iterator[str]:
-    if max(abs(drift.turn) / MAX_TURN, np.log(drift.strength) ** 2 / np.log(MAX_STRENGTH) ** 2) > 0.99:
+    if (
+        max(abs(drift.turn) / MAX_TURN, np.log(drift.strength) ** 2 / np.log(MAX_STRENGTH) ** 2)
+        > 0.99
+    ):
         yield "The stain differs from the taught slide's by as much as a recipe can follow, or more."
     if (share := np.mean(gaps(sample, familiar).min(axis=1) > 2**2)) > MOST_UNFAMILIAR:
         yield f"{share:.0%} of the slide has colours that the taught slide did not."

@@ -22,4 +22,6 @@ class Roles(NamedTuple):
         free = [i for i in range(1, len(names) + 1) if i not in (osteoid, labels.get("other"))]
         bone = labels.get("bone", free[0] if free else 0)
         rest = [label for label in free if label != bone]
-        return cls(bone, osteoid, labels.get("other", labels.get("marrow", rest[-1] if rest else 0)))
+        return cls(
+            bone, osteoid, labels.get("other", labels.get("marrow", rest[-1] if rest else 0))
+        )

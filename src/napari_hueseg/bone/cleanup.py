@@ -26,11 +26,11 @@ class Cleanup(Record):
     """
 
     #: The radius of the majority filter.
-    smoothing: float = Field(2.0, ge=0)
+    smoothing: float = Field(default=2.0, ge=0)
     #: Holes in bone up to this area are filled.
-    lacunae: float = Field(250.0, ge=0)
+    lacunae: float = Field(default=250.0, ge=0)
     #: Pieces of bone up to this area are dropped.
-    specks: float = Field(200.0, ge=0)
+    specks: float = Field(default=200.0, ge=0)
 
     def in_pixels(self, pixel_size: float) -> "PixelCleanup":
         """The sizes for pixels of this side. Smoothing that is on reaches at least one pixel."""

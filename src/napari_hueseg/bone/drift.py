@@ -82,7 +82,7 @@ def rank_drifts(taught: Palette, seen: Palette) -> list[Drift]:
     cost = np.concatenate(costs)
     best = cost.argsort(kind="stable")[:16]
     places = zip(*np.divmod(best[cost[best] <= cost.min() + _RIVAL], len(_TURNS)), strict=True)
-    return [Drift(*lamps[i], _TURNS[j], strengths[j]) for i, j in places]
+    return [Drift(lamps[i][0], lamps[i][1], _TURNS[j], strengths[j]) for i, j in places]
 
 
 def gaps(first: Array, second: Array) -> Array:

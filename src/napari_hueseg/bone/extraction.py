@@ -7,8 +7,8 @@ import numpy as np
 
 from napari_hueseg.base.types import AnyArray, Array, PixelSize
 from napari_hueseg.bone import features
-from napari_hueseg.bone.adaptation import Classifier
 from napari_hueseg.bone.classes import Roles
+from napari_hueseg.bone.classifier import Classifier
 from napari_hueseg.bone.cleanup import PixelCleanup
 from napari_hueseg.bone.measure import Measurements, measure_labels
 from napari_hueseg.pixels.polygons import Roi
@@ -72,7 +72,9 @@ class Extraction:
             roi = nearest(roi, self.source.shape)
         labels = self.working_labels if labels is None else labels
         roles = Roles.of(self.names)
-        return measure_labels(labels, roles, self.names, self.pixel_size, roi, self.shape, obliquity)
+        return measure_labels(
+            labels, roles, self.names, self.pixel_size, roi, self.shape, obliquity
+        )
 
     @property
     def labeller(self) -> LocalFilter:

@@ -57,7 +57,8 @@ def sample_features(source: Source) -> Sample:
         for members in np.split(order, np.flatnonzero(np.diff(corners[order])) + 1):
             if len(members):
                 top, bottom, left, right = bounds[members[0]]
-                rgb, valid = (a if a is None else a[top:bottom, left:right].copy() for a in tile)
+                rgb = tile.rgb[top:bottom, left:right].copy()
+                valid = None if tile.valid is None else tile.valid[top:bottom, left:right].copy()
                 out[members] = at_points(Tile(rgb, valid), points[members] - (top, left)).T
         return out
 

@@ -69,7 +69,7 @@ def measure_bone(
     osteoid
         A mask of osteoid, which counts as bone and adds the ``O.`` indices.
     obliquity
-        The factor k, usually 4/π or 1.2. It adds Tb.Th = Tb.Wi/k, multiplies Tb.N and divides Tb.Sp.
+        k, usually 4/π or 1.2. It adds Tb.Th = Tb.Wi/k, multiplies Tb.N and divides Tb.Sp.
     """
     bone = _checked_mask("bone_mask", bone_mask, None)
     seams = None if osteoid is None else _checked_mask("osteoid", osteoid, bone.shape)
@@ -107,8 +107,7 @@ def measure_labels(
 
     ``base`` is the shape of the image that a polygon ROI was drawn on.
     """
-    if obliquity is not None and not 1 <= obliquity <= 2:
-        raise HuesegError(f"obliquity must be from 1 to 2, such as 1.2, not {obliquity}.")
+    check_obliquity(obliquity)
     height, width = sides(pixel_size)
     shape = tuple(labels.shape)
     extent = whole(shape)
@@ -146,6 +145,12 @@ def measure_labels(
     return found
 
 
+def check_obliquity(obliquity: float | None) -> None:
+    """Refuse a factor that no way of sectioning gives."""
+    if obliquity is not None and not 1 <= obliquity <= 2:
+        raise HuesegError(f"obliquity must be from 1 to 2, such as 1.2, not {obliquity}.")
+
+
 def _tally(
     labels: AnyArray, roles: Roles, roi: AnyArray | None, extent: Window, aspect: float
 ) -> tuple[Array, Array]:
@@ -169,7 +174,9 @@ def _tally(
 
 
 @kernel
-def _recode(labels: Array, codes: Array, counted: Array, inner: tuple[int, ...]) -> tuple[Array, Array]:
+def _recode(
+    labels: Array, codes: Array, counted: Array, inner: tuple[int, ...]
+) -> tuple[Array, Array]:
     tissue, counts = np.empty(labels.shape, np.uint8), np.zeros((4, 256), np.int64)
     top, bottom, left, right = inner
     for y in range(len(labels)):

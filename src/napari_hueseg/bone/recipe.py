@@ -92,8 +92,8 @@ class Recipe(Record):
         _check_marked(labels, names)
         stain = learn(points, labels, sample_features(source), Roles.of(names).background)
         fields = {"names": names, "pixel_size": size, "downsample": downsample, "stain": stain}
-        fields["cleanup"] = cleanup or (UNCALIBRATED if size is None else Cleanup())
-        return cls._checked(fields | {"version": VERSION})
+        cleanup = cleanup or (UNCALIBRATED if size is None else Cleanup())
+        return cls._checked({**fields, "cleanup": cleanup, "version": VERSION})
 
     def apply(self, image: AnyArray | Slide, pixel_size: PixelSize = None) -> Extraction:
         """Adapt to an image's stain and lamp, and label it at the working resolution.
@@ -136,7 +136,9 @@ class Recipe(Record):
     def to_json(self) -> str:
         """The text of the recipe's file."""
         text = json.dumps(self.model_dump(), indent=2, ensure_ascii=False)
-        return re.sub(r"\[\n[-+\d.e,\s]+\]", lambda row: json.dumps(json.loads(row[0])), text) + "\n"
+        return (
+            re.sub(r"\[\n[-+\d.e,\s]+\]", lambda row: json.dumps(json.loads(row[0])), text) + "\n"
+        )
 
     def save(self, path: AnyPath) -> None:
         """Write the recipe as JSON."""
@@ -167,7 +169,9 @@ class Recipe(Record):
             return cls.model_validate(fields)
         except ValidationError as error:
             faults = [
-                f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": Value error, ")
+                f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(
+                    ": Value error, "
+                )
                 for fault in error.errors()[:3]
             ]
             raise HuesegError(f"The recipe is not valid. {'; '.join(faults)}.") from None

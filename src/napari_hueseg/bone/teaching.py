@@ -58,7 +58,9 @@ def learn(examples: Array, labels: Array, sample: Sample, background: int) -> St
     sizes = {label: 2 if label == background else 1 for label in np.unique(labels).tolist()}
     best = _fit(examples, labels, sizes, sample.values, noise)
     while best.error > _LEAST_GAIN and sum(sizes.values()) + 2 <= MAX_SWATCHES:
-        trials = [sizes | {label: sizes[label] + more} for label in best.confused for more in (1, 2)]
+        trials = [
+            sizes | {label: sizes[label] + more} for label in best.confused for more in (1, 2)
+        ]
         fits = [_fit(examples, labels, trial, sample.values, noise) for trial in trials]
         scores = [fit.error + _LEAST_GAIN * (len(fit.labels) - len(best.labels)) for fit in fits]
         if best.error - min(scores) <= min(_LEAST_RELATIVE_GAIN * best.error, _SURE_GAIN):
@@ -88,7 +90,9 @@ class _Fit(NamedTuple):
     confused: list[int]
 
 
-def _fit(examples: Array, labels: Array, sizes: dict[int, int], sample: Array, noise: Array) -> _Fit:
+def _fit(
+    examples: Array, labels: Array, sizes: dict[int, int], sample: Array, noise: Array
+) -> _Fit:
     """Cluster each class's examples, then let the unmarked pixels have an equal say."""
     scale = np.sqrt(np.diag(noise))[:, None]
     parts = [
@@ -132,4 +136,6 @@ def _with_glass(
 def _some(items: Array, count: int) -> Array:
     if len(items) <= count:
         return items
-    return np.asarray(items[((np.arange(count) + scatter(count)[0]) * len(items) / count).astype(int)])
+    return np.asarray(
+        items[((np.arange(count) + scatter(count)[0]) * len(items) / count).astype(int)]
+    )

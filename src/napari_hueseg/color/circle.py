@@ -38,4 +38,6 @@ def centre(hues: Array, weights: Array, first: float, second: float) -> float:
     middle = midpoint(first, second)
     if not in_interval(hues, first, second).all():
         middle += np.pi
-    return float((middle + (weights * directed_distance(middle, hues)).sum() / weights.sum()) % TURN)
+    return float(
+        (middle + (weights * directed_distance(middle, hues)).sum() / weights.sum()) % TURN
+    )

@@ -41,7 +41,7 @@ def to_rgb8(pixels: Array, white: float) -> tuple[Array, Array | None]:
     height, width, channels = pixels.shape
     levels = np.empty(pixels.shape, np.uint8)
     finite = _scale(pixels.reshape(-1), np.float32(scale), np.float32(offset), levels.reshape(-1))
-    valid = None if finite else np.isfinite(pixels).all(axis=2)
+    valid = None if finite else np.asarray(np.isfinite(pixels).all(axis=2))
     if channels == 3:
         return levels, valid
     if channels == 4 and not (opaque := pixels[..., 3] > 0).all():
@@ -56,7 +56,7 @@ def _scale(values: Array, scale: np.float32, offset: np.float32, out: Array) -> 
     finite = True
     for i in range(values.size):
         level = np.float32(values[i]) * scale + offset
-        finite &= abs(level) < np.inf
+        finite &= bool(abs(level) < np.inf)
         out[i] = np.int32(min(level, np.float32(255)) if level > 0 else np.float32(0))
     return finite
 

@@ -18,7 +18,7 @@ def to_luv(rgb: Array) -> Array:
 
 def to_rgb(luv: Array) -> Array:
     """Convert (3, n) L*u*v* to RGB levels, clipped to the gamut."""
-    from skimage.color import luv2rgb
+    from skimage.color.colorconv import luv2rgb
 
     return np.asarray(luv2rgb(luv.astype(float), channel_axis=0) * 255)
 

@@ -72,8 +72,7 @@ def compare(
         labellers[channels] = _renumbered(model.labeller, numbers)
     valid = found["both"] > 0
     agreement = {
-        (a, b): float(np.mean((found[a] == found[b])[valid]))
-        for a, b in combinations(found, 2)
+        (a, b): float(np.mean((found[a] == found[b])[valid])) for a, b in combinations(found, 2)
     }
     dice = {}
     if reference is not None:

@@ -121,10 +121,12 @@ _EXPLANATIONS = {
 
 
 def histograms(colours: Colours, greys_vote: bool) -> tuple[Histogram, Histogram]:
-    """The histograms of I and of H. Unless ``greys_vote``, a hue counts as far as it is believed."""
+    """The histograms of I and of H. Unless ``greys_vote``, a hue is weighted by belief."""
     hue, saturation = hsi.hue_saturation(colours.rgb)
     votes = colours.counts if greys_vote else colours.counts * hue_belief(saturation)
-    return intensity_histogram(hsi.intensity(colours.rgb), colours.counts), hue_histogram(hue, votes)
+    return intensity_histogram(hsi.intensity(colours.rgb), colours.counts), hue_histogram(
+        hue, votes
+    )
 
 
 def membership_vectors(rgb: Array, fuzzy: Fuzzy, channels: Channels) -> Array:

@@ -38,7 +38,10 @@ def find_hue_peaks(hue: Array, weights: Array) -> HuePeaks:
     peaks = np.flatnonzero(rises & falls & (histogram >= level))
     degrees = APERTURE_CONSTANT / np.maximum(np.abs(parabola_curvatures(histogram, peaks)), 1e-12)
     return HuePeaks(
-        histogram, level, (peaks + 0.5) * TURN / HUE_BINS, np.radians(degrees.clip(*APERTURE_DEGREES))
+        histogram,
+        level,
+        (peaks + 0.5) * TURN / HUE_BINS,
+        np.radians(degrees.clip(*APERTURE_DEGREES)),
     )
 
 

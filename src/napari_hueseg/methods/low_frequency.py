@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.jit import kernel
 from napari_hueseg.base.types import AnyArray, Array
 from napari_hueseg.color import circle
@@ -55,6 +56,8 @@ class LowFrequency:
     def __post_init__(self) -> None:
         if self.n_colors is not None:
             check_count("n_colors", self.n_colors)
+            if self.published:
+                raise HuesegError("The published steps find the number of colours themselves.")
 
     @classmethod
     def as_published(cls) -> "LowFrequency":

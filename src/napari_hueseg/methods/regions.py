@@ -114,7 +114,7 @@ def _piece_sums(pieces: Array, count: int, rgb: Array, smooth: Array, logs: Arra
     sums = np.zeros((count, 5))
     for y in range(pieces.shape[0]):
         for x in range(pieces.shape[1]):
-            piece, rough = pieces[y, x], 0
+            piece, rough = pieces[y, x], np.int64(0)
             sums[piece, 0] += 1
             for channel in range(3):
                 sums[piece, 1 + channel] += smooth[y, x, channel]

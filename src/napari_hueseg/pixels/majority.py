@@ -30,7 +30,9 @@ def borders(labels: Array) -> Array:
 
 
 @kernel
-def _majority(labels: Array, count: int, radius: int, favoured: int, best: Array, out: Array) -> None:
+def _majority(
+    labels: Array, count: int, radius: int, favoured: int, best: Array, out: Array
+) -> None:
     # One vectorised pass for each class is many times quicker than a histogram for each pixel.
     height, width = labels.shape
     narrow = best.dtype.type

@@ -68,4 +68,6 @@ class Marks(NamedTuple):
     def _inside(self, window: Window) -> Array:
         start, stop = self.rows.searchsorted([window.top, window.bottom])
         columns = self.columns[start:stop]
-        return np.asarray(start + np.flatnonzero((columns >= window.left) & (columns < window.right)))
+        return np.asarray(
+            start + np.flatnonzero((columns >= window.left) & (columns < window.right))
+        )

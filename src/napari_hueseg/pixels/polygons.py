@@ -9,7 +9,6 @@ from napari_hueseg.base.types import Array
 from napari_hueseg.pixels.field import Field
 from napari_hueseg.pixels.windows import Window, whole
 
-
 class Roi(NamedTuple):
     """A named Shapely area: (x, y) in full-resolution pixels, from the image's top-left corner."""
 
@@ -41,13 +40,20 @@ class Roi(NamedTuple):
         return Window(int(top), int(bottom), int(left), int(right)).clipped(whole(shape))
 
 
-def without(rois: list[Roi], exclusions: list[Any], base: tuple[int, ...]) -> list[Roi]:
+def without(rois: list[Roi], exclusions: list[Any]) -> list[Roi]:
     """ROIs with the exclusions cut out. With no ROI, they are cut out of the whole image."""
     import shapely
 
-    rois = rois or [Roi("whole image", shapely.box(0, 0, base[1], base[0]))]
+    rois = rois or [Roi("whole image", shapely.box(0, 0, 2**31, 2**31))]
     excluded = shapely.union_all(exclusions)
     return [Roi(roi.name, area_of(roi.geometry.difference(excluded))) for roi in rois]
+
+
+def joined(rois: list[Roi]) -> Roi:
+    """All that any of the ROIs covers."""
+    import shapely
+
+    return Roi("ROIs", shapely.union_all([roi.geometry for roi in rois]))
 
 
 def area_of(geometry: Any) -> Any:

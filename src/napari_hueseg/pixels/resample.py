@@ -16,12 +16,16 @@ SAME_RESOLUTION = 1.05
 COARSEST = 1024
 
 
-def at_downsample(levels: list[AnyArray], factors: tuple[float, float]) -> Source:
+def at_downsample(
+    levels: list[AnyArray], factors: tuple[float, float], white: float | None = None
+) -> Source:
     """A pyramid with its pixels enlarged by (y, x) ``factors``, read from the nearest level."""
     base = levels[0].shape
     height, width = (max(round(n / max(f, 1)), 1) for n, f in zip(base, factors, strict=False))
-    fine = [a for a in levels if min(a.shape[0] / height, a.shape[1] / width) * SAME_RESOLUTION >= 1]
-    source = Source.of(fine[-1])
+    fine = [
+        a for a in levels if min(a.shape[0] / height, a.shape[1] / width) * SAME_RESOLUTION >= 1
+    ]
+    source = Source.of(fine[-1], white=white)
     if max(source.shape[0] / height, source.shape[1] / width) <= SAME_RESOLUTION:
         return source
     shrunk = _averaged(source, (min(height, source.shape[0]), min(width, source.shape[1])))
@@ -37,7 +41,7 @@ def nearest(array: AnyArray, shape: tuple[int, ...], channels: tuple[int, ...] =
         columns = (2 * np.arange(window.left, window.right) + 1) * width // (2 * shape[-1])
         top, left = int(rows[0]), int(columns[0])
         part = cut(array, Window(top, int(rows[-1]) + 1, left, int(columns[-1]) + 1, window.plane))
-        return part.take(rows - top, axis=0).take(columns - left, axis=1)
+        return np.asarray(part.take(rows - top, axis=0).take(columns - left, axis=1))
 
     return Field(shape, np.dtype(array.dtype), compute, channels, _block((height, width), shape))
 

@@ -51,7 +51,9 @@ def sample(source: Source, count: int, probe: Probe) -> Sample:
         found = _draw(source, cells, _share_out(count, areas), probe, among_valid=False)
         # Listing the valid pixels means reading them all, which is a last resort on a slide.
         wanted = min(count, areas.sum())
-        if found.values.shape[1] >= (wanted if areas.sum() == np.prod(source.shape) else wanted / 8):
+        if found.values.shape[1] >= (
+            wanted if areas.sum() == np.prod(source.shape) else wanted / 8
+        ):
             return found
     cells, areas = _cells_with_valid_pixels(source)
     found = _draw(source, cells, _share_out(count, areas), probe, among_valid=True)
@@ -73,7 +75,7 @@ def _areas(cells: list[Window]) -> Array:
 
 def _share_out(count: int, areas: Array) -> Array:
     total = int(areas.sum())
-    return np.diff(np.cumsum(areas) * min(count, total) // total, prepend=0)
+    return np.asarray(np.diff(np.cumsum(areas) * min(count, total) // total, prepend=0))
 
 
 def _cells_with_valid_pixels(source: Source) -> tuple[list[Window], Array]:
@@ -137,7 +139,9 @@ def _draw(
         return rows, values[: len(rows)], values[len(rows) :]
 
     in_place = not source.lazy and source.mask is None and _needs_no_copy(source)
-    jobs = [(whole(source.shape), [*range(len(cells))])] if in_place else batches(cells, source.data)
+    jobs = (
+        [(whole(source.shape), [*range(len(cells))])] if in_place else batches(cells, source.data)
+    )
     rows, *columns = (np.concatenate(part) for part in zip(*thread_map(read, jobs), strict=True))
     order = rows.argsort(kind="stable")
     return Sample(*(np.ascontiguousarray(c.take(order, axis=0).T, np.float32) for c in columns))

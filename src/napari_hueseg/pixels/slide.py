@@ -43,7 +43,7 @@ def mean_side(pixel_size: PixelSize) -> float:
 
 def scaled(pixel_size: PixelSize, base: tuple[int, ...], shape: tuple[int, ...]) -> PixelSize:
     """The pixel size after an (H, W) image of shape ``base`` is resampled to ``shape``."""
+    height, width = sides(pixel_size)
     if pixel_size is None or tuple(base) == tuple(shape):
         return pixel_size
-    height, width = sides(pixel_size)
     return height * base[-2] / shape[-2], width * base[-1] / shape[-1]

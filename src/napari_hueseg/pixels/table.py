@@ -65,7 +65,7 @@ def _look_up(rgb: Array, drop: np.uint32, table: Array, out: Array) -> tuple[Arr
         if worst >= _PENDING - 1:
             for i in range(labels.size):
                 places[count], missing[count] = start + i, keys[i]
-                count += np.uint8(labels[i] - 1) >= _PENDING - 1
+                count += int(np.uint8(labels[i] - 1) >= _PENDING - 1)
     return places[:count], missing[:count]
 
 

@@ -1,0 +1,56 @@
+"""Measurements as rows of a table that spreadsheets read safely."""
+
+import csv
+import io
+import math
+from collections.abc import Sequence
+
+from napari_hueseg.base.types import PixelSize
+from napari_hueseg.bone.measure import Measurements
+from napari_hueseg.pixels.slide import mean_side
+
+Row = dict[str, str | float]
+
+_UNITS = {
+    True: "areas mm2; perimeters mm; widths um; Tb.N 1/mm; shares %",
+    False: "no pixel size: areas px2; lengths px; Tb.N 1/px; shares %",
+}
+
+
+def row(
+    image: str, roi: str, reasons: Sequence[str], found: Measurements, pixel_size: PixelSize
+) -> Row:
+    """One image and ROI. ``pixel_size`` is that of the working resolution."""
+    if not found["T.Ar"]:
+        reasons = (*reasons, "The ROI covers none of the scanned image.")
+    return {
+        "image": image,
+        "roi": roi,
+        "status": "check" if reasons else "ok",
+        "reason": " ".join(reasons),
+        **found,
+        "pixel size": math.nan if pixel_size is None else mean_side(pixel_size),
+        "units": _UNITS[found.calibrated],
+    }
+
+
+def failed_row(image: str, reason: str) -> Row:
+    """An image that could not be measured."""
+    return {"image": image, "roi": "", "status": "failed", "reason": reason}
+
+
+def as_text(rows: Sequence[Row], delimiter: str = ",") -> str:
+    """CSV, or with tabs what a spreadsheet takes from the clipboard. NaN is an empty cell."""
+    columns = list({column: None for cells in rows for column in cells})
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=delimiter)
+    writer.writerow(columns)
+    writer.writerows([_cell(cells.get(column, "")) for column in columns] for cells in rows)
+    return text.getvalue()
+
+
+def _cell(value: str | float) -> str:
+    if not isinstance(value, str):
+        return "" if math.isnan(value) else f"{value:.12g}"
+    # A spreadsheet would run these as formulas.
+    return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
