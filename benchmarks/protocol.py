@@ -12,6 +12,8 @@ def labelled_sets(data):
     sets = {}
     for masks in sorted(Path(data).glob("*/masks")):
         files = {file.stem: file for file in masks.iterdir()}
+        if any(file.suffix == ".npz" for file in files.values()):  # regions, not a target
+            continue
         sets[masks.parent.name] = [
             (
                 f"{masks.parent.name}/{file.stem}",

@@ -73,7 +73,7 @@ def _stain_doubts(drift: Drift, familiar: Array, sample: Array) -> Iterator[str]
         max(abs(drift.turn) / MAX_TURN, np.log(drift.strength) ** 2 / np.log(MAX_STRENGTH) ** 2)
         > 0.99
     ):
-        yield "The stain differs from the taught slide's by as much as a recipe can follow, or more."
+        yield "The stain is at or past the limit of the change that a recipe can follow."
     if (share := np.mean(gaps(sample, familiar).min(axis=1) > 2**2)) > MOST_UNFAMILIAR:
         yield f"{share:.0%} of the slide has colours that the taught slide did not."
 

@@ -64,6 +64,16 @@ class Drift(NamedTuple):
         lamps = self.lamp_before, self.lamp_after
         return _moved(points, *lamps, np.array([self.turn]), np.array([self.strength]))[:, 0]
 
+    @property
+    def explanation(self) -> str:
+        strength, degrees = round(self.strength, 1), round(abs(np.degrees(self.turn)))
+        if (strength, degrees) == (1, 0):
+            return "The stain is like the taught slide's."
+        return (
+            f"Against the taught slide, the stain is {strength} times as strong "
+            f"and its hue is turned by {degrees}°."
+        )
+
 
 def rank_drifts(taught: Palette, seen: Palette) -> list[Drift]:
     """The drift that best explains a slide, followed by those that do so nearly as well."""

@@ -86,7 +86,8 @@ class Recipe(Record):
         size = None if slide.pixel_size is None else mean_side(slide.pixel_size) * downsample
         source = working_source(slide, size, downsample)
         if not isinstance(examples, Marks):
-            examples = _checked_examples(examples, base).rescaled(base, source.shape)
+            examples = _checked_examples(examples, base)
+        examples = examples.moved(base, source.shape)
         _check_marked(examples.labels, names)
         points, labels = example_features(source, examples)
         _check_marked(labels, names)
@@ -106,14 +107,10 @@ class Recipe(Record):
         size = scaled(slide.pixel_size, base, source.shape)
         adapted = adapt(self.stain, sample_features(source).values, self.names)
         unit = 1.0 if self.pixel_size is None else mean_side(size or self.pixel_size)
-        drift = adapted.drift
         return Extraction(
             names=self.names,
             reasons=adapted.doubts + self._scale_doubts(size),
-            explanation=(
-                f"Against the taught slide, the stain is {drift.strength:.1f} times as strong "
-                f"and its hue is turned by {abs(np.degrees(drift.turn)):.0f}°."
-            ),
+            explanation=adapted.drift.explanation,
             source=source,
             pixel_size=size,
             shape=base,

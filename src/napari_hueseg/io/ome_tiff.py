@@ -4,7 +4,6 @@ import tempfile
 import threading
 from pathlib import Path
 from typing import IO, Any
-from xml.sax.saxutils import escape
 
 import imagecodecs
 import numpy as np
@@ -21,7 +20,7 @@ def write(path: Path, labels: AnyArray, legend: Legend) -> None:
     """Compress tiles on all threads as they are computed, then lay them out in TIFF's order."""
     metadata: dict[str, Any] = {"axes": "YX", "Channel": {"Name": "classes"}}
     if legend.names:
-        names = {str(label): escape(name) for label, name in enumerate(legend.names, 1)}
+        names = {str(label): name for label, name in enumerate(legend.names, 1)}
         metadata["MapAnnotation"] = {"Namespace": "napari-hueseg/classes", **names}
     if legend.pixel_size is not None:
         for axis, side in zip("YX", sides(legend.pixel_size), strict=True):

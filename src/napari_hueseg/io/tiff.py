@@ -49,7 +49,7 @@ def read(path: Path) -> Slide:
         channels = 4 if holes or _alpha(first) else 3
         field = Field(shape, first.dtype, partial(_colours, key, index, holes), (channels,))
         small = math.prod(shape) <= EAGER_PIXELS * (1 if first.is_tiled else 4)
-        indivisible = math.prod(_segment(first)) > EAGER_PIXELS and not first.is_memmappable
+        indivisible = math.prod(_segment(first)) > EAGER_PIXELS and not first.is_final
         if indivisible:
             layout.check_whole(shape)
             layout.check_whole(_segment(first))
@@ -90,7 +90,7 @@ def _contents(path: Path, *_version: int) -> _Contents:
         size, names = _metadata(file, first, index)
         if not _is_plain(first):
             return _Contents(None, size, vendor=False)
-        levels = [list(level.pages) for level in series.levels]
+        levels: list[list[Any]] = [list(level.pages) for level in series.levels]
         for page in itertools.chain(*levels):
             _check_complete(page)
             _ = page.keyframe.decode  # set up while the file is open
@@ -197,7 +197,7 @@ def _samples(page: Any, window: Window) -> Array:
     """(h, w, samples) of one page, as they are stored."""
     first, path = page.keyframe, page.parent.filehandle.path
     planes, _, height, width, interleaved = first.shaped
-    if not first.is_tiled and first.is_memmappable:
+    if not first.is_tiled and first.is_final:
         dtype, shape = first.dtype.newbyteorder(page.parent.byteorder), (planes, height, width, -1)
         mapped = np.memmap(path, dtype, "r", page.dataoffsets[0], (first.size,)).reshape(shape)
         return np.concatenate(np.asarray(mapped)[:, *window.slices], axis=2, dtype=first.dtype)

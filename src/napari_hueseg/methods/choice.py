@@ -7,7 +7,7 @@ from napari_hueseg.methods.model import Method, Model
 
 
 def chosen_method(name: str, classes: int | None, channels: Channels, published: bool) -> Method:
-    """``name`` is "hue-intensity" or "low-frequency". With None, ``classes`` is the method's own."""
+    """``name`` is "hue-intensity" or "low-frequency". ``classes`` may be left to the method."""
     if name == "hue-intensity":
         usual = HueIntensity.as_published() if published else HueIntensity()
         count = usual.n_classes if classes is None else classes

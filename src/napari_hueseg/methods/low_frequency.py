@@ -17,7 +17,7 @@ from napari_hueseg.color.luv import cylindrical, to_luv, to_rgb
 from napari_hueseg.methods.hue_peaks import HuePeaks, find_hue_peaks
 from napari_hueseg.methods.linear import Linear
 from napari_hueseg.methods.model import MAX_CLASSES, Model, Steps, check_count, sampled_colours
-from napari_hueseg.methods.palette import polished, with_rare_colours
+from napari_hueseg.methods.palette import polished, with_rare_colours, without_blends
 from napari_hueseg.pixels import lowpass
 from napari_hueseg.pixels.source import Source
 
@@ -68,7 +68,7 @@ class LowFrequency:
         """Learn the palette of an (..., H, W, 3|4) image, from the pixels where ``mask`` is set."""
         source = Source.of(image, mask)
         steps, flat = (PUBLISHED, 0) if self.published else (DEFAULT, self.n_colors or MAX_CLASSES)
-        steps, _, colours = sampled_colours(source, steps, flat)
+        steps, _, colours, raw = sampled_colours(source, steps, flat)
         luv, counts = to_luv(colours.rgb), colours.counts
         hue, chroma, _ = cylindrical(luv)
         grey = np.ptp(colours.rgb, axis=0) == 0 if self.published else chroma < GREY_CHROMA
@@ -80,6 +80,8 @@ class LowFrequency:
         if not self.published:
             palette = with_rare_colours(palette, luv, counts, NEW_SEED)
             palette = polished(palette, luv, counts, self.n_colors)
+            if self.n_colors is None:
+                palette = without_blends(palette, luv, counts, to_luv(raw))
         model = LowFrequencyModel(
             steps=steps,
             classifier=Linear.nearest(palette),

@@ -35,13 +35,24 @@ def polished(palette: Array, luv: Array, counts: Array, size: int | None) -> Arr
 
     Otherwise merge near-duplicates.
     """
-    palette, _ = lloyd(luv, counts, seeds(luv, counts, size or 1, palette))
+    for _ in range(3):  # an entry that ends up with no colours is tried again elsewhere
+        palette, _ = lloyd(luv, counts, seeds(luv, counts, size or 1, palette))
+        if len(palette) >= (size or 1):
+            break
     while True:
         palette, mass = class_means(luv, counts, Linear.nearest(palette).classify(luv))
         merged = _merged(palette, mass, size)
         if len(merged) == len(palette):
             return palette
         palette, _ = lloyd(luv, counts, merged)
+
+
+def without_blends(palette: Array, luv: Array, counts: Array, unfiltered: Array) -> Array:
+    """Drop colours that the low-pass filter made along edges, and that the image hardly has."""
+    nearest = Linear.nearest(palette)
+    after = np.bincount(nearest.classify(luv), counts, len(palette))
+    before = np.bincount(nearest.classify(unfiltered), minlength=len(palette))
+    return np.asarray(palette[before >= after / 4])
 
 
 def _merged(palette: Array, mass: Array, size: int | None) -> Array:

@@ -17,7 +17,9 @@ from napari_hueseg.pixels.sampling import Sample
 NOISE_FLOOR = 1.0
 #: Neither channel may outweigh the other by more: JPEG strips colour noise, but not colour error.
 MAX_RATIO = 4.0
-ROUNDS = 4
+#: Discriminant rounds for each candidate, and then for the winner. Those let it come to rest, so
+#: that two scans of one slide end at the same borders even if different candidates won.
+TRIAL_ROUNDS, FINAL_ROUNDS = 2, 8
 
 
 def refine(colours: Colours, sample: Sample, starts: list[Array], count: int) -> tuple[Linear, str]:
@@ -31,8 +33,9 @@ def refine(colours: Colours, sample: Sample, starts: list[Array], count: int) ->
     # A channel alone may still be right: smooth shading looks trustworthy and means nothing.
     found = np.count_nonzero(np.bincount(candidates[0]))
     candidates += [start for start in starts[1:] if np.count_nonzero(np.bincount(start)) >= found]
-    models = [discriminant_rounds(points, counts, c, ROUNDS, NOISE_FLOOR) for c in candidates]
+    models = [discriminant_rounds(points, counts, c, TRIAL_ROUNDS, NOISE_FLOOR) for c in candidates]
     best = min(models, key=lambda model: (-len(model.offsets), doubt(model, points, counts)))
+    best = discriminant_rounds(points, counts, best.classify(points), FINAL_ROUNDS, NOISE_FLOOR)
     return best, explain(best, points, counts)
 
 

@@ -48,8 +48,15 @@ class Marks(NamedTuple):
         """Whole-image labels with the marks on top."""
         return Field(tuple(labels.shape), labels.dtype, lambda w: self.drawn(w, cut(labels, w)))
 
+    def moved(self, base: tuple[int, ...], shape: tuple[int, ...]) -> "Marks":
+        """Each mark of an image of shape ``base`` at its centre's pixel in a copy of ``shape``."""
+        rows, columns = (
+            (2 * self[i].astype(np.int64) + 1) * shape[i] // (2 * base[i]) for i in (0, 1)
+        )
+        return Marks(rows, columns, self.labels)
+
     def rescaled(self, base: tuple[int, ...], shape: tuple[int, ...]) -> "Marks":
-        """The same marks on a copy of an image of shape ``base`` that has another shape."""
+        """Marks that cover the same area on such a copy."""
         if tuple(base) == tuple(shape):
             return self
         parts = list(self)

@@ -93,7 +93,7 @@ def _corners_of_row(rows: Array, y: int, left: int, out: Array) -> int:
             for right in range(2):
                 own, across = rows[down, x + right], rows[1 - down, x + 1 - right]
                 beside, above = rows[down, x + 1 - right], rows[1 - down, x + right]
-                if own == beside or own == above:
+                if (own == beside) | (own == above):
                     continue
                 for convex, label in ((1, own), (0, across)):
                     if label and (convex or beside == above == across):

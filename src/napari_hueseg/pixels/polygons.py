@@ -9,6 +9,7 @@ from napari_hueseg.base.types import Array
 from napari_hueseg.pixels.field import Field
 from napari_hueseg.pixels.windows import Window, whole
 
+
 class Roi(NamedTuple):
     """A named Shapely area: (x, y) in full-resolution pixels, from the image's top-left corner."""
 

@@ -1,0 +1,281 @@
+"""The Bone widget: mark bone, check the mask, and read the table."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from qtpy.QtWidgets import QApplication
+
+from napari_hueseg.base.errors import HuesegError
+from napari_hueseg.base.files import write_text
+from napari_hueseg.batch.study import measure_slides, summary
+from napari_hueseg.bone.measure import Measurements
+from napari_hueseg.bone.recipe import Recipe
+from napari_hueseg.gui import controls, extracting
+from napari_hueseg.gui.bone_form import BatchForm, Settings, fill_indices
+from napari_hueseg.gui.bone_layers import EXCLUSIONS, MASK, REGION, ROIS, BoneLayers
+from napari_hueseg.gui.controls import ask_to_open, ask_to_save, button, group, text
+from napari_hueseg.gui.dock import Dock
+from napari_hueseg.gui.extracting import Extracted
+from napari_hueseg.gui.inputs import Choice
+from napari_hueseg.gui.marking import Marking
+from napari_hueseg.io import tables
+from napari_hueseg.io.geojson import read_annotations
+from napari_hueseg.io.saving import save_labels
+from napari_hueseg.pixels.field import cut
+from napari_hueseg.pixels.slide import mean_side
+
+_RECIPES, _TABLES = "Recipe (*.json)", "CSV (*.csv)"
+
+
+class BoneWidget(Dock):
+    """Every change calls ``run`` soon, which redoes only what is out of date."""
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        self.recipe: Recipe | None = None
+        #: The table as it would be saved. Empty while it is out of date.
+        self.rows: list[tables.Row] = []
+        self._sheets: dict[Choice, BoneLayers] = {}
+        self.settings, self.batch, self.marking = Settings(), BatchForm(), Marking(self)
+        self.table, self.caption = controls.table(), text()
+        settings = self.settings
+        self._saving = [
+            button("Copy", self.copy_table, "Copy the table, to paste into a spreadsheet"),
+            button(
+                "Save table…",
+                partial(ask_to_save, self, "Save the table", _TABLES, self.save_table),
+                "Save the table as CSV",
+            ),
+            button(
+                "Save mask…",
+                partial(ask_to_save, self, "Save the mask", controls.LABEL_FILES, self.save_mask),
+                "Save the corrected mask, or its outlines for QuPath",
+            ),
+            button(
+                "Save recipe…",
+                partial(ask_to_save, self, "Save the recipe", _RECIPES, self.save_recipe),
+                "Keep what was taught, for other slides",
+            ),
+        ]
+        self.lay_out(
+            group(self.image_row, settings.pixel_size, labels=True),
+            text("1. Dab bone, then the rest", bold=True),
+            self.marking.form,
+            text("2. Outline and correct, if needed", bold=True),
+            group(
+                button("ROI", partial(self.draw, ROIS), "Draw a region of interest to measure in"),
+                button("Exclusion", partial(self.draw, EXCLUSIONS), "Cut out a fold or a bubble"),
+                button("Correct", self.correct, "Paint the chosen class into the mask"),
+                button(
+                    "Import…",
+                    partial(
+                        ask_to_open,
+                        self,
+                        "Import ROIs",
+                        "QuPath (*.geojson *.json)",
+                        self.import_rois,
+                    ),
+                    "Read ROIs that were drawn in QuPath",
+                ),
+                row=True,
+            ),
+            text("3. Read the table", bold=True),
+            self.table,
+            self.caption,
+            group(*self._saving[:3], row=True),
+            group(
+                self._saving[3],
+                button(
+                    "Load recipe…",
+                    partial(ask_to_open, self, "Load a recipe", _RECIPES, self.load_recipe),
+                    "Use what was taught on another slide",
+                ),
+                row=True,
+            ),
+            controls.folded(
+                "Resolution and clean-up",
+                settings.downsample,
+                *settings.cleaning,
+                settings.obliquity,
+                button(
+                    "Clear corrections", self.clear_corrections, "Undo all painting in the mask"
+                ),
+            ),
+            controls.folded(
+                "Batch",
+                *self.batch.controls,
+                button("Measure slides", self.run_batch, "Apply this recipe to them all"),
+            ),
+        )
+        for control in (settings.pixel_size, settings.downsample, settings.obliquity):
+            control.changed.connect(self.outdate)
+        for control in settings.cleaning:
+            control.changed.connect(self._cleanup_changed)
+
+    @property
+    def sheet(self) -> BoneLayers:
+        """The layers of the chosen image."""
+        choice = self.chosen()
+        self._sheets = {c: sheet for c, sheet in self._sheets.items() if c in self._outputs}
+        if choice not in self._sheets:
+            self._sheets[choice] = BoneLayers(self.outputs(choice), choice, self.outdate)
+        return self._sheets[choice]
+
+    def outdate(self, *_: object) -> None:
+        """Mark the table as out of date, and bring it up to date once the user pauses."""
+        self.runner.cancel()
+        self._set_rows([])
+        if self.image.value is not None:
+            self.run_soon()
+
+    def image_changed(self) -> None:
+        self.table.hide()
+        self.caption.value = ""
+        if self.image.value is not None:
+            with self.telling():
+                self.settings.show_size(self.sheet.pixel_size)
+                self.settings.downsample.value = self.sheet.downsample
+        self.outdate()
+
+    def run(self) -> None:
+        with self.telling():
+            choice, sheet, settings = self.chosen(), self.sheet, self.settings
+            sheet.pixel_size, sheet.downsample = settings.size(), settings.downsample.value
+            if sheet.is_current(self.recipe):
+                return self._measure(choice, sheet)
+            lesson = sheet.lesson(self.marking.names)
+            if lesson is None and self.recipe is None:
+                return self.say("Press Mark bone and dab a few places, or load a recipe.")
+            work = partial(
+                extracting.extracted, choice.picture(), sheet.pixel_size, self.recipe, lesson
+            )
+            self.start(choice, work, partial(self._show_mask, sheet))
+
+    def draw(self, role: str) -> None:
+        """Take up the polygon tool in the layer of ROIs or of exclusions."""
+        with self.telling():
+            self.marking.take_up(self.sheet.shapes(role), "add_polygon")
+            self.say("Click the corners, and double-click the last.")
+
+    def import_rois(self, path: Path) -> None:
+        with self.telling():
+            self.sheet.add_areas(*read_annotations(path))
+
+    def correct(self) -> None:
+        """Take up the brush in the mask, or on a slide in a part of it that can be painted."""
+        with self.telling():
+            sheet, result = self.sheet, self._result()
+            if len(result.labels) == 1:
+                return self.marking.paint_in(sheet.outputs.get(MASK), result.recipe.names)
+            window = sheet.region_to_edit()
+
+            def show(automatic: Any) -> None:
+                self.marking.paint_in(sheet.edit(REGION, window, automatic), result.recipe.names)
+                self.outdate()
+
+            self.start(self.chosen(), partial(cut, result.labels[0], window), show)
+
+    def clear_corrections(self) -> None:
+        with self.telling():
+            self.sheet.corrections.clear()
+            self._show_mask(self.sheet, self._result())
+
+    def load_recipe(self, path: Path) -> None:
+        """Use a saved recipe until the examples are painted again."""
+        with self.telling():
+            self.recipe = Recipe.load(path)
+            self.marking.add_classes(self.recipe.names)
+            self.settings.show_cleanup(self.recipe)
+            for sheet in self._sheets.values():
+                sheet.set_examples_aside()
+            self.outdate()
+
+    def save_recipe(self, path: Path) -> None:
+        with self.telling():
+            self.save(path, self._result().recipe.save)
+
+    def copy_table(self) -> None:
+        QApplication.clipboard().setText(tables.as_text(self.rows, "\t"))
+        self.say("Copied the table.")
+
+    def save_table(self, path: Path) -> None:
+        self.save(path, partial(write_text, text=tables.as_text(self.rows)))
+
+    def save_mask(self, path: Path) -> None:
+        with self.telling():
+            found = self._result().extraction
+            labels = self.sheet.corrections.current().over(self._result().labels[0])
+            write = partial(
+                save_labels, labels=labels, names=found.names, pixel_size=found.pixel_size
+            )
+            self.save(path, partial(write, image_shape=found.shape))
+
+    def run_batch(self) -> None:
+        form = self.batch
+        if self.recipe is None:
+            return self.say("Mark some bone or load a recipe first.")
+        if not (form.slides.line_edit.value and form.folder.line_edit.value):
+            return self.say("Choose the slides and a folder for the results.")
+        folder = form.folder.value
+        work = partial(
+            measure_slides,
+            self.recipe,
+            form.slides.value,
+            folder,
+            rois=form.rois.line_edit.value or None,
+            pixel_size=form.pixel_size.value or None,
+            obliquity=self.settings.obliquity.value,
+        )
+        self.start_on_files(work, lambda rows: self.say(summary(rows, folder)))
+
+    def _result(self) -> Extracted:
+        if self.sheet.result is None or self.sheet.outputs.get(MASK) is None:
+            self.outdate()
+            raise HuesegError("There is no mask yet. Mark some bone or load a recipe first.")
+        return self.sheet.result
+
+    def _cleanup_changed(self) -> None:
+        if self.recipe is not None:
+            self.recipe = self.recipe.model_copy(update={"cleanup": self.settings.cleanup()})
+            self.outdate()
+
+    def _show_mask(self, sheet: BoneLayers, result: Extracted) -> None:
+        self.recipe = result.recipe
+        self.settings.show_cleanup(result.recipe)
+        sheet.show(result, self.marking.names)
+        self.run()
+
+    def _measure(self, choice: Choice, sheet: BoneLayers) -> None:
+        result, marks, rois = self._result(), sheet.corrections.current(), sheet.rois()
+        obliquity = self.settings.obliquity.value
+
+        def work() -> tuple[Extracted, list[tuple[str, Measurements]]]:
+            exact = extracting.made_exact(result)
+            return exact, extracting.measured(exact, marks, rois, obliquity)
+
+        self.start(choice, work, lambda found: self._show_table(choice, sheet, *found))
+
+    def _show_table(
+        self,
+        choice: Choice,
+        sheet: BoneLayers,
+        result: Extracted,
+        found: list[tuple[str, Measurements]],
+    ) -> None:
+        if len(result.labels) > 1:
+            sheet.show_pyramid(result)
+        extraction, size = result.extraction, result.extraction.pixel_size
+        factor = extraction.shape[1] / result.placement.shape[1]
+        level = "at full resolution" if factor == 1 else f"downsampled {factor:.3g} times"
+        scale = "in pixels" if size is None else f"{mean_side(size):.3g} µm per pixel"
+        self.caption.value = f"Measured {level}: {scale}."
+        fill_indices(self.table, found)
+        self._set_rows([tables.row(choice.title, n, extraction.reasons, m, size) for n, m in found])
+        doubts = list(dict.fromkeys(str(row["reason"]) for row in self.rows if row["reason"]))
+        self.say(*(["Check this slide.", *doubts] if doubts else [extraction.explanation]))
+
+    def _set_rows(self, rows: list[tables.Row]) -> None:
+        self.rows = rows
+        for control in (self.table, *self._saving):
+            control.enabled = bool(rows)

@@ -1,0 +1,93 @@
+"""The layers that a widget has made for one image, known by identity and never by name."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from napari_hueseg.base.types import Array
+from napari_hueseg.gui.inputs import RESULT, levels_of
+from napari_hueseg.gui.views import CLASSES, View
+
+#: Looks that a new run updates. The rest, such as opacity, are the user's once the layer exists.
+_UPDATED = ("colormap", "features")
+
+
+class Outputs:
+    """Adds a layer for each role, and updates it on the next run."""
+
+    def __init__(self, viewer: Any, name: str) -> None:
+        self._viewer, self._name = viewer, name
+        self._layers: dict[str, Any] = {}
+        self._unpainted: dict[str, Array] = {}
+
+    def get(self, role: str) -> Any:
+        """The layer of a role, or None if there is none or the user has deleted it."""
+        if role in self._layers and self._layers[role] not in self._viewer.layers:
+            self._forget(role)
+        return self._layers.get(role)
+
+    def put(self, view: View, *, keep_painted: bool = True) -> Any:
+        """Show a view. A layer that the user has painted stays, and the view gets a new one."""
+        layer, levels = self.get(view.role), view.levels
+        if layer is not None:
+            reshaped = [a.shape for a in levels_of(layer)] != [a.shape for a in levels]
+            if reshaped or (keep_painted and self._is_painted(view.role)):
+                self.drop(view.role, keep_painted=keep_painted)
+                layer = None
+        if keep_painted and view.kind == "labels" and isinstance(levels[0], np.ndarray):
+            self._unpainted[view.role], levels = levels[0], [levels[0].copy()]
+        data = levels if len(levels) > 1 else levels[0]
+        if layer is None:
+            self._layers[view.role] = self._add(view, data)
+            return self._layers[view.role]
+        layer.data = data
+        for name, value in view.placement.properties.items():
+            old = layer.affine.affine_matrix if name == "affine" else getattr(layer, name)
+            if name == "shear" and np.ndim(old) == 1:
+                value = value[np.triu_indices(len(value), 1)]
+            if not np.array_equal(old, value):
+                setattr(layer, name, value)
+        for name in _UPDATED if view.kind == "labels" else ():
+            if name in view.looks:
+                setattr(layer, name, view.looks[name])
+        return layer
+
+    def keep_only(self, roles: Iterable[str]) -> None:
+        """Drop the layers of all other roles."""
+        for role in set(self._layers) - set(roles):
+            self.drop(role)
+
+    def drop(self, role: str, *, keep_painted: bool = True) -> None:
+        """Remove a role's layer, or hand it over to the user if it has been painted."""
+        if (layer := self.get(role)) is None:
+            return
+        painted = keep_painted and self._is_painted(role)
+        self._forget(role)
+        if painted:
+            layer.name, layer.visible = f"{layer.name} (painted)", False
+        else:
+            self._viewer.layers.remove(layer)
+
+    def _is_painted(self, role: str) -> bool:
+        before = self._unpainted.get(role)
+        return before is not None and not np.array_equal(self._layers[role].data, before)
+
+    def _forget(self, role: str) -> None:
+        del self._layers[role]
+        self._unpainted.pop(role, None)
+
+    def _add(self, view: View, data: Any) -> Any:
+        selected = self._viewer.layers.selection.active
+        layer = getattr(self._viewer, f"add_{view.kind}")(
+            data,
+            name=f"{view.role} [{self._name}]",
+            **({} if data is None else {"multiscale": isinstance(data, list)}),
+            metadata={RESULT: view.role},
+            **view.placement.properties,
+            **view.looks,
+        )
+        # napari selects a new layer, which would take the brush out of the user's hand.
+        if selected is not None and view.role != CLASSES:
+            self._viewer.layers.selection.active = selected
+        return layer

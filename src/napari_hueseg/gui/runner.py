@@ -1,0 +1,100 @@
+"""Running one job at a time off the interface thread, with progress and Cancel."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from magicgui.widgets import Container, ProgressBar, PushButton
+from napari.qt.threading import create_worker
+from qtpy.QtCore import QTimer
+
+from napari_hueseg.base.errors import Cancelled
+from napari_hueseg.base.threads import watched
+
+T = TypeVar("T")
+
+
+@dataclass(eq=False)
+class _Job:
+    done: Callable[[Any], None]
+    worker: Any = None
+    share: float | None = None
+    dropped: bool = False
+
+    def watch(self, share: float | None) -> None:
+        if self.dropped or self.worker.abort_requested:
+            raise Cancelled
+        self.share = self.share if share is None else share
+
+
+class Runner(Container[Any]):
+    """A new job replaces the running one, whose result is dropped. Shown only while it is slow."""
+
+    def __init__(self, failed: Callable[[Exception], None]) -> None:
+        self._bar, self.cancel_button = ProgressBar(max=0), PushButton(text="Cancel")
+        super().__init__(widgets=[self._bar, self.cancel_button], layout="horizontal", labels=False)
+        self.margins = (0, 0, 0, 0)
+        self.hide()
+        self._failed = failed
+        self._jobs: list[_Job] = []
+        self._timer = QTimer(self.native, interval=100, timeout=self._show_progress)
+        self.cancel_button.clicked.connect(self.cancel)
+        jobs = self._jobs
+        # Closing the viewer destroys the widget without a close event.
+        self.native.destroyed.connect(lambda *_: _drop(jobs))
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._jobs)
+
+    def start(self, work: Callable[[], T], done: Callable[[T], None]) -> None:
+        """Run ``work`` on a worker thread, then ``done`` on the interface thread."""
+        _drop(self._jobs)
+        job = _Job(done)
+
+        def hueseg_job() -> tuple[_Job, Any, Exception | None]:
+            # Errors go back as values, because napari's workers swallow a RuntimeError.
+            try:
+                with watched(job.watch):
+                    return job, work(), None
+            except Cancelled:
+                return job, None, None
+            except Exception as error:
+                return job, None, error
+
+        job.worker = create_worker(hueseg_job)
+        job.worker.returned.connect(self._finish)
+        self._jobs.append(job)
+        self._timer.start()
+        job.worker.start()
+
+    def cancel(self) -> None:
+        """Stop the running job at its next tile."""
+        _drop(self._jobs)
+        self._show_progress()
+
+    def _finish(self, outcome: tuple[_Job, Any, Exception | None]) -> None:
+        job, result, error = outcome
+        job.worker = None
+        if job.dropped:
+            return
+        self._jobs.clear()
+        self._show_progress()
+        if error is None:
+            job.done(result)
+        else:
+            self._failed(error)
+
+    def _show_progress(self) -> None:
+        self.visible = self.busy
+        if not self._jobs:
+            self._timer.stop()
+            return
+        share = self._jobs[0].share
+        self._bar.native.setRange(0, 0 if share is None else 100)
+        self._bar.native.setValue(round(100 * (share or 0)))
+
+
+def _drop(jobs: list[_Job]) -> None:
+    while jobs:
+        jobs.pop().dropped = True

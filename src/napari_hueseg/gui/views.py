@@ -1,0 +1,110 @@
+"""Results as descriptions of layers. They are made on the worker thread and hold no Qt object."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from napari_hueseg.base.types import AnyArray, Array
+from napari_hueseg.color.circle import TURN
+from napari_hueseg.color.overlay import class_colours
+from napari_hueseg.gui.placement import Placement
+from napari_hueseg.methods import maps
+from napari_hueseg.pixels.field import BLOCK, Field, cut
+from napari_hueseg.pixels.resample import coarser, halvings, with_mask
+from napari_hueseg.pixels.source import LocalFilter, Source, Tile
+from napari_hueseg.pixels.windows import Window, whole
+
+CLASSES = "classes"
+#: A lazy result up to this size is computed at once, as a layer that can be painted.
+PAINTABLE_PIXELS = math.prod(BLOCK)
+
+
+class View(NamedTuple):
+    """A layer to be: its role, kind (labels, image or shapes), levels, place and looks."""
+
+    role: str
+    kind: str
+    levels: list[AnyArray]
+    placement: Placement
+    looks: dict[str, Any]
+
+
+def pyramid(source: Source, levels: Sequence[AnyArray] = ()) -> list[Source]:
+    """A source, then the image's coarser ``levels``, then as many more as a viewer needs."""
+    smaller = (level for level in levels if level.shape[-2] < source.shape[-1])
+    # A level has the range of the full image, unless the source has been brought to 8 bits.
+    white = source.white if levels and levels[0].dtype == source.data.dtype else None
+    found = [source, *(with_mask(Source.of(level, white=white), source.mask) for level in smaller)]
+    for shape in halvings(found[-1].shape):
+        found.append(coarser(found[-1], shape))
+    if found[-1].lazy and len(found) > 1:
+        found[-1] = replace(found[-1], data=remembered(found[-1].data, found[-1].data.shape[-1:]))
+    return found
+
+
+def remembered(array: AnyArray, channels: tuple[int, ...] = ()) -> Field:
+    """A level that is computed once, since napari reads the coarsest whole on every pan."""
+    shape = tuple(array.shape[: array.ndim - len(channels)])
+
+    @cache
+    def plane(index: tuple[int, ...]) -> Array:
+        return cut(array, whole(shape, index))
+
+    def compute(window: Window) -> Array:
+        return plane(window.plane)[window.slices]
+
+    return Field(shape, np.dtype(array.dtype), compute, channels, (shape[-2], shape[-1]))
+
+
+def lazy_levels(sources: list[Source], local: LocalFilter) -> list[AnyArray]:
+    """A filter's output on each level. Nothing is read until it is shown."""
+    local.function(Tile(np.zeros((4, 4, 3), np.uint8)))  # so that it compiles on this thread
+    levels = [source.map(local) for source in sources]
+    return [*levels[:-1], remembered(levels[-1], local.channels)]
+
+
+def ready_levels(sources: list[Source], local: LocalFilter) -> list[AnyArray]:
+    """The same for a layer that starts visible: whole if it can be, or else its coarsest level."""
+    if is_paintable(sources[0]):
+        return [np.ascontiguousarray(sources[0].map(local)[...])]
+    return warmed(lazy_levels(sources, local), local.channels)
+
+
+def warmed(levels: list[AnyArray], channels: tuple[int, ...] = ()) -> list[AnyArray]:
+    """Levels whose first plane of the coarsest, which is ``remembered``, has been computed."""
+    levels[-1][(0,) * (levels[-1].ndim - len(channels))]
+    return levels
+
+
+def is_paintable(source: Source) -> bool:
+    """Whether this image's labels are held in memory."""
+    return not source.lazy or math.prod(source.shape) <= PAINTABLE_PIXELS
+
+
+def class_looks(names: Sequence[str], colours: Array | None = None) -> dict[str, Any]:
+    """Colours for labels from 1, and names for the status bar."""
+    rgb = class_colours(len(names)) if colours is None else colours
+    table = {0: (0, 0, 0, 0), None: (1, 1, 1, 1)} | {
+        label: (*colour, 1)[:4] for label, colour in enumerate((rgb / 255).tolist(), 1)
+    }
+    return {"colormap": table, "features": {"class": ["none", *names]}}
+
+
+def map_view(role: str, levels: list[AnyArray], placement: Placement, **looks: Any) -> View:
+    """An Image layer, hidden by default. Its contrast is given, so that napari reads nothing."""
+    rgb = levels[0].ndim > len(placement.shape)
+    looks = {"visible": False, "rgb": rgb, "contrast_limits": (0, 255 if rgb else 1)} | looks
+    return View(role, "image", levels, placement, looks)
+
+
+def intensity_and_hue(sources: list[Source], placement: Placement) -> list[View]:
+    """The I and H maps. H is transparent where there is no hue."""
+    hue = lazy_levels(sources, maps.HUE)
+    return [
+        map_view("I", lazy_levels(sources, maps.INTENSITY), placement),
+        map_view("H", hue, placement, colormap="hsv", contrast_limits=(0, TURN)),
+    ]

@@ -1,0 +1,23 @@
+import pytest
+from hypothesis import settings
+from scenes import dabs
+
+import napari_hueseg as hs
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def section():
+    return hs.samples.bone_section("goldner", size=512)
+
+
+@pytest.fixture(scope="session")
+def recipe(section):
+    return hs.Recipe.from_examples(section.image, dabs(section.truth), hs.samples.NAMES, 2.0)
+
+
+@pytest.fixture(params=[hs.HueIntensity(), hs.LowFrequency()], ids=["hue", "palette"])
+def method(request):
+    return request.param

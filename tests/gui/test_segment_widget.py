@@ -1,0 +1,220 @@
+import threading
+
+import numpy as np
+import pytest
+import tifffile
+from qtpy.QtCore import QThreadPool
+from scenes import corrupt_a_tile, write_slide
+
+import napari_hueseg as hs
+from napari_hueseg.gui import views
+
+
+@pytest.fixture
+def widget(dock):
+    return dock("Segment")
+
+
+@pytest.fixture
+def press(widget, settle):
+    def run():
+        widget.run_button.native.click()
+        return settle(widget)
+
+    return run
+
+
+def test_one_press_adds_classes_and_hidden_maps(viewer, widget, press, layer):
+    assert "Open an image" in press()
+    (image,) = viewer.open_sample("napari-hueseg", "ihc")
+    before = viewer.screenshot(flash=False)
+    expected = hs.segment(image.data)
+    assert press() == expected.explanation
+    np.testing.assert_array_equal(layer("classes").data, expected.labels)
+    assert [a.visible for a in viewer.layers] == [True, True] + [False] * 7
+    assert (viewer.screenshot(flash=False) != before).mean() > 0.2
+    assert widget.legend.native.item(0, 2).text() == f"{np.mean(expected.labels == 1):.1%}"
+    assert widget.plot.upper.items
+    np.testing.assert_array_equal(layer("H").data, expected.hue)
+    np.testing.assert_array_equal(layer("membership of class 2").data, expected.memberships[..., 1])
+    for added in viewer.layers:
+        added.visible = True
+        assert added.thumbnail[..., :3].any()
+
+
+def test_live_updates_reuse_layers_and_follow_the_method(viewer, widget, settle, layer, section):
+    viewer.add_image(section.image)
+    widget.live.value = True
+    settle(widget)
+    classes = layer("classes")
+    classes.name = "renamed"
+    widget.method.value, widget.classes.value, widget.regions.value = "low-frequency", 5, True
+    settle(widget)
+    expected = hs.segment(section.image, hs.LowFrequency(5))
+    assert layer("classes") is classes
+    np.testing.assert_array_equal(classes.data, expected.labels)
+    np.testing.assert_array_equal(layer("regions").data, expected.regions())
+    np.testing.assert_array_equal(layer("borders").data, expected.borders)
+    assert len(viewer.layers) == 8
+
+
+def test_painting_is_saved_and_never_discarded(
+    viewer, widget, press, settle, layer, section, tmp_path
+):
+    viewer.add_image(section.image)
+    press()
+    painted = layer("classes")
+    painted.paint((99, 99), 9)
+    widget.save_labels(tmp_path / "a.ome.tif")
+    settle(widget)
+    press()
+    assert painted in viewer.layers
+    assert painted.data[99, 99] == tifffile.imread(tmp_path / "a.ome.tif")[99, 99] == 9
+    assert layer("classes").data.max() == 3
+
+
+@pytest.mark.parametrize("form", ["channel first", "tiny", "three layers", "split channels"])
+def test_other_arrangements_of_colour_give_the_same_labels(viewer, press, layer, section, form):
+    image = section.image[:20, :20] if form == "tiny" else section.image
+    if form == "three layers":
+        for name, index in (("blue", 2), ("red", 0), ("green", 1)):
+            viewer.add_image(image[..., index], colormap=name)
+    elif form == "split channels":
+        viewer.add_image(image, channel_axis=2)
+    else:
+        viewer.add_image(image if form == "tiny" else np.moveaxis(image, 2, 0), rgb=False)
+    press()
+    np.testing.assert_array_equal(layer("classes").data, hs.segment(image).labels)
+
+
+def test_a_stack(viewer, press, layer, section):
+    stack = np.stack([section.image, section.image[::-1] // 2])
+    viewer.add_image(stack, scale=(5, 1, 1))
+    press()
+    np.testing.assert_array_equal(layer("classes").data, hs.segment(stack).labels)
+    np.testing.assert_array_equal(layer("I").data[1], hs.segment(stack).intensity[1])
+
+
+def test_results_inherit_the_geometry(viewer, press, section):
+    place = {"scale": (0.5, 0.25), "translate": (7, 9), "rotate": 30, "shear": [0.2], "units": "um"}
+    image = viewer.add_image(section.image, affine=np.diag([2.0, 3, 1]), axis_labels="yx", **place)
+    for image.translate in ((7, 9), (1, 2)):
+        press()
+        for added in viewer.layers:
+            assert added.data_to_world((50, 70)) == pytest.approx(image.data_to_world((50, 70)))
+            assert (added.units, added.axis_labels) == (image.units, image.axis_labels)
+
+
+@pytest.mark.parametrize("kind", ["shapes", "labels"])
+def test_a_mask_is_taken_in_world_coordinates(viewer, widget, press, layer, section, kind):
+    viewer.add_image(section.image, scale=(0.5, 0.5), translate=(0.25, 0.25))
+    if kind == "shapes":
+        widget.mask.value = viewer.add_shapes([np.array([[10, 20], [60, 120]])])
+    else:
+        widget.mask.value = viewer.add_labels(np.ones((50, 100), int), translate=(10.5, 20.5))
+    press()
+    assert layer("classes").data[20:120, 40:240].all()
+    assert np.count_nonzero(layer("classes").data) == 100 * 200
+
+
+def test_slow_chunks_are_never_read_on_the_interface_thread(slow_image, press, layer):
+    press()
+    assert layer("classes").data.max() == 3
+    assert slow_image[1]
+    assert threading.main_thread() not in slow_image[1]
+
+
+@pytest.mark.parametrize("event", ["cancel", "delete", "close"])
+def test_stopping_mid_run_adds_nothing(viewer, widget, slow_image, qtbot, event):
+    image, readers = slow_image
+    widget.run()
+    qtbot.waitUntil(lambda: bool(readers))
+    if event == "cancel":
+        widget.runner.cancel_button.native.click()
+    elif event == "delete":
+        viewer.layers.remove(image)
+    else:
+        viewer.close()
+    assert QThreadPool.globalInstance().waitForDone(60_000)
+    qtbot.wait(50)
+    assert len(viewer.layers) == (event == "cancel")
+    assert len(readers) <= 4  # the fit's read, and no second one for the labels
+
+
+@pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
+@pytest.mark.parametrize("plugin", ["napari-hueseg", "napari-tiff"])
+def test_a_corrupt_tile_is_named_and_the_widget_works_again(
+    viewer, widget, press, layer, section, tmp_path, plugin
+):
+    path = write_slide(tmp_path / "<b>bad.svs", np.tile(section.image, (4, 4, 1)))
+    viewer.open(corrupt_a_tile(path), plugin=plugin, visible=False)
+    assert "<b>bad.svs" in press()
+    assert widget.message.native.textFormat().name == "PlainText"
+    viewer.layers.clear()
+    viewer.add_image(section.image)
+    press()
+    assert layer("classes").data.max() == 3
+
+
+def test_a_pyramid_gets_lazy_layers_with_the_commands_labels(
+    viewer, widget, press, settle, layer, section, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(views, "PAINTABLE_PIXELS", 10**6)
+    image = np.tile(section.image, (5, 3, 1))
+    widget.open(write_slide(tmp_path / "a.ome.tif", image, levels=2))
+    settle(widget)
+    press()
+    classes = layer("classes")
+    assert classes.data.shapes == ((2560, 1536), (1280, 768), (640, 384))
+    viewer.scene.camera.zoom = 2
+    viewer.screenshot(flash=False)
+    assert classes.data_level == 0
+    widget.save_labels(tmp_path / "a.ome.tif")
+    assert "overwrite" in settle(widget)
+    widget.save_labels(tmp_path / "b.ome.tif")
+    settle(widget)
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / "b.ome.tif"), hs.segment(image).labels)
+    assert hs.open_image(tmp_path / "b.ome.tif").pixel_size == 2
+
+
+@pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
+@pytest.mark.parametrize(
+    ("name", "plugin"), [("a.ome.tif", "napari-tiff"), ("a.ome.zarr", "napari-ome-zarr")]
+)
+def test_other_readers_open_our_labels_in_place(viewer, section, tmp_path, name, plugin):
+    labels = np.tile(section.truth, (3, 3))
+    image = viewer.add_image(np.tile(section.image, (3, 3, 1)), scale=(0.5, 0.25), units="um")
+    hs.save_labels(tmp_path / name, labels, hs.samples.NAMES, (0.5, 0.25))
+    opened = viewer.open(tmp_path / name, plugin=plugin)[-1]
+    np.testing.assert_array_equal(opened.data[0], labels)
+    np.testing.assert_allclose(opened.extent.world, image.extent.world)
+    assert opened.units == image.units
+
+
+def test_compare_lays_out_a_grid_and_leaving_restores_the_view(viewer, dock, settle, layer):
+    image, truth = viewer.open_sample("napari-hueseg", "hue_only")
+    camera, grid, widget = viewer.scene.camera, viewer.canvas.grid, dock("Compare")
+    camera.zoom, camera.center = 3, (0, 100, 200)
+    widget.classes.value, widget.reference.value = 2, truth
+    for _ in range(2):
+        widget.run_button.native.click()
+        settle(widget)
+    assert grid.enabled
+    shown = [a.metadata["hueseg_result"] for a in viewer.layers if a.visible]
+    assert shown == ["original", "I", "H", "by both", "by intensity", "by hue", "disagreement"]
+    differ = layer("by hue").data != layer("by intensity").data
+    np.testing.assert_array_equal(layer("disagreement").data, differ)
+    by_intensity, by_hue = (float(widget.dice.native.item(0, i).text()) for i in (1, 2))
+    assert by_intensity < 0.6 < 0.97 < by_hue
+    widget.leave_button.native.click()
+    assert [a for a in viewer.layers if a.visible] == [image]
+    assert (grid.enabled, grid.shape, camera.zoom, camera.center) == (
+        False,
+        (-1, -1),
+        3,
+        (0, 100, 200),
+    )

@@ -1,0 +1,70 @@
+"""Synthetic images and files for the tests."""
+
+import numpy as np
+import tifffile
+from scipy import ndimage
+
+GREEN, RED, WHITE = (40, 150, 110), (200, 40, 50), (240, 240, 240)
+
+
+def stripes(colours, widths, height=120, noise=3, seed=0):
+    """Upright bands, and the index of each pixel's band."""
+    truth = np.tile(np.repeat(np.arange(len(colours)), widths), (height, 1))
+    image = np.array(colours)[truth] + np.random.default_rng(seed).normal(
+        0, noise, (*truth.shape, 3)
+    )
+    return image.round().clip(0, 255).astype(np.uint8), truth
+
+
+def dice(a, b):
+    return 2 * (a & b).sum() / (a.sum() + b.sum())
+
+
+def best_dice(labels, target):
+    return max(dice(labels == label, target) for label in np.unique(labels))
+
+
+def dab_places(truth, seed=0):
+    """(label, (y, x), radius) of a few dabs well inside each class."""
+    rng = np.random.default_rng(seed)
+    for label in np.unique(truth):
+        depth = ndimage.distance_transform_edt(truth == label)
+        radius = 3 if (depth > 5).sum() > 500 else 1
+        for place in rng.choice(np.argwhere(depth > radius + 1), 12 if label == truth.max() else 6):
+            yield int(label), tuple(place), radius
+
+
+def dabs(truth, seed=0):
+    examples, (y, x) = np.zeros(truth.shape, np.uint8), np.indices(truth.shape)
+    for label, (row, column), radius in dab_places(truth, seed):
+        examples[(y - row) ** 2 + (x - column) ** 2 <= radius**2] = label
+    return examples
+
+
+def restained(image, degrees, strength, lamp=(1, 1, 1)):
+    density = -np.log((image + 1.0) / 256)
+    grey, turn = density.mean(axis=2, keepdims=True), np.radians(degrees)
+    turned = (
+        grey + (density - grey) * np.cos(turn) + np.cross([3**-0.5] * 3, density) * np.sin(turn)
+    )
+    return ((256 * np.exp(-turned * strength) - 1).clip(0, 255) * lamp).astype(np.uint8)
+
+
+def write_slide(path, image, pixel_size=2.0, levels=3, compression="zlib"):
+    """A tiled, pyramidal OME-TIFF."""
+    size = {"PhysicalSizeX": pixel_size, "PhysicalSizeY": pixel_size} if pixel_size else {}
+    options = {"tile": (256, 256), "photometric": "rgb", "compression": compression}
+    with tifffile.TiffWriter(path, ome=True) as file:
+        file.write(image, subifds=levels - 1, metadata=size, **options)
+        for level in range(1, levels):
+            file.write(image[:: 2**level, :: 2**level], subfiletype=1, **options)
+    return path
+
+
+def corrupt_a_tile(path):
+    with tifffile.TiffFile(path) as file:
+        offset, count = file.pages[0].dataoffsets[1], file.pages[0].databytecounts[1]
+    with path.open("r+b") as file:
+        file.seek(offset)
+        file.write(b"\xff" * count)
+    return path

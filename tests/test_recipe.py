@@ -1,0 +1,159 @@
+import json
+from pathlib import Path
+
+import dask.array as da
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scenes import GREEN, WHITE, dabs, dice, restained, stripes
+from scipy import ndimage
+
+import napari_hueseg as hs
+from napari_hueseg.bone.classes import Roles
+from napari_hueseg.bone.cleanup import PixelCleanup
+from napari_hueseg.pixels import source
+from napari_hueseg.samples import NAMES, bone_section
+
+VERSION_1 = Path(__file__).parent / "data" / "recipe-v1.json"
+
+
+@pytest.mark.parametrize("stain", ["goldner", "masson", "von_kossa"])
+def test_bone_and_a_thin_seam_are_measured_on_another_batch(stain):
+    taught, other = bone_section(stain, 512), bone_section(stain, 512, seed=1)
+    recipe = hs.Recipe.from_examples(taught.image, dabs(taught.truth), NAMES, 2.0)
+    result = recipe.apply(restained(other.image, 15, 0.8, (0.95, 0.9, 1)), 2.0)
+    found, truth = result.measure(), hs.measure_bone(other.truth == 1, 2, osteoid=other.truth == 2)
+    assert result.status == "ok"
+    assert dice(result.labels == 1, other.truth == 1) > 0.97
+    for key, tolerance in {"B.Ar": 0.03, "B.Pm": 0.04, "O.Ar": 0.2, "O.Wi": 0.2}.items():
+        assert found[key] == pytest.approx(truth[key], rel=tolerance), key
+
+
+def test_pink_bone_in_purple_marrow_is_found_on_another_batch():
+    taught, other = bone_section("he", 512), bone_section("he", 512, seed=1)
+    recipe = hs.Recipe.from_examples(taught.image, dabs(np.where(taught.truth == 1, 1, 2)))
+    labels = recipe.apply(restained(other.image, 15, 0.8, (0.95, 0.9, 1))).labels
+    assert dice(labels == 1, other.truth == 1) > 0.93
+
+
+@pytest.mark.parametrize("share", [0.03, 0.85])
+@pytest.mark.parametrize(("degrees", "strength"), [(-25, 1.6), (25, 0.6)])
+def test_a_very_different_share_of_bone(recipe, share, degrees, strength):
+    other = bone_section("goldner", 512, share, seed=2)
+    labels = recipe.apply(restained(other.image, degrees, strength), 2.0).labels
+    assert dice(labels == 1, other.truth == 1) > 0.95
+
+
+@pytest.mark.parametrize(
+    "image", [bone_section(size=400, bone_share=0).image, stripes([WHITE], [200])[0]]
+)
+def test_a_slide_without_bone_gets_none_and_says_so(recipe, image):
+    result = recipe.apply(restained(image, 10, 1.2), 2.0)
+    assert np.mean(result.labels == 1) < 0.001
+    assert "no bone" in result.reasons[0]
+
+
+@pytest.mark.parametrize("degrees", range(60, 360, 60))
+def test_classes_never_swap_silently(recipe, section, degrees):
+    result = recipe.apply(restained(section.image, degrees, 1), 2.0)
+    assert result.status == "check" or dice(result.labels == 1, section.truth == 1) > 0.9
+
+
+def test_smoothness_separates_what_colour_cannot():
+    rng = np.random.default_rng(0)
+    image, truth = stripes([(200, 120, 160)] * 2, [150, 150], height=300, noise=1)
+    image = (image + truth[..., None] * rng.normal(0, 12, (300, 300, 1))).astype(np.uint8)
+    labels = hs.Recipe.from_examples(image, dabs(truth + 1)).apply(image).labels
+    assert dice(labels == 1, truth == 0) > 0.97
+
+
+def test_whole_classes_of_a_segmentation_teach_it_too(section):
+    classes = hs.segment(section.image, hs.HueIntensity(4)).labels
+    clicked = np.bincount(classes[section.truth == 1]).argmax()
+    recipe = hs.Recipe.from_examples(section.image, np.where(classes == clicked, 1, 2))
+    assert dice(recipe.apply(section.image).labels == 1, section.truth == 1) > 0.97
+
+
+def test_a_finer_scan_is_measured_at_the_working_resolution(recipe, section):
+    fine = recipe.apply(section.image.repeat(3, 0).repeat(3, 1), 2 / 3)
+    assert fine.labels.shape == (1536, 1536)
+    assert fine.measure() == pytest.approx(recipe.apply(section.image, 2.0).measure())
+
+
+def test_unscanned_area_is_not_tissue(recipe, section):
+    framed = np.pad(
+        np.dstack([section.image, section.truth * 0 + 255]), ((40, 40), (40, 40), (0, 0))
+    )
+    found, plain = (recipe.apply(image, 2.0).measure() for image in (framed, section.image))
+    assert found["T.Ar"] == plain["T.Ar"]
+    assert found["B.Pm"] == pytest.approx(plain["B.Pm"], rel=0.01)
+
+
+def test_lacunae_are_filled_and_specks_dropped_but_canals_stay():
+    image, truth = stripes([GREEN, WHITE], [200, 200], height=300)
+    recipe = hs.Recipe.from_examples(image, dabs(truth + 1), pixel_size=1.0)
+    image[50:60, 50:60] = image[150:190, 50:90] = WHITE
+    image[50:60, 300:310] = GREEN
+    labels = recipe.apply(image, 1.0).labels
+    assert [labels[55, 55], labels[170, 70], labels[55, 305]] == [1, 2, 2]
+
+
+@given(st.integers(0, 10**6))
+def test_dropping_specks_agrees_with_scipy(seed):
+    bone = np.pad(np.random.default_rng(seed).random((40, 40)) < 0.3, 1)
+    pieces, _ = ndimage.label(bone, np.ones((3, 3)))
+    expected = bone & (np.bincount(pieces.ravel())[pieces] > 8)
+    cleaned = PixelCleanup(0, 0, 8)(2 - bone.astype(np.uint8), 2, Roles(1, 0, 2))
+    np.testing.assert_array_equal(cleaned == 1, expected)
+
+
+def test_tiled_equals_untiled(recipe, section, monkeypatch):
+    untiled = recipe.apply(section.image, 2.0)
+    expected = untiled.labeller.function(source.Tile(section.image))
+    monkeypatch.setattr(source, "BLOCK", (131, 250))
+    tiled = recipe.apply(da.from_array(section.image, (100, 77, 3)), 2.0)
+    np.testing.assert_array_equal(tiled.labels, expected)
+    np.testing.assert_array_equal(tiled.uncertainty, untiled.uncertainty)
+    assert tiled.measure() == untiled.measure()
+
+
+def test_a_recipe_survives_its_file(recipe, tmp_path):
+    recipe.save(tmp_path / "r.json")
+    assert hs.Recipe.load(tmp_path / "r.json") == recipe
+    assert (tmp_path / "r.json").stat().st_size < 10_000
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_version_1_file_opens_however_an_editor_saved_it(section, tmp_path, encoding):
+    (tmp_path / "r.json").write_text(VERSION_1.read_text(), encoding, newline="\r\n")
+    recipe = hs.Recipe.load(tmp_path / "r.json")
+    assert (recipe.names, recipe.pixel_size, recipe.cleanup.lacunae) == (NAMES, 2.0, 250)
+    assert dice(recipe.apply(section.image, 2.0).labels == 1, section.truth == 1) > 0.98
+
+
+@pytest.mark.parametrize(
+    ("change", "field"),
+    [
+        ({"version": 2}, "version is 2"),
+        ({"pixel_size": -1}, "pixel_size"),
+        ({"names": ["bone", "other"]}, "names"),
+        ({"cleanup": {"lacunae": "big"}}, "cleanup.lacunae"),
+        ({"colour": 1}, "colour"),
+        ({"stain": None}, "stain"),
+    ],
+)
+def test_a_bad_file_names_the_field(tmp_path, change, field):
+    (tmp_path / "r.json").write_text(json.dumps(json.loads(VERSION_1.read_text()) | change))
+    with pytest.raises(hs.HuesegError, match=f"r.json.*{field}"):
+        hs.Recipe.load(tmp_path / "r.json")
+
+
+def test_bad_examples_name_their_cause(section):
+    for examples, cause in (
+        (section.truth == 1, "Nothing is marked as 'other'"),
+        (section.truth, "label 3"),
+        (section.truth[1:], "shape"),
+    ):
+        with pytest.raises(hs.HuesegError, match=cause):
+            hs.Recipe.from_examples(section.image, examples)
