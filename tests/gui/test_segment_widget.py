@@ -112,6 +112,7 @@ def test_a_mask_is_taken_in_world_coordinates(viewer, widget, press, layer, sect
         widget.mask.value = viewer.add_shapes([np.array([[10, 20], [60, 120]])])
     else:
         widget.mask.value = viewer.add_labels(np.ones((50, 100), int), translate=(10.5, 20.5))
+    widget.mask.value.name = "renamed"
     press()
     assert layer("classes").data[20:120, 40:240].all()
     assert np.count_nonzero(layer("classes").data) == 100 * 200
@@ -185,6 +186,7 @@ def test_a_pyramid_gets_lazy_layers_with_the_commands_labels(
 @pytest.mark.parametrize(
     ("name", "plugin"), [("a.ome.tif", "napari-tiff"), ("a.ome.zarr", "napari-ome-zarr")]
 )
+@pytest.mark.filterwarnings("ignore:color_dict did not provide a default")
 def test_other_readers_open_our_labels_in_place(viewer, section, tmp_path, name, plugin):
     labels = np.tile(section.truth, (3, 3))
     image = viewer.add_image(np.tile(section.image, (3, 3, 1)), scale=(0.5, 0.25), units="um")

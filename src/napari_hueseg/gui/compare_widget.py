@@ -65,6 +65,8 @@ class CompareWidget(Dock):
     def leave(self) -> None:
         """Restore the view. The results stay, as hidden layers."""
         self.runner.cancel()
+        # Changing layers under a grid is slow, and can crash napari if it leaves the grid empty.
+        self.viewer.canvas.grid.enabled = False
         for layer in self._shown:
             layer.visible = layer.name_overlay.visible = False
         for outputs in self._outputs.values():
@@ -81,12 +83,12 @@ class CompareWidget(Dock):
             for owner, names in (
                 *((layer, ["visible"]) for layer in layers),
                 (layers.selection, ["active"]),
-                (grid, ["enabled", "stride", "shape"]),
+                (grid, ["stride", "shape", "enabled"]),
                 (self.viewer.scene.camera, ["center", "zoom"]),
             )
             for name in names
         ]
-        self.result, self.leave_button.enabled = result, True
+        self.result, self.leave_button.enabled, grid.enabled = result, True, False
         self._shown = [self.outputs(choice).put(panel) for panel in panels]
         for layer in self._shown:  # the grid follows the order of the layers
             layers.move(layers.index(layer), len(layers))
@@ -94,9 +96,8 @@ class CompareWidget(Dock):
             layer.visible = layer in self._shown
         for layer in self._shown:
             layer.name_overlay.visible, layer.name_overlay.font_size = True, 8
-        if not grid.enabled or (grid.stride, grid.shape) != (1, (3, 3)):
-            grid.stride, grid.shape, grid.enabled = 1, (3, 3), True
-            self.viewer.reset_view()
+        grid.stride, grid.shape, grid.enabled = 1, (3, 3), True
+        self.viewer.reset_view()
         pairs = [(f"{a} and {b}", f"{share:.1%}") for (a, b), share in result.agreement.items()]
         controls.fill(self.agreement, ("Results", "Agree on"), pairs, most=3)
         scores = [

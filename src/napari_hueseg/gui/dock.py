@@ -79,7 +79,7 @@ class Dock(Container[Any]):
     def layers_of(self, *kinds: Any) -> list[tuple[str, Any]]:
         """Entries for a menu of optional layers."""
         found = [(layer.name, layer) for layer in self.viewer.layers if isinstance(layer, kinds)]
-        return [("none", None), *found]
+        return [("(none)", None), *found]
 
     @property
     def busy(self) -> bool:
@@ -164,13 +164,18 @@ class Dock(Container[Any]):
         self._outputs = {c: outputs for c, outputs in self._outputs.items() if not is_gone(c)}
         before, chosen = self.image.choices, self.image.value
         for menu in self._menus:
-            menu.reset_choices()
+            # magicgui goes by the entries' text, so renaming a layer would silently choose another.
+            with menu.changed.blocked():
+                value = menu.value
+                menu.native.clear()
+                menu.reset_choices()
+                if value in menu.choices:
+                    menu.value = value
         # When the third of three channels arrives, the three together become the likeliest choice.
-        likeliest = next(
-            (c for c in self.image.choices if chosen and chosen.layers[0] in c.layers), None
-        )
-        if likeliest and likeliest not in before:
-            self.image.value = likeliest
+        ways = [c for c in self.image.choices if chosen and chosen.layers[0] in c.layers]
+        if ways and ways[0] not in before:
+            self.image.value = ways[0]
+        self._image_chosen()
 
     def _image_chosen(self) -> None:
         if self.image.value != self._chosen_before:

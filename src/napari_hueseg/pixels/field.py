@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_hueseg.base.threads import thread_map
+from napari_hueseg.base.threads import report, thread_map
 from napari_hueseg.base.types import AnyArray, Array
 from napari_hueseg.pixels.windows import Window
 
@@ -112,6 +112,7 @@ def is_dask(array: AnyArray) -> bool:
 
 def cut(array: AnyArray, window: Window) -> Array:
     """The pixels of a window of any kind of array."""
+    report()
     part = array[window.key]
     # This runs on a worker thread already, and must not start a cluster job from inside a task.
     return np.asarray(part.compute(scheduler="synchronous") if is_dask(part) else part)
