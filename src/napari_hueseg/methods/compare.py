@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
 from napari_hueseg.base.errors import HuesegError
+from napari_hueseg.base.jit import kernel
 from napari_hueseg.base.threads import thread_map
 from napari_hueseg.base.types import AnyArray, Array
 from napari_hueseg.methods.hue_intensity import Channels, HueIntensity
@@ -65,19 +65,21 @@ def compare(
     found: dict[str, Array] = {
         c: _in_cells(source.map(model.labeller), source) for c, model in models.items()
     }
-    labellers: dict[str, LocalFilter] = {}
-    for channels, model in models.items():
-        numbers = _matching(_overlaps(found[channels], found["both"]))
-        found[channels] = numbers[found[channels]]
-        labellers[channels] = _renumbered(model.labeller, numbers)
-    valid = found["both"] > 0
-    agreement = {
-        (a, b): float(np.mean((found[a] == found[b])[valid])) for a, b in combinations(found, 2)
+    numbers = {c: _matching(_overlaps(found[c], found["both"])) for c in found}
+    labellers: dict[str, LocalFilter] = {
+        c: _renumbered(model.labeller, numbers[c]) for c, model in models.items()
     }
+    agreement = {}
+    for a, b in combinations(found, 2):
+        overlaps = _overlaps(found[a], found[b])[1:, 1:]
+        same = numbers[a][1:, None] == numbers[b][1:]
+        agreement[a, b] = float(overlaps[same].sum() / max(overlaps.sum(), 1))
     dice = {}
     if reference is not None:
         truth = _in_cells(reference, source)
-        dice = {c: _best_dice(labels[valid], truth[valid]) for c, labels in found.items()}
+        if truth.min() < 0 or truth.max() > 255:
+            raise HuesegError("The reference must hold classes from 0 to 255, not single objects.")
+        dice = {c: _best_dice(labels, truth.astype(np.uint8)) for c, labels in found.items()}
     return Comparison(source, labellers, models["both"], agreement, dice)
 
 
@@ -91,33 +93,38 @@ def _in_cells(array: AnyArray, source: Source) -> Array:
     return np.concatenate(list(thread_map(read, batches(cells, source.data))))
 
 
+@kernel
 def _overlaps(first: Array, second: Array) -> Array:
-    rows, columns = int(first.max()) + 1, int(second.max()) + 1
-    pairs = first.astype(np.intp) * columns + second
-    return np.bincount(pairs, minlength=rows * columns).reshape(rows, columns)
+    """How many pixels have each pair of labels."""
+    counts = np.zeros((4, 256, 256), np.int32)
+    for i in range(first.size):  # four counters, so that one add need not wait for the last
+        counts[i & 3, first[i], second[i]] += 1
+    return np.asarray(counts[0] + counts[1] + counts[2] + counts[3])
 
 
 def _matching(overlaps: Array) -> Array:
     """New numbers for the rows' classes that make them overlap the columns' classes most."""
     from scipy.optimize import linear_sum_assignment
 
-    size = max(overlaps.shape)
-    square = np.pad(overlaps, [(0, size - side) for side in overlaps.shape])
+    size = np.argwhere(overlaps).max() + 1
     numbers = np.arange(256, dtype=np.uint8)
-    numbers[1:size] = linear_sum_assignment(square[1:, 1:], maximize=True)[1] + 1
+    numbers[1:size] = linear_sum_assignment(overlaps[1:size, 1:size], maximize=True)[1] + 1
     return numbers
 
 
 def _renumbered(local: LocalFilter, numbers: Array) -> LocalFilter:
-    def label(tile: Tile) -> Any:
-        return numbers.take(local.function(tile))
+    return local._replace(function=lambda tile: _looked_up(local.function(tile), numbers))
 
-    return local._replace(function=label)
+
+@kernel
+def _looked_up(labels: Array, numbers: Array) -> Array:
+    flat, out = labels.ravel(), np.empty(labels.size, np.uint8)
+    for i in range(flat.size):
+        out[i] = numbers[flat[i]]
+    return out.reshape(labels.shape)
 
 
 def _best_dice(labels: Array, truth: Array) -> dict[int, float]:
-    if truth.min() < 0 or truth.max() > 255:
-        raise HuesegError("The reference must hold classes from 0 to 255, not separate objects.")
-    overlaps = _overlaps(truth, labels)
-    dice = 2 * overlaps / (overlaps.sum(axis=1, keepdims=True) + overlaps.sum(axis=0) + 1e-9)
+    overlaps = _overlaps(truth, labels)[:, 1:]
+    dice = 2 * overlaps / np.maximum(overlaps.sum(axis=1, keepdims=True) + overlaps.sum(axis=0), 1)
     return {i: float(row.max()) for i, row in enumerate(dice) if i and overlaps[i].any()}

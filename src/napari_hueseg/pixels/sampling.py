@@ -37,7 +37,7 @@ def sample_colours(source: Source, count: int, limit: int) -> tuple[Sample, Arra
 
     def probe(tile: Tile, points: Array, bounds: Array) -> Array:
         raw = tile.rgb.reshape(-1, 3).take(points[:, 0] * tile.rgb.shape[1] + points[:, 1], axis=0)
-        return np.concatenate([lowpass_at(tile, points, bounds, limit), raw], axis=1)
+        return np.hstack([lowpass_at(tile, points, bounds, limit) if limit else raw, raw])
 
     values, beside = sample(source, count, probe)
     return Sample(values[:3], beside[:3]), values[3:]

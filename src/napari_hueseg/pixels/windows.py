@@ -51,11 +51,14 @@ class Window(NamedTuple):
     def split(self, block: tuple[int, int]) -> list["Window"]:
         """Cut along the multiples of ``block``, row by row."""
         rows, columns = block
+        across = _spans(self.left, self.right, columns)
         return [
-            Window(top, top + rows, left, left + columns, self.plane).clipped(self)
-            for top in range(self.top // rows * rows, self.bottom, rows)
-            for left in range(self.left // columns * columns, self.right, columns)
+            Window(*y, *x, self.plane) for y in _spans(self.top, self.bottom, rows) for x in across
         ]
+
+
+def _spans(start: int, stop: int, step: int) -> list[tuple[int, int]]:
+    return [(max(i, start), min(i + step, stop)) for i in range(start // step * step, stop, step)]
 
 
 def whole(shape: tuple[int, ...], plane: tuple[int, ...] = ()) -> Window:
