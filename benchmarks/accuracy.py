@@ -63,6 +63,7 @@ ABLATIONS = {
         trust, "refine", lambda colours, sample, starts, n: REFINE(colours, sample, starts[:1], n)
     ),
     "Greys not voting for a hue": patch.multiple(hue_intensity, hue_belief=np.ones_like),
+    "White padding counted as glass": patch.object(trust, "without_padding", lambda _: None),
     "Low-pass filter": patch.object(
         hue_intensity, "DEFAULT", hue_intensity.DEFAULT._replace(lowpass=0)
     ),

@@ -197,3 +197,11 @@ def test_the_library_imports_neither_qt_nor_napari():
         "assert not {'napari', 'qtpy', 'PyQt6', 'PySide6'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_white_padding_does_not_take_a_class_from_the_tissue():
+    tissue, truth = stripes([(190, 120, 170), (205, 150, 195)], [60, 60], noise=6)
+    glass = stripes([(232, 230, 243)], [120], noise=1)[0]
+    labels = hs.segment(np.hstack([tissue, glass, np.full((120, 300, 3), 255, np.uint8)])).labels
+    assert np.mean(labels[:, :120] == truth + 1) > 0.97
+    assert (labels[:, 122:] == 3).all()

@@ -14,7 +14,7 @@ from napari_hueseg.methods.kmeans import kmeans
 
 #: Below this share of the sample, bone is as likely to be debris.
 LEAST_BONE = 0.002
-#: Uncertain pixels, as a share of the bone's area.
+#: Uncertain pixels, as a share of the area of the bone or of the rest, whichever is less.
 MOST_UNCERTAIN = 0.25
 #: The share of the slide that may be over two tolerances from every taught colour.
 MOST_UNFAMILIAR = 0.2
@@ -57,7 +57,7 @@ def adapt(stain: Stain, sample: Array, names: Sequence[str]) -> Adapted:
     doubts = list(_stain_doubts(drift, drift(np.hstack([taught.points, looks])), sample))
     if is_bone.mean() < LEAST_BONE:
         return Adapted(classifier, drift, (f"Little or no {name} was found.", *doubts))
-    if classifier.uncertainty(sample).sum() > MOST_UNCERTAIN * is_bone.sum():
+    if classifier.uncertainty(sample).sum() > MOST_UNCERTAIN * min(is_bone.sum(), (~is_bone).sum()):
         doubts.append(f"Here {name} is hard to tell from the rest: many pixels are uncertain.")
     taught_split = _split(looks[:, labels == bone], looks[:, labels != bone])
     if _split(sample[:, is_bone], centres[:, labels != bone]) > MOST_SPLIT * max(taught_split, 1):

@@ -16,7 +16,13 @@ from napari_hueseg.color import hsi
 from napari_hueseg.methods import trust
 from napari_hueseg.methods.exact import kmeans_circle, kmeans_line
 from napari_hueseg.methods.fuzzy import Fuzzy, hue_belief
-from napari_hueseg.methods.histogram import Colours, Histogram, hue_histogram, intensity_histogram
+from napari_hueseg.methods.histogram import (
+    Colours,
+    Histogram,
+    count_colours,
+    hue_histogram,
+    intensity_histogram,
+)
 from napari_hueseg.methods.kmeans import kmeans
 from napari_hueseg.methods.linear import Linear
 from napari_hueseg.methods.model import Model, Steps, check_count, sampled_colours
@@ -86,6 +92,8 @@ class HueIntensity:
         steps, sample, colours, _ = sampled_colours(
             source, PUBLISHED if self.published else DEFAULT, 0 if self.published else count
         )
+        if steps.lowpass and (unpadded := trust.without_padding(sample)):
+            sample, colours = unpadded, count_colours(unpadded.values, steps.fit_drop)
         intensities, hues = histograms(colours, greys_vote=self.published)
         fuzzy = Fuzzy(
             kmeans_line(*intensities, count), kmeans_circle(*hues, count), fade=not self.published

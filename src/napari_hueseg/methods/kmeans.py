@@ -13,6 +13,9 @@ _TRIALS = 8
 _MAX_ROUNDS = 50
 #: Lloyd's rounds stop when one gains less than this share of the error.
 _TOLERANCE = 1e-3
+#: How far the covariance is drawn towards a sphere. Without this, a direction that compression
+#: has flattened would decide, and two encodings of one slide would get different classes.
+_SHRINKAGE = 0.05
 
 
 def kmeans(points: Array, weights: Array, count: int) -> Array:
@@ -54,7 +57,9 @@ def discriminant_rounds(
     second_moment = (points * weights) @ points.T
     for _ in range(rounds):
         means, shares = class_means(points, weights, labels)
-        covariance = second_moment - (means.T * shares) @ means + floor * np.eye(len(points))
+        covariance = second_moment - (means.T * shares) @ means
+        even = np.eye(len(points)) * (floor + _SHRINKAGE * covariance.diagonal().mean())
+        covariance = (1 - _SHRINKAGE) * covariance + even
         model = Linear.discriminant(means, covariance, shares)
         labels = model.classify(points)
     return model

@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_hueseg.base.types import Array
 from napari_hueseg.color import hsi
+from napari_hueseg.methods.fuzzy import FULL_HUE
 from napari_hueseg.methods.histogram import Colours
 from napari_hueseg.methods.kmeans import class_means, discriminant_rounds, lloyd, seeds
 from napari_hueseg.methods.linear import Linear
@@ -17,9 +18,22 @@ from napari_hueseg.pixels.sampling import Sample
 NOISE_FLOOR = 1.0
 #: Neither channel may outweigh the other by more: JPEG strips colour noise, but not colour error.
 MAX_RATIO = 4.0
-#: Discriminant rounds for each candidate, and then for the winner. Those let it come to rest, so
-#: that two scans of one slide end at the same borders even if different candidates won.
-TRIAL_ROUNDS, FINAL_ROUNDS = 2, 8
+ROUNDS = 4
+
+
+def without_padding(sample: Sample) -> Sample | None:
+    """The sample with white padding and glass in one colour, or None unless it has both.
+
+    Scanners and exports fill the frame around a scan with pure white, which would take a class.
+    """
+    values, darkest = sample.values, sample.values.min(axis=0)
+    flat = np.abs(values - sample.beside).max(axis=0) <= 2
+    padding = darkest >= 253
+    glass = flat & (darkest > 200) & (darkest < 250) & (values.max(axis=0) - darkest < FULL_HUE)
+    if np.mean(padding & flat) < 0.02 or glass.sum() <= 0.2 * np.count_nonzero(~padding):
+        return None
+    colour = np.median(values[:, glass], axis=1, keepdims=True).round()
+    return Sample(*(np.where(padding | glass, colour, part) for part in sample))
 
 
 def refine(colours: Colours, sample: Sample, starts: list[Array], count: int) -> tuple[Linear, str]:
@@ -33,9 +47,8 @@ def refine(colours: Colours, sample: Sample, starts: list[Array], count: int) ->
     # A channel alone may still be right: smooth shading looks trustworthy and means nothing.
     found = np.count_nonzero(np.bincount(candidates[0]))
     candidates += [start for start in starts[1:] if np.count_nonzero(np.bincount(start)) >= found]
-    models = [discriminant_rounds(points, counts, c, TRIAL_ROUNDS, NOISE_FLOOR) for c in candidates]
+    models = [discriminant_rounds(points, counts, c, ROUNDS, NOISE_FLOOR) for c in candidates]
     best = min(models, key=lambda model: (-len(model.offsets), doubt(model, points, counts)))
-    best = discriminant_rounds(points, counts, best.classify(points), FINAL_ROUNDS, NOISE_FLOOR)
     return best, explain(best, points, counts)
 
 
