@@ -30,13 +30,20 @@ from concurrent.futures import ThreadPoolExecutor
 from sklearn.cluster import KMeans
 slide = openslide.OpenSlide({path!r})
 def read(corner, side=2048):
-    return np.asarray(slide.read_region(corner, 0, (side, side)))[..., :3].reshape(-1, 3).astype("f")
+    rgba = np.asarray(slide.read_region(corner, 0, (side, side)))
+    return rgba[..., :3].reshape(-1, 3).astype("f")
 corners = np.random.default_rng(0).integers(0, np.array(slide.dimensions) - 16, (256, 2)).tolist()
 model = KMeans(3, n_init=1).fit(np.vstack([read(corner, 16) for corner in corners]))
 width, height = slide.dimensions
 corners = [(x, y) for y in range(0, height, 2048) for x in range(0, width, 2048)]
 with ThreadPoolExecutor(2) as pool:
     list(pool.map(lambda corner: np.bincount(model.predict(read(corner))), corners))
+"""
+SMALL_FILES = """
+import sys; sys.path.insert(0, {here!r})
+import imagecodecs, timing
+for i in range(500):
+    timing.sampled_kmeans(imagecodecs.imread({scratch!r} + f"/small-{{i}}.jpg"), 3)
 """
 
 
@@ -47,7 +54,7 @@ def tiled_slide(data, scratch, times):
         return path
     image = tifffile.imread(the_slide(data))
     with tifffile.TiffWriter(path, bigtiff=True) as file:
-        for step in (1, 4, 16, 32):
+        for step in (1, 4, 16, 64):
             small = np.asarray(Image.fromarray(image).reduce(step))
             height, width = (int(side * times) // step for side in image.shape[:2])
             tiles = (
@@ -126,10 +133,7 @@ def main(data, scratch):
     files = [scratch / f"small-{i}.jpg" for i in range(500)]
     for file, (y, x) in zip(files, corners, strict=True):
         Image.fromarray(image[y : y + 512, x : x + 512]).save(file, quality=90)
-    loop = (
-        f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r}); import timing, imagecodecs\n"
-        f"for i in range(500): timing.sampled_kmeans(imagecodecs.imread({str(scratch)!r} + f'/small-{{i}}.jpg'), 3)"
-    )
+    loop = SMALL_FILES.format(here=str(Path(__file__).parent), scratch=str(scratch))
     rows.append(
         row(
             "`hueseg measure`, 500 files of 512²",

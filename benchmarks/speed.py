@@ -62,9 +62,8 @@ def methods(slide):
     ):
         for size, side in SIZES.items():
             yield against_kmeans(f"{name}, {size}", crop(slide, side), method, count, 15)
-        print(
-            f"{name} at 160 Mpx: {extra_megabytes(partial(hs.segment, huge, method)):.0f} MB besides the labels"
-        )
+        extra = extra_megabytes(partial(hs.segment, huge, method))
+        print(f"{name} at 160 Mpx: {extra:.0f} MB besides the labels")
         yield against_kmeans(f"{name}, 160 Mpx", huge, method, count, 3)
         for kind, image in others.items():
             yield against_kmeans(f"{name}, 16 Mpx of {kind}", image, method, count, 5)

@@ -8,12 +8,14 @@ import statistics
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
 import napari
 import tifffile
 from protocol import print_table
+from qtpy.QtCore import QEventLoop
 from qtpy.QtWidgets import QApplication
 from slides import tiled_slide
 from timing import HEADER, command, crop, examples_for, in_turn, row, the_slide
@@ -43,8 +45,7 @@ def press(viewer, widget, action=None):
         start = time.perf_counter()
         (action or widget.run)()
         while widget.busy:
-            QApplication.processEvents()
-            time.sleep(0.0005)
+            QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
     QApplication.processEvents()
     return handed[0] - start, drawn[0] - start
 
@@ -55,12 +56,36 @@ def median_press(*arguments):
     ]
 
 
+def compared(image):
+    found = hs.compare(image)
+    return [found.source.run(f) for f in (*found.labellers.values(), found.disagreement)]
+
+
+def extracted(image, examples):
+    found = hs.Recipe.from_examples(image, examples).apply(image)
+    return found.labels, found.uncertainty
+
+
 def main(data, scratch):
     viewer, rows = napari.Viewer(), []
     segment, compare, bone = (
         viewer.window.add_plugin_dock_widget("napari-hueseg", name, tabify=True)[1]
         for name in ("Segment", "Compare", "Bone")
     )
+    opened, overlaid = [], []
+    path = tiled_slide(data, scratch, 4)
+    for _ in range(6):
+        viewer.layers.clear()
+        start = time.perf_counter()
+        viewer.open(path, plugin="napari-tiff")
+        viewer.screenshot(flash=False)
+        opened.append(time.perf_counter() - start)
+        overlaid.append(press(viewer, segment)[1])
+    peer = "napari-tiff opening and drawing it"
+    rows.append(row("First overlay on 1.2 Gpx, in a new viewer", overlaid[0], peer, opened[0]))
+    again = [statistics.median(times[1:]) for times in (overlaid, opened)]
+    rows.append(row("First overlay on 1.2 Gpx, opened again", again[0], peer, again[1]))
+
     slide = tifffile.imread(the_slide(data))
     for size, side in (("512²", 512), ("16 Mpx", 4096)):
         viewer.layers.clear()
@@ -81,9 +106,7 @@ def main(data, scratch):
             )
         handed, _ = median_press(viewer, compare)
         compare.leave()
-        (api,) = in_turn(
-            lambda i=image: [c.labels(k) for c in [hs.compare(i)] for k in c.labellers]
-        )
+        (api,) = in_turn(partial(compared, image))
         rows.append(row(f"Compare widget, {size}", handed, "the API", api))
         examples = examples_for(image)
         bone.sheet.examples(bone.marking.names).data = examples.copy()
@@ -93,25 +116,10 @@ def main(data, scratch):
             bone.run()
 
         handed, _ = median_press(viewer, bone, teach)
-        (api,) = in_turn(lambda i=image, e=examples: hs.Recipe.from_examples(i, e).apply(i).labels)
-        rows.append(
-            row(f"Bone widget, mask and uncertainty, {size}", handed, "the API, mask alone", api)
-        )
+        (api,) = in_turn(partial(extracted, image, examples))
+        rows.append(row(f"Bone widget, mask and uncertainty, {size}", handed, "the API", api))
         bone.recipe = None
 
-    opened, overlaid = [], []
-    path = tiled_slide(data, scratch, 4)
-    for _ in range(4):
-        viewer.layers.clear()
-        start = time.perf_counter()
-        viewer.open(path, plugin="napari-tiff")
-        viewer.screenshot(flash=False)
-        opened.append(time.perf_counter() - start)
-        overlaid.append(press(viewer, segment)[1])
-    first, peer = (statistics.median(times[1:]) for times in (overlaid, opened))
-    rows.append(
-        row("First overlay drawn, 1.2 Gpx", first, "napari-tiff opening and drawing it", peer)
-    )
     viewer.close()
 
     def python(code):

@@ -65,7 +65,7 @@ class CompareWidget(Dock):
     def leave(self) -> None:
         """Restore the view. The results stay, as hidden layers."""
         self.runner.cancel()
-        # Changing layers under a grid is slow, and can crash napari if it leaves the grid empty.
+        # napari lays the grid out again for every change to a layer.
         self.viewer.canvas.grid.enabled = False
         for layer in self._shown:
             layer.visible = layer.name_overlay.visible = False

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from magicgui.widgets import ComboBox, Container
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QComboBox, QFrame, QScrollArea
+from qtpy.QtWidgets import QComboBox, QFrame, QOpenGLWidget, QScrollArea
 
 from napari_hueseg.base.errors import HuesegError, describe
 from napari_hueseg.base.files import refuse_overwriting
@@ -63,7 +63,8 @@ class Dock(Container[Any]):
         events = self.viewer.layers.events
         for event in (events.inserted, events.removed, events.renamed):
             event.connect(self._layers_changed)
-        self.native.destroyed.connect(partial(_disconnect, events, self._layers_changed))
+        events.removing.connect(self._bind_canvas)
+        self.native.destroyed.connect(partial(_disconnect, events, self))
         self.image.changed.connect(self._image_chosen)
         self._image_chosen()
 
@@ -154,6 +155,18 @@ class Dock(Container[Any]):
             return self._failed(error)
         self.say(f"Cannot process {self._running.title}:", describe(error))
 
+    def _bind_canvas(self, _: object) -> None:
+        """Work around a crash in napari 0.10.
+
+        Removing a layer sends pending drawing commands to whichever OpenGL context is current.
+        If that is not the canvas's, they are lost and the next draw ends the process.
+        """
+        window = self.native
+        while window.parent():
+            window = window.parent()
+        if canvas := window.findChild(QOpenGLWidget):
+            canvas.makeCurrent()
+
     def _layers_changed(self, _: object = None) -> None:
         def is_gone(choice: Choice) -> bool:
             return any(layer not in self.viewer.layers for layer in choice.layers)
@@ -183,5 +196,6 @@ class Dock(Container[Any]):
             self.image_changed()
 
 
-def _disconnect(events: Any, callback: Callable[..., None], *_: object) -> None:
-    events.disconnect(callback)
+def _disconnect(events: Any, dock: Dock, *_: object) -> None:
+    for callback in (dock._layers_changed, dock._bind_canvas):
+        events.disconnect(callback)

@@ -37,7 +37,7 @@ class Runner(Container[Any]):
         self.hide()
         self._failed = failed
         self._jobs: list[_Job] = []
-        self._timer = QTimer(self.native, interval=100, timeout=self._show_progress)
+        self._timer = QTimer(self.native, interval=400, timeout=self._show_progress)
         self.cancel_button.clicked.connect(self.cancel)
         jobs = self._jobs
         # Closing the viewer destroys the widget without a close event.

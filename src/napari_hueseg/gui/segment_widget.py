@@ -80,6 +80,7 @@ class SegmentWidget(Dock):
         for control in (self.method, self.classes, self.mask, self.live, *settings):
             control.changed.connect(self._settings_changed)
         self._settings_changed()
+        self.runner.start(segmenting.warm_up, lambda _: None)
 
     def run(self) -> None:
         with self.telling():

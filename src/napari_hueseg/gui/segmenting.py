@@ -16,6 +16,7 @@ from napari_hueseg.methods.choice import class_names
 from napari_hueseg.methods.hue_intensity import HueIntensityModel
 from napari_hueseg.methods.model import Method, Model
 from napari_hueseg.methods.regions import find_regions
+from napari_hueseg.methods.segmentation import segment
 from napari_hueseg.pixels.source import LocalFilter, Source
 
 #: On a pyramid, regions are found on the finest level that has no more pixels than this.
@@ -43,6 +44,11 @@ def segmented(
     return Segmented(
         picture, model, sources, View(CLASSES, "labels", labels, picture.placement, looks)
     )
+
+
+def warm_up() -> None:
+    """Compile or load the default method's kernels while the user is still choosing an image."""
+    segment(np.random.default_rng(0).integers(0, 256, (16, 16, 3), np.uint8))
 
 
 def shares(result: Segmented) -> Array:

@@ -113,6 +113,17 @@ def is_dask(array: AnyArray) -> bool:
 def cut(array: AnyArray, window: Window) -> Array:
     """The pixels of a window of any kind of array."""
     report()
-    part = array[window.key]
+    part = _stored(array)[window.key]
     # This runs on a worker thread already, and must not start a cluster job from inside a task.
     return np.asarray(part.compute(scheduler="synchronous") if is_dask(part) else part)
+
+
+def _stored(array: AnyArray) -> AnyArray:
+    """The Zarr array behind one that Dask merely wraps, which is how slide readers deliver them.
+
+    Dask would walk its whole graph for each window, and decode whole chunks around it.
+    """
+    if is_dask(array) and array.name.startswith("from-zarr-"):
+        key = f"original-{array.name}"
+        return array.dask.layers.get(key, {}).get(key, array)
+    return array
