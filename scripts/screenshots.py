@@ -33,7 +33,7 @@ def main(folder, theme="dark"):
     segment.classes.value = 4
     segment.run()
     shoot(segment, "segment")
-    segment.method.value, segment.classes.value = "low-frequency", 0
+    segment.method.value = "low-frequency"
     segment.run()
     shoot(segment, "low-frequency")
 

@@ -1,6 +1,7 @@
 """Synthetic images and files for the tests."""
 
 import numpy as np
+import shapely
 import tifffile
 from scipy import ndimage
 
@@ -68,3 +69,7 @@ def corrupt_a_tile(path):
         file.seek(offset)
         file.write(b"\xff" * count)
     return path
+
+
+def write_roi(path, side):
+    path.write_text(shapely.to_geojson(shapely.box(0, 0, side, side)))

@@ -10,7 +10,7 @@ import shapely
 import tifffile
 from distributed import Client, LocalCluster
 from PIL import Image
-from scenes import WHITE, restained, stripes, write_slide
+from scenes import WHITE, restained, stripes, write_roi, write_slide
 from shapely.geometry import mapping
 
 import napari_hueseg as hs
@@ -25,10 +25,6 @@ def table(folder):
 
 def stamps(folder):
     return {path.name: path.stat().st_mtime_ns for path in (folder / "masks").iterdir()}
-
-
-def write_roi(path, side):
-    path.write_text(json.dumps(mapping(shapely.box(0, 0, side, side))))
 
 
 @pytest.fixture

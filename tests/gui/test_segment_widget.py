@@ -36,7 +36,7 @@ def test_one_press_adds_classes_and_hidden_maps(viewer, widget, press, layer):
     assert widget.legend.native.item(0, 2).text() == f"{np.mean(expected.labels == 1):.1%}"
     assert widget.plot.upper.items
     np.testing.assert_array_equal(layer("H").data, expected.hue)
-    np.testing.assert_array_equal(layer("membership of class 2").data, expected.memberships[..., 1])
+    np.testing.assert_array_equal(layer("class 2 membership").data, expected.memberships[..., 1])
     for added in viewer.layers:
         added.visible = True
         assert added.thumbnail[..., :3].any()

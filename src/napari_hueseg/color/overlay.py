@@ -6,8 +6,8 @@ import numpy as np
 
 from napari_hueseg.base.types import Array
 
-#: Stains are pink, purple, brown and deep blue or green, so the first classes take other colours.
-_FIRST = ((255, 225, 0), (0, 225, 255), (40, 200, 40), (255, 110, 0), (30, 60, 255), (255, 0, 190))
+#: Brighter and purer than any stain, and still distinct when the tissue shows through them.
+_FIRST = ((255, 225, 0), (0, 225, 255), (70, 40, 230), (255, 110, 0), (40, 200, 40), (255, 0, 190))
 _GOLDEN = 0.618034
 
 

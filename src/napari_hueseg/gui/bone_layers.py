@@ -134,7 +134,7 @@ class BoneLayers:
         colours = class_colours(len(all_names))[[all_names.index(name) for name in names]]
         colours = np.pad(colours, ((0, 0), (0, 1)), constant_values=255)
         colours[np.arange(len(names)) + 1 == Roles.of(names).background] = 0
-        self._looks = views.class_looks(names, colours) | {"opacity": 0.55}
+        self._looks = views.class_looks(names, colours) | {"opacity": 0.65}
         self.result, self._made_from = result, self._inputs(result.recipe)
         self.corrections.carry_over(shape, names)
         self.outputs.drop(REGION, keep_painted=False)

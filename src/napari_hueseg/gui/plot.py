@@ -31,7 +31,7 @@ class Plot(Container[Any]):
         self.canvas = pg.GraphicsLayoutWidget()
         self.canvas.setBackground(None)
         self.canvas.setAntialiasing(True)
-        self.canvas.ci.setContentsMargins(0, 0, 8, 0)
+        self.canvas.ci.setContentsMargins(0, 0, 8, 4)
         self.native.layout().addWidget(self.canvas)
         self.upper, self.lower = (self.canvas.addPlot(row=row, col=0) for row in range(2))
         for panel in (self.upper, self.lower):

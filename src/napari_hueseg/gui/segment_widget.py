@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from magicgui.widgets import CheckBox, ComboBox, FloatSlider, SpinBox
+from magicgui.widgets import CheckBox, ComboBox, FloatSlider
 from napari.layers import Labels, Shapes
 
 from napari_hueseg.base.errors import HuesegError
@@ -33,8 +33,14 @@ class SegmentWidget(Dock):
             choices=[("Hue and intensity", "hue-intensity"), ("Low frequency", "low-frequency")],
             tooltip="Hue and intensity finds a few tissue classes. Low frequency finds a palette.",
         )
-        self.classes = SpinBox(
-            label="Classes", min=0, max=MAX_CLASSES, tooltip="How many colours to tell apart"
+        self.classes = controls.number(
+            "Classes",
+            "How many colours to tell apart",
+            decimals=0,
+            value=3,
+            min=1,
+            max=MAX_CLASSES,
+            step=1,
         )
         self.mask = self.menu(
             "Within",
@@ -77,6 +83,7 @@ class SegmentWidget(Dock):
             self.plot,
             self.save_button,
         )
+        self.method.changed.connect(self._method_changed)
         for control in (self.method, self.classes, self.mask, self.live, *settings):
             control.changed.connect(self._settings_changed)
         self._settings_changed()
@@ -86,7 +93,7 @@ class SegmentWidget(Dock):
         with self.telling():
             choice = self.chosen()
             picture, mask = choice.picture(), self.mask.value
-            classes = self.classes.value if self.classes.enabled else 0
+            classes = int(self.classes.value) if self.classes.enabled else 0
             channels: Any = self.channels.value if self.channels.enabled else "both"
             method = chosen_method(
                 self.method.value, classes or None, channels, self.published.value
@@ -108,11 +115,14 @@ class SegmentWidget(Dock):
     def image_changed(self) -> None:
         self._settings_changed()
 
+    def _method_changed(self) -> None:
+        """Only a palette can find its own size."""
+        palette = self.method.value == "low-frequency"
+        self.classes.min, self.classes.value = (0, 0) if palette else (1, 3)
+        self.classes.native.setSpecialValueText("automatic" if palette else "")
+
     def _settings_changed(self) -> None:
         palette, published = self.method.value == "low-frequency", self.published.value
-        self.classes.native.setSpecialValueText(
-            "automatic" if palette else f"default ({3 - published})"
-        )
         self.classes.enabled = not (palette and published)
         self.channels.enabled = not palette
         self.coarseness.enabled = self.regions.value

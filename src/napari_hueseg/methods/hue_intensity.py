@@ -89,7 +89,7 @@ class HueIntensity:
         """Learn the classes of an (..., H, W, 3|4) image, from the pixels where ``mask`` is set."""
         source = Source.of(image, mask)
         count = int(self.n_classes)
-        steps, sample, colours, _ = sampled_colours(
+        steps, sample, colours = sampled_colours(
             source, PUBLISHED if self.published else DEFAULT, 0 if self.published else count
         )
         if steps.lowpass and (unpadded := trust.without_padding(sample)):

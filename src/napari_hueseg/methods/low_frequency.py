@@ -68,7 +68,7 @@ class LowFrequency:
         """Learn the palette of an (..., H, W, 3|4) image, from the pixels where ``mask`` is set."""
         source = Source.of(image, mask)
         steps, flat = (PUBLISHED, 0) if self.published else (DEFAULT, self.n_colors or MAX_CLASSES)
-        steps, _, colours, raw = sampled_colours(source, steps, flat)
+        steps, sample, colours = sampled_colours(source, steps, flat)
         luv, counts = to_luv(colours.rgb), colours.counts
         hue, chroma, _ = cylindrical(luv)
         grey = np.ptp(colours.rgb, axis=0) == 0 if self.published else chroma < GREY_CHROMA
@@ -81,7 +81,7 @@ class LowFrequency:
             palette = with_rare_colours(palette, luv, counts, NEW_SEED)
             palette = polished(palette, luv, counts, self.n_colors)
             if self.n_colors is None:
-                palette = without_blends(palette, luv, counts, to_luv(raw))
+                palette = without_blends(palette, sample)
         model = LowFrequencyModel(
             steps=steps,
             classifier=Linear.nearest(palette),

@@ -122,17 +122,7 @@ def check_count(name: str, value: int) -> None:
         raise HuesegError(f"{name} must be a whole number from 1 to {MAX_CLASSES}, not {value!r}.")
 
 
-class Sampled(NamedTuple):
-    """What a method is fitted on, and the steps that suit the image."""
-
-    steps: Steps
-    sample: Sample
-    colours: Colours
-    #: The (3, n) sampled colours before the low-pass filter.
-    raw: Array
-
-
-def sampled_colours(source: Source, steps: Steps, flat: int) -> Sampled:
+def sampled_colours(source: Source, steps: Steps, flat: int) -> tuple[Steps, Sample, Colours]:
     """Sample an image and count its colours.
 
     An image of at most ``flat`` colours has no noise to filter. The filters would only invent
@@ -142,5 +132,5 @@ def sampled_colours(source: Source, steps: Steps, flat: int) -> Sampled:
     first = raw[:, : 4 * MAX_CLASSES]  # which settles it for almost any real image
     if all(len(count_colours(part).counts) <= flat for part in (first, raw)):
         steps = Steps(steps.sample_size, lowpass.OFF, majority=False)
-        return Sampled(steps, Sample(raw, raw), count_colours(raw), raw)
-    return Sampled(steps, sample, count_colours(sample.values, steps.fit_drop), raw)
+        return steps, Sample(raw, raw), count_colours(raw)
+    return steps, sample, count_colours(sample.values, steps.fit_drop)

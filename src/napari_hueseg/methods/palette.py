@@ -6,12 +6,17 @@ Colours are (3, n) L*u*v* with pixel counts, and a palette is (k, 3).
 import numpy as np
 
 from napari_hueseg.base.types import Array
+from napari_hueseg.color.luv import to_luv, to_rgb
 from napari_hueseg.methods.kmeans import class_means, lloyd, seeds
 from napari_hueseg.methods.linear import Linear
 from napari_hueseg.methods.model import MAX_CLASSES
+from napari_hueseg.pixels.lowpass import KEEP_EDGES
+from napari_hueseg.pixels.sampling import Sample
 
 #: A colour with less of the image than this is dust or a blend along an edge.
 RARE_SHARE = 0.001
+#: The blur along edges takes up less of an image than this.
+BLEND_SHARE = 0.05
 #: Entries closer than this, a few just-noticeable differences, count as one.
 DUPLICATE = 10.0
 
@@ -47,12 +52,18 @@ def polished(palette: Array, luv: Array, counts: Array, size: int | None) -> Arr
         palette, _ = lloyd(luv, counts, merged)
 
 
-def without_blends(palette: Array, luv: Array, counts: Array, unfiltered: Array) -> Array:
-    """Drop colours that the low-pass filter made along edges, and that the image hardly has."""
-    nearest = Linear.nearest(palette)
-    after = np.bincount(nearest.classify(luv), counts, len(palette))
-    before = np.bincount(nearest.classify(unfiltered), minlength=len(palette))
-    return np.asarray(palette[before >= after / 4])
+def without_blends(palette: Array, sample: Sample) -> Array:
+    """Drop entries that are just the blur along an edge: rare, thin, and between two others."""
+    here, beside = (Linear.nearest(palette).classify(to_luv(rgb)) for rgb in sample)
+    counts = np.bincount(here, minlength=len(palette))
+    thin = np.bincount(here, here == beside, len(palette)) < counts / 3
+    suspect = thin & (counts < BLEND_SHARE * len(here))
+    rgb = to_rgb(palette.T).T  # blur mixes RGB levels along a straight line
+    step, away = rgb - rgb[:, None], rgb[suspect, None, None] - rgb[:, None]
+    along = (away * step).sum(axis=-1) / ((step**2).sum(axis=-1) + 1e-9)
+    near = np.linalg.norm(away - along[..., None] * step, axis=-1) <= KEEP_EDGES
+    suspect[suspect] = (near & (np.abs(along - 0.5) < 0.45)).any(axis=(1, 2))
+    return np.asarray(palette[~suspect])
 
 
 def _merged(palette: Array, mass: Array, size: int | None) -> Array:
