@@ -112,13 +112,13 @@ def main(data, scratch):
         bone.sheet.examples(bone.marking.names).data = examples.copy()
 
         def teach():
-            bone.recipe = None
+            bone.work.recipe = None
             bone.run()
 
         handed, _ = median_press(viewer, bone, teach)
         (api,) = in_turn(partial(extracted, image, examples))
         rows.append(row(f"Bone widget, mask and uncertainty, {size}", handed, "the API", api))
-        bone.recipe = None
+        bone.work.recipe = None
 
     viewer.close()
 

@@ -68,6 +68,12 @@ def test_a_mask_limits_both_fit_and_labels(method):
     assert np.isnan(result.intensity[truth == 3]).all()
 
 
+def test_a_masked_array_keeps_its_mask(section):
+    hidden = np.broadcast_to(section.truth[..., None] == 1, section.image.shape)
+    labels = hs.segment(np.ma.array(section.image, mask=hidden)).labels
+    np.testing.assert_array_equal(labels == 0, section.truth == 1)
+
+
 def test_grey_is_segmented_by_intensity(method):
     image, truth = stripes([(30,) * 3, (120,) * 3, (220,) * 3], [40] * 3)
     np.testing.assert_array_equal(hs.segment(image[..., 0], method).labels, truth + 1)

@@ -117,6 +117,12 @@ def test_names_stay_text(tmp_path, recipe, section):
     assert "<i>" not in page
 
 
+def test_a_roi_that_is_mostly_off_the_image_is_doubted(tmp_path, recipe, slides):
+    write_roi(tmp_path / "a.geojson", 5000)
+    (row,) = hs.measure_slides(recipe, slides[0], tmp_path / "out", rois=tmp_path)
+    assert "outside the image" in row["reason"]
+
+
 def test_an_input_is_never_overwritten(tmp_path, recipe, section):
     (tmp_path / "masks").mkdir()
     image = write_slide(tmp_path / "masks" / "a.ome.tif", section.image)

@@ -157,3 +157,14 @@ def test_bad_examples_name_their_cause(section):
     ):
         with pytest.raises(hs.HuesegError, match=cause):
             hs.Recipe.from_examples(section.image, examples)
+
+
+def test_a_white_canal_is_not_bone_for_being_as_rough_as_bone():
+    pinks = [(206, 121, 163), (186, 119, 167), (242, 241, 242)]
+    image, truth = stripes(pinks, [120] * 3, height=240, noise=0)
+    grain = np.random.default_rng(0).normal(size=(240, 360, 1))
+    blotches = ndimage.gaussian_filter(grain, (1, 1, 0)) * (truth < 2)[..., None] * 50
+    image = (image + blotches + grain * np.array([5, 11, 0])[truth, None]).clip(0, 255)
+    recipe = hs.Recipe.from_examples(image, dabs(np.minimum(truth + 1, 2)))
+    image[60:180, 50:62] = pinks[2] + 5 * grain[60:180, 50:62]
+    assert (recipe.apply(image).labels[64:176, 53:59] == 2).all()

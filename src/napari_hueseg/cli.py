@@ -44,7 +44,7 @@ def demo(
         Path | None, Option("--output", "-o", help="Write pictures to this folder instead.")
     ] = None,
 ) -> None:
-    """Segment the bundled sample: in napari, or to files if there is no display."""
+    """Segment a sample, in napari or else to files."""
     if output is None and _has_display():
         from napari_hueseg.gui.launch import show_demo
 
@@ -132,7 +132,7 @@ def measure(
 
     with _progress("Measuring"):
         rows = hs.measure_slides(
-            hs.Recipe.load(recipe),
+            recipe,
             images,
             output,
             rois=rois,

@@ -2,12 +2,13 @@ import csv
 import json
 import threading
 
+import dask.array as da
 import numpy as np
 import pytest
 import shapely
 import tifffile
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QApplication, QFileDialog, QPushButton
+from qtpy.QtWidgets import QApplication, QFileDialog, QMessageBox, QPushButton
 from scenes import dab_places, dice, restained, write_slide
 from shapely.geometry import mapping
 
@@ -21,7 +22,9 @@ def widget(dock):
 
 
 @pytest.fixture
-def click(widget, settle):
+def click(widget, settle, monkeypatch):
+    monkeypatch.setattr(QMessageBox, "question", lambda *_: QMessageBox.StandardButton.Yes)
+
     def press(text):
         (found,) = (b for b in widget.native.findChildren(QPushButton) if b.text() == text)
         found.click()
@@ -100,7 +103,7 @@ def test_corrections_reach_the_table_and_survive_a_new_run(
     layer("mask").redo()
     widget.settings.smoothing.value = 3
     settle(widget)
-    assert widget.recipe.cleanup.smoothing == 3
+    assert widget.work.recipe.cleanup.smoothing == 3
     assert layer("mask").data[place] == 2
     widget.settings.downsample.value = 2
     settle(widget)
@@ -187,7 +190,7 @@ def test_a_slide_is_measured_as_in_a_batch_and_corrected_in_a_region(
     widget.batch.slides.value, widget.batch.rois.value = (path,), tmp_path
     widget.batch.folder.value = tmp_path / "out"
     assert click("Measure slides").startswith("1 ok")
-    (row,) = hs.measure_slides(widget.recipe, [path], tmp_path / "out", rois=tmp_path)
+    (row,) = hs.measure_slides(widget.work.recipe, [path], tmp_path / "out", rois=tmp_path)
     assert widget.rows[0].items() <= row.items()
 
     layer("ROIs").selected_data = {0}
@@ -204,3 +207,78 @@ def test_a_slide_is_measured_as_in_a_batch_and_corrected_in_a_region(
     widget.save_mask(tmp_path / "mask.ome.tif")
     settle(widget)
     assert (tifffile.imread(tmp_path / "mask.ome.tif")[200:300, 100:200] == 1).all()
+
+
+def test_closing_the_dock_stops_it_and_reopening_it_loses_nothing(
+    viewer, dock, widget, click, dab, settle, layer, section
+):
+    viewer.add_image(section.image)
+    dab(section.truth)
+    click("ROI")
+    layer("ROIs").add_rectangles([np.array([[0, 0], [300, 300]]) - 0.5])
+    layer("mask").paint_polygon([(0, 0), (0, 99), (99, 99), (99, 0)], 1)
+    settle(widget)
+    rows, count = widget.rows, len(viewer.layers)
+    viewer.window.remove_dock_widget(widget.native)
+    layer("mask").refresh()
+    assert not widget.busy
+    again = dock("Bone")
+    settle(again)
+    assert (again.rows, len(viewer.layers)) == (rows, count)
+    viewer.window.remove_dock_widget(again.native)
+    viewer.layers.clear()
+    viewer.add_image(section.image)
+    settle(again)
+    viewer.screenshot(flash=False)
+    assert len(viewer.layers) == 1
+
+
+def test_the_table_follows_a_new_scale_and_a_deleted_roi_layer(
+    viewer, widget, click, load, settle, layer, section
+):
+    image = viewer.add_image(section.image, scale=(2, 2), units="um")
+    click("ROI")
+    layer("ROIs").add_rectangles([np.array([[0, 0], [100, 100]]) - 0.5])
+    load()
+    image.scale = (4, 4)
+    settle(widget)
+    assert widget.rows[0]["T.Ar"] == pytest.approx(0.16)
+    assert tuple(layer("mask").scale) == (4, 4)
+    viewer.layers.remove(layer("ROIs"))
+    settle(widget)
+    assert widget.rows[0]["T.Ar"] == pytest.approx(2.048**2)
+
+
+def test_going_back_to_an_image_shows_it_and_keeps_the_latest_recipe(
+    viewer, widget, dab, settle, section
+):
+    first = viewer.add_image(section.image, name="first")
+    dab(section.truth)
+    second = viewer.add_image(restained(section.image, 20, 1.3), name="second")
+    widget.image.value = widget.image.choices[1]
+    dab(section.truth)
+    recipe = widget.work.recipe
+    widget.image.native.setCurrentIndex(0)
+    widget.image.native.activated.emit(0)
+    settle(widget)
+    assert widget.work.recipe == recipe
+    assert widget.caption.value.endswith("taught on second.")
+    assert viewer.layers.index(first) > viewer.layers.index(second)
+
+
+def test_a_class_that_the_mask_lacks_cannot_be_painted(viewer, widget, click, dab, section):
+    viewer.add_image(section.image)
+    dab(section.truth)
+    widget.marking.new_name.value = "osteoid"
+    widget.marking.new_name.native.returnPressed.emit()
+    click("Update")
+    assert "no osteoid yet" in click("Correct")
+
+
+def test_channels_with_one_time_point_and_slice_are_one_plane(
+    viewer, widget, load, section, recipe
+):
+    channels = da.from_array(np.moveaxis(section.image, 2, 0)[None, :, None])
+    viewer.add_image(channels, channel_axis=1, scale=(1, 1, 2, 2), units=("s", "um", "um", "um"))
+    load()
+    assert recipe.apply(section.image, 2.0).measure().items() <= widget.rows[0].items()

@@ -31,7 +31,7 @@ def needing(extra: str) -> Iterator[None]:
         yield
     except ImportError as error:
         raise HuesegError(
-            f"This needs {error.name}. Install napari-hueseg again with the [{extra}] extra."
+            f"{error}. Install napari-hueseg again with the [{extra}] extra."
         ) from error
 
 

@@ -20,6 +20,7 @@ from napari_hueseg.pixels.polygons import without
 
 VERSION = version("napari-hueseg")
 MASKS, RECORDS = "masks", "records"
+_OFF_IMAGE = ("Most of the ROI lies outside the image. It may belong to another slide.",)
 
 
 class Outcome(BaseModel):
@@ -89,7 +90,7 @@ def run(job: Job) -> Outcome:
             tables.row(
                 job.title,
                 roi.name,
-                found.reasons + job.doubts,
+                found.reasons + job.doubts + _OFF_IMAGE * roi.is_mostly_outside(found.shape),
                 found.measure(roi, obliquity=job.obliquity, labels=levels[0]),
                 found.pixel_size,
             )

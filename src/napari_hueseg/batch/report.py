@@ -8,13 +8,12 @@ import jinja2
 from napari_hueseg.batch.job import VERSION, Outcome
 from napari_hueseg.bone.classes import Roles
 from napari_hueseg.color.overlay import class_colours
-
-_ORDER = ("failed", "check", "ok")
+from napari_hueseg.io.tables import STATUSES, worst_status
 
 
 def page(outcomes: Sequence[Outcome], names: Sequence[str]) -> str:
     """The HTML of the report."""
-    slides = [(min((str(r["status"]) for r in o.rows), key=_ORDER.index), o) for o in outcomes]
+    slides = [(worst_status(o.rows), o) for o in outcomes]
     colours = zip(names, class_colours(len(names)).tolist(), strict=True)
     background = Roles.of(names).background
     loader = jinja2.PackageLoader("napari_hueseg.batch", ".")
@@ -22,7 +21,7 @@ def page(outcomes: Sequence[Outcome], names: Sequence[str]) -> str:
         jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
         .get_template("report.html")
         .render(
-            slides=sorted(slides, key=lambda slide: _ORDER.index(slide[0])),
+            slides=sorted(slides, key=lambda slide: STATUSES.index(slide[0])),
             counts=Counter(status for status, _ in slides),
             legend=[entry for label, entry in enumerate(colours, 1) if label != background],
             version=VERSION,

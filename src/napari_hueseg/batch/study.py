@@ -4,7 +4,8 @@ import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import count
+from itertools import count, groupby
+from os import PathLike
 from pathlib import Path
 
 from napari_hueseg.base.errors import HuesegError, needing
@@ -25,8 +26,8 @@ TABLE, REPORT, RECIPE = "measurements.csv", "report.html", "recipe.json"
 
 
 def measure_slides(
-    recipe: Recipe,
-    images: Iterable[AnyPath],
+    recipe: Recipe | AnyPath,
+    images: Iterable[AnyPath] | AnyPath,
     folder: AnyPath,
     *,
     rois: AnyPath | None = None,
@@ -51,6 +52,8 @@ def measure_slides(
         The address of a dask.distributed scheduler whose workers see the same paths.
     """
     out = Path(folder).resolve()
+    recipe = recipe if isinstance(recipe, Recipe) else Recipe.load(recipe)
+    images = [images] if isinstance(images, str | PathLike) else images
     paths = list({Path(image).resolve(): Path(image).absolute() for image in images}.values())
     if not paths:
         raise HuesegError("Name at least one image.")
@@ -93,7 +96,8 @@ def measure_slides(
 
 def summary(rows: Sequence[tables.Row], folder: AnyPath) -> str:
     """One line on how a batch went."""
-    counts = Counter(cells["status"] for cells in rows)
+    by_image = groupby(rows, key=lambda cells: cells["image"])
+    counts = Counter(tables.worst_status(cells) for _, cells in by_image)
     return (
         f"{counts['ok']} ok, {counts['check']} to check, {counts['failed']} failed. "
         f"See {TABLE} and {REPORT} in {folder}"

@@ -7,8 +7,16 @@ import numpy as np
 
 from napari_hueseg.base.types import Array
 from napari_hueseg.bone.classes import Roles
-from napari_hueseg.bone.classifier import Classifier, settle, with_blends
-from napari_hueseg.bone.drift import MAX_STRENGTH, MAX_TURN, Drift, Palette, gaps, rank_drifts
+from napari_hueseg.bone.classifier import Classifier, settle, with_any_roughness, with_blends
+from napari_hueseg.bone.drift import (
+    MAX_STRENGTH,
+    MAX_TURN,
+    TOLERANCE,
+    Drift,
+    Palette,
+    gaps,
+    rank_drifts,
+)
 from napari_hueseg.bone.stain import Stain, from_looks
 from napari_hueseg.methods.kmeans import kmeans
 
@@ -50,7 +58,7 @@ def adapt(stain: Stain, sample: Array, names: Sequence[str]) -> Adapted:
     labels = np.array([swatch.label for swatch in stain.swatches], np.uint8)
     centres, spread = settle(drift(looks), np.array(stain.spread), sample)
     centres += drift(looks) - drift(settled)
-    classifier = with_blends(centres, labels, spread)
+    classifier = with_blends(*with_any_roughness(centres, labels, spread), spread)
 
     bone = Roles.of(names).bone
     name, is_bone = names[bone - 1], classifier.classify(sample) == bone
@@ -85,4 +93,4 @@ def _split(bone_colours: Array, other_swatches: Array) -> float:
     """
     halves = kmeans(bone_colours[:3], np.ones(bone_colours.shape[1]), 2)
     to_others = np.linalg.norm(halves[:, :, None] - other_swatches[:3], axis=1)
-    return float(np.linalg.norm(halves[0] - halves[-1]) / (to_others.min() + 1))
+    return float(np.linalg.norm(halves[0] - halves[-1]) / max(to_others.min(), TOLERANCE))

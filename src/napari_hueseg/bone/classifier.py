@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_hueseg.base.types import Array
+from napari_hueseg.bone.drift import TOLERANCE
 from napari_hueseg.methods.linear import Linear
 from napari_hueseg.methods.trust import NOISE_FLOOR
 
@@ -57,6 +58,20 @@ def pooled_spread(points: Array, claims: Array, centres: Array) -> Array:
     cross = points @ claims.T @ centres.T
     square = (points * claims.sum(axis=0)) @ points.T + (centres * claims.sum(axis=1)) @ centres.T
     return np.asarray(square - cross - cross.T + NOISE_FLOOR * np.eye(4))
+
+
+def with_any_roughness(centres: Array, labels: Array, spread: Array) -> tuple[Array, Array]:
+    """Repeat a swatch at another's roughness, if a class of a quite different colour would take it.
+
+    Roughness is for telling like colours apart. Otherwise a narrow white canal, which is as rough
+    as its walls, would be measured as bone.
+    """
+    own, other = np.divmod(np.arange(len(labels) ** 2), len(labels))
+    crossed = np.vstack([centres[:3, own], centres[3, other]])
+    takers = Classifier.of(centres, labels, spread).linear.classify(crossed)
+    unlike = np.linalg.norm(crossed[:3] - centres[:3, takers], axis=0) > 2 * TOLERANCE
+    added = np.flatnonzero(unlike & (labels[takers] != labels[own]))[:24]
+    return np.hstack([centres, crossed[:, added]]), np.concatenate([labels, labels[own[added]]])
 
 
 def with_blends(centres: Array, labels: Array, spread: Array) -> Classifier:

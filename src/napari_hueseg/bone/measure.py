@@ -113,6 +113,8 @@ def measure_labels(
     extent = whole(shape)
     if isinstance(roi, Roi):
         extent, roi = roi.window(base or shape, shape), roi.mask(base or shape, shape)
+    elif isinstance(roi, list) and roi and isinstance(roi[0], Roi):
+        raise HuesegError("Measure one ROI at a time: for roi in read_rois(path).")
     elif roi is not None:
         roi = _checked_mask("roi", roi, shape)
     counts, lengths = _tally(labels, roles, roi, extent, height / width)

@@ -122,7 +122,7 @@ class Recipe(Record):
         if self.pixel_size is None:
             return ()
         if size is None:
-            return ("The pixel size is not known, so the taught slide's resolution was assumed.",)
+            return ("The pixel size is not known: results are in pixels, at the taught scale.",)
         if mean_side(size) > 2.1 * self.pixel_size:
             return (
                 f"At {mean_side(size):.3g} µm per pixel the scan is much coarser than the "

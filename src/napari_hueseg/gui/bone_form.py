@@ -66,10 +66,11 @@ class Settings:
         own, typed = self._layer_size, self.pixel_size.value
         return own if own and abs(typed - mean_side(own)) < 1e-4 else typed or None
 
-    def show_size(self, size: PixelSize) -> None:
+    def show(self, size: PixelSize, downsample: float) -> None:
         self._layer_size = size
-        with self.pixel_size.changed.blocked():
+        with self.pixel_size.changed.blocked(), self.downsample.changed.blocked():
             self.pixel_size.value = 0 if size is None else mean_side(size)
+            self.downsample.value = downsample
 
     def cleanup(self) -> Cleanup:
         smoothing, lacunae, specks = (control.value for control in self.cleaning)
@@ -102,7 +103,7 @@ class BatchForm:
             tooltip="For the table, masks and report",
         )
         self.pixel_size = controls.number(
-            "Pixel size", "For slides whose files do not say", " µm", "each file's own", 4
+            "Pixel size", "Replaces the pixel size of every slide", " µm", "each file's own", 4
         )
         self.controls = (self.slides, self.rois, self.folder, self.pixel_size)
         for chooser in self.controls[:3]:

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,17 @@ class BoneLayers:
         self._made_from: object = None
         self._set_aside: int | None = None
         self._looks: dict[str, Any] = {}
+        for name in self._base.properties:
+            getattr(choice.layers[0].events, name).connect(self._image_moved)
+
+    def _image_moved(self, _: object) -> None:
+        """Keep the user's marks on the tissue when the image gets another scale or place."""
+        base = self._base
+        for role, place in ((EXAMPLES, self.examples_placement), (ROIS, base), (EXCLUSIONS, base)):
+            if (layer := self.outputs.get(role)) is not None:
+                place.apply_to(layer)
+        self.pixel_size, self._made_from = base.pixel_size or self.pixel_size, None
+        self._changed()
 
     @property
     def _base(self) -> Placement:
@@ -97,7 +109,7 @@ class BoneLayers:
             EXAMPLES, "labels", [np.zeros(place.shape, np.uint8)], place, looks | {"opacity": 1}
         )
         layer = self.outputs.put(view, keep_painted=False)
-        layer.brush_size = 7
+        layer.brush_size = max(7, max(place.shape) // 200)
         _on_edit(layer, self._changed)
         return layer
 
@@ -137,6 +149,8 @@ class BoneLayers:
         self._looks = views.class_looks(names, colours) | {"opacity": 0.65}
         self.result, self._made_from = result, self._inputs(result.recipe)
         self.corrections.carry_over(shape, names)
+        if self.outputs.get(REGION) is not None and (mask := self.outputs.get(MASK)) is not None:
+            mask.visible = True
         self.outputs.drop(REGION, keep_painted=False)
         if isinstance(result.labels[0], np.ndarray):
             self.edit(MASK, whole(shape), result.labels[0])
@@ -182,6 +196,29 @@ class BoneLayers:
                 "Zoom in, or select a smaller ROI: up to 64 Mpx can be painted at once."
             )
         return window
+
+
+@dataclass(eq=False)
+class BoneWork:
+    """All that the user has done in the Bone widget. There is one recipe at a time."""
+
+    recipe: Recipe | None = None
+    #: A sentence on where the recipe came from.
+    origin: str = ""
+    names: list[str] = field(default_factory=lambda: ["bone", "other"])
+    sheets: dict[Choice, BoneLayers] = field(default_factory=dict)
+    #: Tells the widget that is open of a change in any sheet.
+    listener: Callable[[], None] = lambda: None
+
+    def changed(self, *_: object) -> None:
+        self.listener()
+
+    def take(self, recipe: Recipe, origin: str, teacher: BoneLayers | None = None) -> None:
+        """Use a recipe until the examples of any image are painted again."""
+        self.recipe, self.origin = recipe, origin
+        for sheet in self.sheets.values():
+            if sheet is not teacher:
+                sheet.set_examples_aside()
 
 
 def _on_edit(layer: Any, changed: Callable[..., None]) -> None:

@@ -13,12 +13,13 @@ from napari_hueseg.bone.measure import Measurements
 from napari_hueseg.bone.recipe import Recipe
 from napari_hueseg.gui import controls, extracting
 from napari_hueseg.gui.bone_form import BatchForm, Settings, fill_indices
-from napari_hueseg.gui.bone_layers import EXCLUSIONS, MASK, REGION, ROIS, BoneLayers
+from napari_hueseg.gui.bone_layers import EXCLUSIONS, MASK, REGION, ROIS, BoneLayers, BoneWork
 from napari_hueseg.gui.controls import ask_to_open, ask_to_save, button, group, text
 from napari_hueseg.gui.dock import Dock
 from napari_hueseg.gui.extracting import Extracted
-from napari_hueseg.gui.inputs import Choice
+from napari_hueseg.gui.inputs import RESULT, Choice
 from napari_hueseg.gui.marking import Marking
+from napari_hueseg.gui.memory import kept
 from napari_hueseg.io import tables
 from napari_hueseg.io.geojson import read_annotations
 from napari_hueseg.io.saving import save_labels
@@ -33,10 +34,10 @@ class BoneWidget(Dock):
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
-        self.recipe: Recipe | None = None
+        self.work = kept(self.viewer, BoneWork, BoneWork)
+        self.work.listener = self.outdate
         #: The table as it would be saved. Empty while it is out of date.
         self.rows: list[tables.Row] = []
-        self._sheets: dict[Choice, BoneLayers] = {}
         self.settings, self.batch, self.marking = Settings(), BatchForm(), Marking(self)
         self.table, self.caption = controls.table(), text()
         settings = self.settings
@@ -83,7 +84,11 @@ class BoneWidget(Dock):
             text("3. Read the table", bold=True),
             self.table,
             self.caption,
-            group(*self._saving[:3], row=True),
+            group(
+                button("Update", self.outdate, "Start again after Cancel"),
+                *self._saving[:3],
+                row=True,
+            ),
             group(
                 self._saving[3],
                 button(
@@ -94,7 +99,7 @@ class BoneWidget(Dock):
                 row=True,
             ),
             controls.folded(
-                "Resolution and clean-up",
+                "Resolution, clean-up and more",
                 settings.downsample,
                 *settings.cleaning,
                 settings.obliquity,
@@ -109,46 +114,49 @@ class BoneWidget(Dock):
             ),
         )
         for control in (settings.pixel_size, settings.downsample, settings.obliquity):
-            control.changed.connect(self.outdate)
+            control.changed.connect(self._settings_changed)
         for control in settings.cleaning:
             control.changed.connect(self._cleanup_changed)
+        self.viewer.layers.events.removed.connect(self._layer_removed)
 
     @property
     def sheet(self) -> BoneLayers:
         """The layers of the chosen image."""
         choice = self.chosen()
-        self._sheets = {c: sheet for c, sheet in self._sheets.items() if c in self._outputs}
-        if choice not in self._sheets:
-            self._sheets[choice] = BoneLayers(self.outputs(choice), choice, self.outdate)
-        return self._sheets[choice]
+        sheets = self.work.sheets = {
+            c: sheet
+            for c, sheet in self.work.sheets.items()
+            if sheet.outputs is self._outputs.get(c)
+        }
+        if choice not in sheets:
+            sheets[choice] = BoneLayers(self.outputs(choice), choice, self.work.changed)
+        return sheets[choice]
 
     def outdate(self, *_: object) -> None:
         """Mark the table as out of date, and bring it up to date once the user pauses."""
         self.runner.cancel()
         self._set_rows([])
         if self.image.value is not None:
-            self.run_soon()
+            with self.telling():
+                self.settings.show(self.sheet.pixel_size, self.sheet.downsample)
+                self.run_soon()
 
     def image_changed(self) -> None:
         self.table.hide()
         self.caption.value = ""
-        if self.image.value is not None:
-            with self.telling():
-                self.settings.show_size(self.sheet.pixel_size)
-                self.settings.downsample.value = self.sheet.downsample
         self.outdate()
 
     def run(self) -> None:
         with self.telling():
-            choice, sheet, settings = self.chosen(), self.sheet, self.settings
-            sheet.pixel_size, sheet.downsample = settings.size(), settings.downsample.value
-            if sheet.is_current(self.recipe):
+            choice, sheet = self.chosen(), self.sheet
+            if sheet.is_current(self.work.recipe):
                 return self._measure(choice, sheet)
             lesson = sheet.lesson(self.marking.names)
-            if lesson is None and self.recipe is None:
+            self.settings.downsample.enabled = lesson is not None or self.work.recipe is None
+            if lesson is None and self.work.recipe is None:
                 return self.say("Press Mark bone and dab a few places, or load a recipe.")
             work = partial(
-                extracting.extracted, choice.picture(), sheet.pixel_size, self.recipe, lesson
+                extracting.extracted, choice.picture(), sheet.pixel_size, self.work.recipe, lesson
             )
             self.start(choice, work, partial(self._show_mask, sheet))
 
@@ -171,24 +179,31 @@ class BoneWidget(Dock):
             window = sheet.region_to_edit()
 
             def show(automatic: Any) -> None:
-                self.marking.paint_in(sheet.edit(REGION, window, automatic), result.recipe.names)
+                sheet.outputs.get(MASK).visible = False  # two overlays would hide the tissue
+                with self.telling():
+                    self.marking.paint_in(
+                        sheet.edit(REGION, window, automatic), result.recipe.names
+                    )
                 self.outdate()
 
             self.start(self.chosen(), partial(cut, result.labels[0], window), show)
 
     def clear_corrections(self) -> None:
         with self.telling():
-            self.sheet.corrections.clear()
-            self._show_mask(self.sheet, self._result())
+            result = self._result()
+            if controls.confirmed(self, "Discard all corrections to this mask?"):
+                self.sheet.corrections.clear()
+                self.sheet.show(result, self.marking.names)
+                self.outdate()
 
     def load_recipe(self, path: Path) -> None:
         """Use a saved recipe until the examples are painted again."""
         with self.telling():
-            self.recipe = Recipe.load(path)
-            self.marking.add_classes(self.recipe.names)
-            self.settings.show_cleanup(self.recipe)
-            for sheet in self._sheets.values():
-                sheet.set_examples_aside()
+            recipe = Recipe.load(path)
+            self.work.take(recipe, f"Recipe from {path.name}.")
+            self.marking.add_classes(recipe.names)
+            self.settings.show_cleanup(recipe)
+            self.say(f"Loaded {path.name}.")
             self.outdate()
 
     def save_recipe(self, path: Path) -> None:
@@ -213,14 +228,14 @@ class BoneWidget(Dock):
 
     def run_batch(self) -> None:
         form = self.batch
-        if self.recipe is None:
+        if self.work.recipe is None:
             return self.say("Mark some bone or load a recipe first.")
         if not (form.slides.line_edit.value and form.folder.line_edit.value):
             return self.say("Choose the slides and a folder for the results.")
         folder = form.folder.value
         work = partial(
             measure_slides,
-            self.recipe,
+            self.work.recipe,
             form.slides.value,
             folder,
             rois=form.rois.line_edit.value or None,
@@ -235,13 +250,26 @@ class BoneWidget(Dock):
             raise HuesegError("There is no mask yet. Mark some bone or load a recipe first.")
         return self.sheet.result
 
+    def _layer_removed(self, event: Any) -> None:
+        if event.value.metadata.get(RESULT) in (ROIS, EXCLUSIONS):
+            self.outdate()
+
+    def _settings_changed(self) -> None:
+        with self.telling():
+            self.sheet.pixel_size = self.settings.size()
+            self.sheet.downsample = self.settings.downsample.value
+            self.outdate()
+
     def _cleanup_changed(self) -> None:
-        if self.recipe is not None:
-            self.recipe = self.recipe.model_copy(update={"cleanup": self.settings.cleanup()})
+        if self.work.recipe is not None:
+            self.work.recipe = self.work.recipe.model_copy(
+                update={"cleanup": self.settings.cleanup()}
+            )
             self.outdate()
 
     def _show_mask(self, sheet: BoneLayers, result: Extracted) -> None:
-        self.recipe = result.recipe
+        if result.taught:
+            self.work.take(result.recipe, f"Recipe taught on {self.chosen().title}.", sheet)
         self.settings.show_cleanup(result.recipe)
         sheet.show(result, self.marking.names)
         self.run()
@@ -269,7 +297,7 @@ class BoneWidget(Dock):
         factor = extraction.shape[1] / result.placement.shape[1]
         level = "at full resolution" if factor == 1 else f"downsampled {factor:.3g} times"
         scale = "in pixels" if size is None else f"{mean_side(size):.3g} µm per pixel"
-        self.caption.value = f"Measured {level}: {scale}."
+        self.caption.value = f"Measured {level}: {scale}. {self.work.origin}"
         fill_indices(self.table, found)
         self._set_rows([tables.row(choice.title, n, extraction.reasons, m, size) for n, m in found])
         doubts = list(dict.fromkeys(str(row["reason"]) for row in self.rows if row["reason"]))

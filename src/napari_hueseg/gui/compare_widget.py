@@ -76,6 +76,10 @@ class CompareWidget(Dock):
                 setattr(owner, name, value)
         self._before, self._shown, self.leave_button.enabled = [], [], False
 
+    def closed(self) -> None:
+        if self._before:
+            self.leave()
+
     def _show(self, choice: Choice, result: Comparison, panels: list[View]) -> None:
         layers, grid = self.viewer.layers, self.viewer.canvas.grid
         self._before = self._before or [

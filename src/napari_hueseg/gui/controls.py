@@ -10,6 +10,7 @@ from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import (
     QFileDialog,
     QHeaderView,
+    QMessageBox,
     QSizePolicy,
     QStyledItemDelegate,
     QTableWidgetItem,
@@ -103,6 +104,11 @@ def fill(target: Any, header: Sequence[str], rows: Sequence[Sequence[str]], most
         bars + native.verticalHeader().defaultSectionSize() * min(len(rows), most)
     )
     target.visible = bool(rows)
+
+
+def confirmed(parent: Any, question: str) -> bool:
+    answer = QMessageBox.question(parent.native, "hueseg", question)
+    return bool(answer == QMessageBox.StandardButton.Yes)
 
 
 def ask_to_open(parent: Any, title: str, kinds: str, then: Callable[[Path], None]) -> None:

@@ -8,12 +8,13 @@ from typing import Any, TypeVar
 
 from magicgui.widgets import ComboBox, Container
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QComboBox, QFrame, QOpenGLWidget, QScrollArea
+from qtpy.QtWidgets import QComboBox, QFrame, QScrollArea
 
 from napari_hueseg.base.errors import HuesegError, describe
 from napari_hueseg.base.files import refuse_overwriting
 from napari_hueseg.gui import controls, reader
 from napari_hueseg.gui.inputs import Choice, choices, path_of
+from napari_hueseg.gui.memory import kept
 from napari_hueseg.gui.outputs import Outputs
 from napari_hueseg.gui.runner import Runner
 from napari_hueseg.io.opening import READERS
@@ -30,7 +31,8 @@ class Dock(Container[Any]):
         super().__init__(labels=False)
         # napari's proxy would wrap this package's arrays too, since its name starts with "napari".
         self.viewer = getattr(viewer, "__wrapped__", viewer)
-        self._outputs: dict[Choice, Outputs] = {}
+        self._outputs: dict[Choice, Outputs] = kept(self.viewer, type(self), dict)
+        self._closed = False
         self._menus: list[ComboBox] = []
         self._running: Choice | None = None
         self._chosen_before: Choice | None = None
@@ -63,8 +65,9 @@ class Dock(Container[Any]):
         events = self.viewer.layers.events
         for event in (events.inserted, events.removed, events.renamed):
             event.connect(self._layers_changed)
-        events.removing.connect(self._bind_canvas)
-        self.native.destroyed.connect(partial(_disconnect, events, self))
+        self.native.destroyed.connect(lambda *_, gone=self._layers_changed: events.disconnect(gone))
+        self.native_parent_changed.connect(self._parent_changed)
+        self.image.native.activated.connect(lambda _: self._bring_forward())
         self.image.changed.connect(self._image_chosen)
         self._image_chosen()
 
@@ -92,10 +95,14 @@ class Dock(Container[Any]):
 
     def run_soon(self, *_: object) -> None:
         """Run once the user pauses."""
-        self._soon.start()
+        if not self._closed:
+            self._soon.start()
 
     def image_changed(self) -> None:
         """Called when another image is chosen."""
+
+    def closed(self) -> None:
+        """Called when the user closes the dock."""
 
     def say(self, *sentences: str) -> None:
         self.message.value = " ".join(filter(None, sentences))
@@ -155,17 +162,22 @@ class Dock(Container[Any]):
             return self._failed(error)
         self.say(f"Cannot process {self._running.title}:", describe(error))
 
-    def _bind_canvas(self, _: object) -> None:
-        """Work around a crash in napari 0.10.
+    def _parent_changed(self) -> None:
+        """napari closes a dock by taking its widget out, which then lives on unseen."""
+        self._closed = self.native.parent() is None
+        if self._closed:
+            self._soon.stop()
+            self.runner.cancel()
+            self.files.cancel()
+            self.closed()
 
-        Removing a layer sends pending drawing commands to whichever OpenGL context is current.
-        If that is not the canvas's, they are lost and the next draw ends the process.
-        """
-        window = self.native
-        while window.parent():
-            window = window.parent()
-        if canvas := window.findChild(QOpenGLWidget):
-            canvas.makeCurrent()
+    def _bring_forward(self) -> None:
+        """Put the chosen image and its results above any other, and lay down the brush."""
+        choice, layers = self.chosen(), self.viewer.layers
+        if any(other.layers[0] not in choice.layers for other in self.image.choices):
+            for layer in [a for a in layers if a in choice.layers or a in self.outputs(choice)]:
+                layers.move(layers.index(layer), len(layers))
+            layers.selection.active = choice.layers[0]
 
     def _layers_changed(self, _: object = None) -> None:
         def is_gone(choice: Choice) -> bool:
@@ -174,7 +186,8 @@ class Dock(Container[Any]):
         if self._running and is_gone(self._running):
             self.runner.cancel()
             self._running = None
-        self._outputs = {c: outputs for c, outputs in self._outputs.items() if not is_gone(c)}
+        for choice in list(filter(is_gone, self._outputs)):
+            del self._outputs[choice]
         before, chosen = self.image.choices, self.image.value
         for menu in self._menus:
             # magicgui goes by the entries' text, so renaming a layer would silently choose another.
@@ -194,8 +207,3 @@ class Dock(Container[Any]):
         if self.image.value != self._chosen_before:
             self._chosen_before = self.image.value
             self.image_changed()
-
-
-def _disconnect(events: Any, dock: Dock, *_: object) -> None:
-    for callback in (dock._layers_changed, dock._bind_canvas):
-        events.disconnect(callback)

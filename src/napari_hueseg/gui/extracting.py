@@ -44,6 +44,8 @@ class Extracted:
     """A recipe's result on the chosen image, before any correction."""
 
     recipe: Recipe
+    #: Whether the recipe was taught on this image just now.
+    taught: bool
     extraction: Extraction
     #: Of the working resolution.
     placement: Placement
@@ -62,7 +64,8 @@ def extracted(
 ) -> Extracted:
     """Teach a recipe if the lesson is enough for one, and apply it or else the given one."""
     slide = Slide(picture.levels, pixel_size)
-    recipe = (lesson and _taught(slide, lesson, recipe)) or recipe
+    taught = lesson and _taught(slide, lesson, recipe)
+    recipe = taught or recipe
     if recipe is None:
         raise HuesegError("Dab some bone and some of the rest, or load a recipe.")
     found = recipe.apply(slide)
@@ -80,7 +83,9 @@ def extracted(
     uncertainty = views.map_view(
         "uncertainty", doubt, placement, colormap=clear_to_red, visible=paintable
     )
-    return Extracted(recipe, found, placement, labels, uncertainty, exact=paintable)
+    return Extracted(
+        recipe, taught is not None, found, placement, labels, uncertainty, exact=paintable
+    )
 
 
 def made_exact(result: Extracted) -> Extracted:

@@ -47,7 +47,12 @@ class Choice:
             levels = [_stacked(planes) for planes in zip(*pyramids, strict=True)]
         else:
             levels = [with_colour_axis(level) for level in pyramids[0]]
-        placement = Placement.of(first, tuple(levels[0].shape[:-1]), axis)
+        axes = [i for i in range(first.ndim) if i != axis]
+        if set(levels[0].shape[:-3]) == {1}:  # one time point and one z slice, as in OME-Zarr
+            levels, axes = [_only_plane(level) for level in levels], axes[-2:]
+        placement = Placement.of(
+            first, tuple(levels[0].shape[:-1]), set(range(first.ndim)) - set(axes)
+        )
         return Picture(levels[: first.metadata.get(FILE_LEVELS)], placement)
 
     @property
@@ -114,6 +119,16 @@ def _colour_last(array: AnyArray, axis: int) -> AnyArray:
 
         array = da.asarray(array)
     return np.moveaxis(array, axis, -1)
+
+
+def _only_plane(array: AnyArray) -> AnyArray:
+    plane = (0,) * (array.ndim - 3)
+    if isinstance(array, np.ndarray):
+        return array[plane]
+    shape = tuple(array.shape[-3:])
+    return Field(
+        shape[:2], np.dtype(array.dtype), lambda w: cut(array, w._replace(plane=plane)), shape[2:]
+    )
 
 
 def _stacked(planes: Sequence[AnyArray]) -> Field:

@@ -29,9 +29,9 @@ def show_demo() -> None:
 def docked() -> tuple[Any, Any]:
     """A viewer with the three widgets as tabs, and the Segment widget, which is in front."""
     with needing("all"):
-        viewer = napari.Viewer()
-    from qtpy.QtCore import QTimer
+        from qtpy.QtCore import QTimer
 
+    viewer = napari.Viewer()
     docks = [
         viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)
         for name in ("Segment", "Compare", "Bone")

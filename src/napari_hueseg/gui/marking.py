@@ -29,7 +29,7 @@ class Marking:
 
     def __init__(self, dock: Any) -> None:
         self._dock = dock
-        self.names = ["bone", "other"]
+        self.names: list[str] = dock.work.names
         self.current = ComboBox(choices=lambda _: self.names, tooltip="The class that you mark")
         self.current.min_width = 140
         self.new_name = LineEdit(tooltip="Name a further class, such as osteoid, and press Enter")
@@ -65,7 +65,9 @@ class Marking:
     def paint_in(self, layer: Any, names: Iterable[str]) -> None:
         """Take up the brush with the current class, in a layer whose labels have these names."""
         labels = {name: label for label, name in enumerate(names, 1)}
-        layer.selected_label = labels.get(self.current.value, 1)
+        if self.current.value not in labels:
+            raise HuesegError(f"The mask has no {self.current.value} yet. Dab some first.")
+        layer.selected_label = labels[self.current.value]
         self.take_up(layer, "paint")
 
     def take_up(self, layer: Any, mode: str) -> None:
@@ -115,8 +117,9 @@ class Marking:
 
     def _class_chosen(self) -> None:
         active = self._dock.viewer.layers.selection.active
-        if active is not None and active.metadata.get(RESULT) in (MASK, REGION):
-            self.paint_in(active, active.features["class"][1:])
+        in_mask = active is not None and active.metadata.get(RESULT) in (MASK, REGION)
+        if in_mask and self.current.value in (names := list(active.features["class"][1:])):
+            self.paint_in(active, names)
         elif active is None or self._clicked not in active.mouse_drag_callbacks:
             self.mark(self.current.value)
 

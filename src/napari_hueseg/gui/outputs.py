@@ -21,6 +21,9 @@ class Outputs:
         self._layers: dict[str, Any] = {}
         self._unpainted: dict[str, Array] = {}
 
+    def __contains__(self, layer: Any) -> bool:
+        return any(layer is own for own in self._layers.values())
+
     def get(self, role: str) -> Any:
         """The layer of a role, or None if there is none or the user has deleted it."""
         if role in self._layers and self._layers[role] not in self._viewer.layers:
@@ -42,12 +45,7 @@ class Outputs:
             self._layers[view.role] = self._add(view, data)
             return self._layers[view.role]
         layer.data = data
-        for name, value in view.placement.properties.items():
-            old = layer.affine.affine_matrix if name == "affine" else getattr(layer, name)
-            if name == "shear" and np.ndim(old) == 1:
-                value = value[np.triu_indices(len(value), 1)]
-            if not np.array_equal(old, value):
-                setattr(layer, name, value)
+        view.placement.apply_to(layer)
         for name in _UPDATED if view.kind == "labels" else ():
             if name in view.looks:
                 setattr(layer, name, view.looks[name])

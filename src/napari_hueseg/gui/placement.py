@@ -1,5 +1,6 @@
 """Where an array lies in napari's world."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,9 +26,11 @@ class Placement:
     axis_labels: tuple[str, ...]
 
     @classmethod
-    def of(cls, layer: Any, shape: tuple[int, ...] = (), without: int | None = None) -> "Placement":
-        """Of a layer whose data has this shape, leaving out an axis that holds colour."""
-        keep = [axis for axis in range(layer.ndim) if axis != without]
+    def of(
+        cls, layer: Any, shape: tuple[int, ...] = (), without: Collection[int] = ()
+    ) -> "Placement":
+        """Of a layer whose data has this shape, leaving out some of its axes."""
+        keep = [axis for axis in range(layer.ndim) if axis not in without]
         shear = np.eye(layer.ndim)
         if np.ndim(layer.shear) == 1:
             shear[np.triu_indices(layer.ndim, 1)] = layer.shear
@@ -48,6 +51,13 @@ class Placement:
     def properties(self) -> dict[str, Any]:
         """The arguments that put a new layer in this place."""
         return {name: value for name, value in vars(self).items() if name != "shape"}
+
+    def apply_to(self, layer: Any) -> None:
+        """Move a layer here. Only what differs is set, since napari redraws for each."""
+        now = Placement.of(layer).properties
+        for name, value in self.properties.items():
+            if not np.array_equal(now[name], value):
+                setattr(layer, name, value)
 
     @property
     def pixel_size(self) -> PixelSize:

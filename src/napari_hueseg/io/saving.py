@@ -49,7 +49,7 @@ def save_labels(
     if labels.ndim != 2 or labels.dtype.kind not in "biu" or 0 in labels.shape:
         raise HuesegError(
             f"Labels must be one (H, W) plane of integers, not {labels.dtype} of shape "
-            f"{tuple(labels.shape)}. Save a stack plane by plane."
+            f"{tuple(labels.shape)}. Save a stack with tifffile, or with napari's File menu."
         )
     if labels.dtype.kind != "u" or labels.dtype.itemsize > 4:
         labels = _unsigned(labels)

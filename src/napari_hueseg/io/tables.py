@@ -3,13 +3,15 @@
 import csv
 import io
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from napari_hueseg.base.types import PixelSize
 from napari_hueseg.bone.measure import Measurements
 from napari_hueseg.pixels.slide import mean_side
 
 Row = dict[str, str | float]
+
+STATUSES = ("failed", "check", "ok")
 
 _UNITS = {
     True: "areas mm2; perimeters mm; widths um; Tb.N 1/mm; shares %",
@@ -37,6 +39,11 @@ def row(
 def failed_row(image: str, reason: str) -> Row:
     """An image that could not be measured."""
     return {"image": image, "roi": "", "status": "failed", "reason": reason}
+
+
+def worst_status(rows: Iterable[Row]) -> str:
+    """An image's status, from the rows of its ROIs."""
+    return min((str(cells["status"]) for cells in rows), key=STATUSES.index)
 
 
 def as_text(rows: Sequence[Row], delimiter: str = ",") -> str:

@@ -144,7 +144,7 @@ def _metadata(file: Any, page: Any, index: int) -> tuple[PixelSize, list[str]]:
         channels = _listed(pixels.get("Channel", []))
         names = [str(channel.get("Name", channel.get("Fluor", ""))) for channel in channels]
         return layout.pixel_size(height, width) or _tagged_size(page), names
-    if file.is_svs:
+    if page.is_svs:
         fields = dict(item.partition(" = ")[::2] for item in page.description.split("|"))
         return layout.in_micrometres(fields.get("MPP", "").replace(",", "."), "µm"), []
     if (unit := (file.imagej_metadata or {}).get("unit")) not in (None, "inch", "cm"):

@@ -32,6 +32,15 @@ class Roi(NamedTuple):
 
         return Field(tuple(shape), np.dtype(bool), compute)
 
+    def is_mostly_outside(self, base: tuple[int, ...]) -> bool:
+        """Whether under half lies on an image of this shape, without being drawn around it."""
+        import shapely
+
+        image, area = shapely.box(0, 0, base[1], base[0]), self.geometry
+        return bool(
+            area.intersection(image).area < area.area / 2 and not area.envelope.covers(image)
+        )
+
     def window(self, base: tuple[int, ...], shape: tuple[int, ...]) -> Window:
         """The part of that copy that holds the area."""
         if self.geometry.is_empty:

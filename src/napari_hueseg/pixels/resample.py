@@ -79,7 +79,7 @@ def _block(base: tuple[int, ...], shape: tuple[int, ...]) -> tuple[int, int]:
 
 def _averaged(source: Source, shape: tuple[int, int]) -> Field:
     step_y, step_x = source.shape[0] / shape[0], source.shape[1] / shape[1]
-    opaque = source.data.shape[-1] != 4 and source.data.dtype.kind != "f"
+    opaque = source.data.shape[-1] != 4 and source.data.dtype.kind != "f" and source.mask is None
     channels = 3 if opaque else 4
 
     def compute(window: Window) -> Array:

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.types import AnyArray, PixelSize
 
@@ -20,7 +22,7 @@ class Slide:
 def as_slide(image: AnyArray | Slide, pixel_size: PixelSize = None) -> Slide:
     """An array or a slide as a slide. A ``pixel_size`` that is given replaces the slide's own."""
     if not isinstance(image, Slide):
-        return Slide([image], pixel_size)
+        return Slide([image if hasattr(image, "dtype") else np.asarray(image)], pixel_size)
     return image if pixel_size is None else Slide(image.levels, pixel_size)
 
 

@@ -42,6 +42,9 @@ class Source:
         if isinstance(image, Source):
             return image
         data = _checked_image(image)
+        if isinstance(data, np.ma.MaskedArray):
+            shown = ~np.ma.getmaskarray(data).any(axis=-1)
+            data, mask = data.data, shown if mask is None else np.logical_and(shown, mask)
         if mask is not None:
             mask = mask if hasattr(mask, "dtype") else np.asarray(mask)
             if tuple(mask.shape) not in (data.shape[:-1], data.shape[-3:-1]):
