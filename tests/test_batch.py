@@ -118,7 +118,7 @@ def test_names_stay_text(tmp_path, recipe, section):
 
 
 def test_a_roi_that_is_mostly_off_the_image_is_doubted(tmp_path, recipe, slides):
-    write_roi(tmp_path / "a.geojson", 5000)
+    (tmp_path / "a.geojson").write_text(shapely.to_geojson(shapely.box(400, 400, 5000, 5000)))
     (row,) = hs.measure_slides(recipe, slides[0], tmp_path / "out", rois=tmp_path)
     assert "outside the image" in row["reason"]
 

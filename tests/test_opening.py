@@ -189,8 +189,8 @@ BAD = {
     "cut.tif": (truncated(tif(RGB, tile=(32, 32))), "truncated"),
     "cut.png": (truncated(PICTURE.save), "truncated"),
     "empty.jpg": (lambda path: path.touch(), "empty"),
-    "empty.dcm": (lambda path: path.touch(), "damaged"),
-    "notes.txt": (lambda path: path.touch(), "type is not one of"),
+    "text.dcm": (lambda path: path.write_text("text"), "damaged"),
+    "notes.txt": (lambda path: path.write_text("text"), "type is not one of"),
     "folder": (lambda path: path.mkdir(), "folder"),
     "missing.svs": (lambda path: None, "no such file"),
 }

@@ -11,7 +11,9 @@ from scipy import ndimage
 
 import napari_hueseg as hs
 from napari_hueseg.bone.classes import Roles
+from napari_hueseg.bone.classifier import Classifier, with_any_roughness
 from napari_hueseg.bone.cleanup import PixelCleanup
+from napari_hueseg.bone.stain import from_looks
 from napari_hueseg.pixels import source
 from napari_hueseg.samples import NAMES, bone_section
 
@@ -160,11 +162,13 @@ def test_bad_examples_name_their_cause(section):
 
 
 def test_a_white_canal_is_not_bone_for_being_as_rough_as_bone():
-    pinks = [(206, 121, 163), (186, 119, 167), (242, 241, 242)]
-    image, truth = stripes(pinks, [120] * 3, height=240, noise=0)
-    grain = np.random.default_rng(0).normal(size=(240, 360, 1))
-    blotches = ndimage.gaussian_filter(grain, (1, 1, 0)) * (truth < 2)[..., None] * 50
-    image = (image + blotches + grain * np.array([5, 11, 0])[truth, None]).clip(0, 255)
-    recipe = hs.Recipe.from_examples(image, dabs(np.minimum(truth + 1, 2)))
-    image[60:180, 50:62] = pinks[2] + 5 * grain[60:180, 50:62]
-    assert (recipe.apply(image).labels[64:176, 53:59] == 2).all()
+    # Bone, marrow and glass in H&E, whose colours vary mostly between pink and white.
+    looks = [(206, 122, 163, 35), (186, 119, 167, 47), (242, 241, 242, 2)]
+    spread = np.array(
+        [[391, -222, -105, 38], [-222, 217, 88, -59], [-105, 88, 52, -23], [38, -59, -23, 53]]
+    )
+    centres, labels = from_looks(looks), np.array([1, 2, 2], np.uint8)
+    canal = from_looks([(232, 224, 230, 38)])
+    assert Classifier.of(centres, labels, spread).classify(canal) == 1
+    mended = Classifier.of(*with_any_roughness(centres, labels, spread), spread)
+    assert mended.classify(np.hstack([centres, canal])).tolist() == [1, 2, 2, 2]

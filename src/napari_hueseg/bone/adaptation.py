@@ -26,7 +26,7 @@ LEAST_BONE = 0.002
 MOST_UNCERTAIN = 0.25
 #: The share of the slide that may be over two tolerances from every taught colour.
 MOST_UNFAMILIAR = 0.2
-#: The limit on ``_split``, as a multiple of the taught swatches' own.
+#: The limit on ``_split``, as a multiple of the taught slide's own.
 MOST_SPLIT = 1.5
 #: The Dice overlap with the bone that a nearly as good drift would give.
 LEAST_AGREEMENT = 0.6
@@ -67,8 +67,9 @@ def adapt(stain: Stain, sample: Array, names: Sequence[str]) -> Adapted:
         return Adapted(classifier, drift, (f"Little or no {name} was found.", *doubts))
     if classifier.uncertainty(sample).sum() > MOST_UNCERTAIN * min(is_bone.sum(), (~is_bone).sum()):
         doubts.append(f"Here {name} is hard to tell from the rest: many pixels are uncertain.")
-    taught_split = _split(looks[:, labels == bone], looks[:, labels != bone])
-    if _split(sample[:, is_bone], centres[:, labels != bone]) > MOST_SPLIT * max(taught_split, 1):
+    rest, expected = centres[:, labels != bone], drift(taught.points)
+    usual = _split(expected, taught.weights**2 * (classifier.classify(expected) == bone), rest)
+    if _split(sample, is_bone * 1.0, rest) > MOST_SPLIT * max(usual, 1):
         doubts.append(f"Two distinct colours were taken as {name}; one may be another tissue.")
     others = [Classifier.of(d(looks), labels, spread).classify(sample) == bone for d in rivals]
     if any(2 * (o & is_bone).sum() < LEAST_AGREEMENT * (o.sum() + is_bone.sum()) for o in others):
@@ -86,11 +87,13 @@ def _stain_doubts(drift: Drift, familiar: Array, sample: Array) -> Iterator[str]
         yield f"{share:.0%} of the slide has colours that the taught slide did not."
 
 
-def _split(bone_colours: Array, other_swatches: Array) -> float:
+def _split(points: Array, bone_weights: Array, other_swatches: Array) -> float:
     """How far apart the two halves of bone's colours are, over their gap to another class.
 
     It is high when bone has claimed a tissue that the taught slide did not have.
     """
-    halves = kmeans(bone_colours[:3], np.ones(bone_colours.shape[1]), 2)
+    if not (used := bone_weights > 0).any():
+        return 0.0
+    halves = kmeans(points[:3, used], bone_weights[used], 2)
     to_others = np.linalg.norm(halves[:, :, None] - other_swatches[:3], axis=1)
     return float(np.linalg.norm(halves[0] - halves[-1]) / max(to_others.min(), TOLERANCE))

@@ -85,7 +85,7 @@ class BoneWidget(Dock):
             self.table,
             self.caption,
             group(
-                button("Update", self.outdate, "Start again after Cancel"),
+                button("Update", self.outdate, "Bring the mask and the table up to date"),
                 *self._saving[:3],
                 row=True,
             ),
@@ -145,6 +145,10 @@ class BoneWidget(Dock):
         self.table.hide()
         self.caption.value = ""
         self.outdate()
+        behind_a_tab = self.native.isVisible() and self.native.visibleRegion().isEmpty()
+        if behind_a_tab and self.work.recipe is not None:
+            self._soon.stop()
+            self.say("Press Update to apply the recipe to this image.")
 
     def run(self) -> None:
         with self.telling():

@@ -28,6 +28,8 @@ def open_image(path: AnyPath) -> Slide:
             raise HuesegError(f"there is no such file in {file.parent}.")
         if file.is_dir() and file.suffix.lower() != ".zarr":
             file = _slide_in(file)
+        if file.is_file() and not file.stat().st_size:
+            raise HuesegError("it is empty. Copy it again.")
         module = READERS.get(file.suffix.lower())
         if module is None:
             raise HuesegError(f"its type is not one of {' '.join(READERS)}.")

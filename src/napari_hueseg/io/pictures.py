@@ -58,7 +58,7 @@ def _opened(path: Path) -> Image.Image:
         try:
             return Image.open(path)
         except UnidentifiedImageError:
-            raise HuesegError("it is empty, damaged or not an image.") from None
+            raise HuesegError("it is damaged or not an image.") from None
         finally:
             Image.MAX_IMAGE_PIXELS = limit
 
