@@ -16,6 +16,7 @@ import napari
 import tifffile
 from protocol import print_table
 from qtpy.QtCore import QEventLoop
+from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 from slides import tiled_slide
 from timing import HEADER, command, crop, examples_for, in_turn, row, the_slide
@@ -41,7 +42,7 @@ def press(viewer, widget, action=None):
         return layer
 
     with patch.object(Outputs, "put", timed_put):
-        time.sleep(0.05)
+        QTest.qWait(300)  # until napari has finished drawing
         start = time.perf_counter()
         (action or widget.run)()
         while widget.busy:

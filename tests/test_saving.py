@@ -10,6 +10,7 @@ import tifffile
 import zarr
 from hypothesis import given
 from hypothesis import strategies as st
+from ome_zarr_models.v05 import ImageLabel
 from PIL import Image
 from shapely.geometry import mapping, shape
 
@@ -44,6 +45,7 @@ def test_ome_zarr_has_labels_with_scale_and_names(tmp_path, section):
     for depth in range(6):
         np.testing.assert_array_equal(group[str(depth)][:], labels[:: 2**depth, :: 2**depth])
     assert tuple(p["name"] for p in group.attrs["ome"]["image-label"]["properties"]) == NAMES
+    assert ImageLabel.from_zarr(group).ome_attributes.version == "0.5"
     assert hs.open_image(tmp_path / "a.ome.zarr").pixel_size == 0.5
 
 

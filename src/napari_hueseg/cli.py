@@ -1,5 +1,6 @@
 """The ``hueseg`` command. Heavy imports wait until a command needs them, so help is quick."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -149,10 +150,13 @@ def measure(
 
 def main() -> None:
     """Run the command, with a one-line message for anything that the user can put right."""
+    gc.set_threshold(100_000)  # importing numba would otherwise set off many full collections
     try:
         app()
     except (HuesegError, OSError, MemoryError) as error:
         sys.exit(f"Error: {describe(error)}")
+    finally:
+        gc.freeze()  # and so would the exit
 
 
 def _has_display() -> bool:

@@ -30,14 +30,16 @@ class Corrections:
         """All corrections, with what has just been painted."""
         if self._editable is not None:
             layer, window, automatic = self._editable
-            painted = np.array(layer.data, np.uint8)
-            # To a user, the eraser means "not bone" rather than "not scanned".
-            erased = ((painted == 0) & (automatic > 0)) | (painted > len(self._names))
-            painted[erased] = Roles.of(self._names).background
-            earlier = self._marks.drawn(window, np.zeros_like(painted))
+            painted = np.asarray(layer.data)
+            marked = painted != automatic
             # One that the recipe now agrees with is kept, in case the next recipe does not.
-            marked = (painted != automatic) | ((earlier > 0) & (earlier == painted))
-            self._marks = self._marks.replaced(window, painted, marked)
+            rows, columns, labels = self._marks.within(window)
+            marked[rows, columns] |= painted[rows, columns] == labels
+            marks = self._marks.replaced(window, painted, marked)
+            # To a user, the eraser means "not bone" rather than "not scanned".
+            erased = (marks.labels == 0) | (marks.labels > len(self._names))
+            marks.labels[erased] = Roles.of(self._names).background
+            self._marks = marks._replace(labels=marks.labels.astype(np.uint8))
         return self._marks
 
     def carry_over(self, shape: tuple[int, ...], names: tuple[str, ...]) -> Marks:

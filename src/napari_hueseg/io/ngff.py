@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 import zarr
+from zarr.codecs import ZstdCodec
 
-from napari_hueseg.base.errors import HuesegError, needing, reading
+from napari_hueseg.base.errors import HuesegError, reading
 from napari_hueseg.base.types import AnyArray, Array
 from napari_hueseg.color.overlay import class_colours
 from napari_hueseg.io import layout
@@ -53,9 +54,6 @@ def read(path: Path) -> Slide:
 
 def write(path: Path, labels: AnyArray, legend: Legend) -> None:
     """Labels under ``labels/classes``. The root image that they need is the same arrays."""
-    with needing("slides"):
-        from ome_zarr.writer import write_label_metadata, write_multiscales_metadata
-
     root = zarr.open_group(path, mode="w")
     listing = root.create_group("labels")
     group = listing.create_group(_LABELS)
@@ -66,6 +64,8 @@ def write(path: Path, labels: AnyArray, legend: Legend) -> None:
             dtype=labels.dtype,
             chunks=(max(BLOCK[0] >> depth + 1, TILE),) * 2,
             dimension_names=["y", "x"],
+            compressors=ZstdCodec(level=1),
+            config={"write_empty_chunks": True},  # looking for them costs more than writing
         )
         for depth, shape in enumerate(level_shapes(labels))
     ]
@@ -75,22 +75,27 @@ def write(path: Path, labels: AnyArray, legend: Legend) -> None:
     # With no pixel size, the unit is a pixel of the full-resolution image.
     base = np.divide(legend.image_shape, labels.shape) if not unit else sides(legend.pixel_size)
     scales = [[float(side) * 2**depth for side in base] for depth in range(len(levels))]
-    for holder, prefix in ((group, ""), (root, f"labels/{_LABELS}/")):
+
+    def multiscales(prefix: str) -> dict[str, Any]:
+        steps = ([{"type": "scale", "scale": scale}] for scale in scales)
         datasets = [
-            {
-                "path": f"{prefix}{depth}",
-                "coordinateTransformations": [{"type": "scale", "scale": s}],
-            }
-            for depth, s in enumerate(scales)
+            {"path": f"{prefix}{i}", "coordinateTransformations": s} for i, s in enumerate(steps)
         ]
-        write_multiscales_metadata(holder, datasets, axes=axes, name=_LABELS)
+        return {"multiscales": [{"name": _LABELS, "axes": axes, "datasets": datasets}]}
+
     colours = enumerate(class_colours(len(legend.names)).tolist(), 1)
-    write_label_metadata(
-        listing,
-        _LABELS,
-        colors=[{"label-value": label, "rgba": [*rgb, 255]} for label, rgb in colours] or None,
-        properties=[{"label-value": i, "name": n} for i, n in enumerate(legend.names, 1)] or None,
-    )
+    classes = {
+        "colors": [{"label-value": label, "rgba": [*rgb, 255]} for label, rgb in colours],
+        "properties": [{"label-value": i, "name": name} for i, name in enumerate(legend.names, 1)],
+    }
+    # Importing ome-zarr to set these three would take as long as writing 300 Mpx.
+    parts: list[tuple[zarr.Group, dict[str, Any]]] = [
+        (root, multiscales(f"labels/{_LABELS}/")),
+        (listing, {"labels": [_LABELS]}),
+        (group, multiscales("") | {"image-label": classes if legend.names else {}}),
+    ]
+    for holder, metadata in parts:
+        holder.attrs["ome"] = {"version": "0.5", **metadata}
 
 
 def _attributes(group: zarr.Group) -> Any:

@@ -2,18 +2,21 @@
 
 import itertools
 import math
+import threading
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import tifffile
+from cachetools import LRUCache, cached
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from napari_hueseg.base.errors import HuesegError, reading
+from napari_hueseg.base.threads import THREADS
 from napari_hueseg.base.types import AnyArray, Array, PixelSize
 from napari_hueseg.io import layout
-from napari_hueseg.pixels.field import Field
+from napari_hueseg.pixels.field import BLOCK, Field
 from napari_hueseg.pixels.slide import Slide
 from napari_hueseg.pixels.source import MAX_PIXELS, check_size
 from napari_hueseg.pixels.windows import Window, whole
@@ -21,6 +24,8 @@ from napari_hueseg.pixels.windows import Window, whole
 #: A single-level file up to this size is read at once. Strips are slow to read by windows, so
 #: those files are read at once up to four times this.
 EAGER_PIXELS = 64 * 10**6
+#: Decoded tiles that are kept for each thread: enough that neighbouring bands share their halos.
+_CACHE_BYTES = 16 << 20
 
 
 class _Contents(NamedTuple):
@@ -47,7 +52,10 @@ def read(path: Path) -> Slide:
         first = pages[0].keyframe
         shape, holes = (first.imagelength, first.imagewidth), 0 in pages[0].databytecounts
         channels = 4 if holes or _alpha(first) else 3
-        field = Field(shape, first.dtype, partial(_colours, key, index, holes), (channels,))
+        band = 512 if first.is_tiled and first.tilelength <= 512 else BLOCK[0]
+        field = Field(
+            shape, first.dtype, partial(_colours, key, index, holes), (channels,), band=band
+        )
         small = math.prod(shape) <= EAGER_PIXELS * (1 if first.is_tiled else 4)
         indivisible = math.prod(_segment(first)) > EAGER_PIXELS and not first.is_final
         if indivisible:
@@ -196,6 +204,7 @@ def _segments(page: Any, window: Window) -> list[tuple[Window, int]]:
 def _samples(page: Any, window: Window) -> Array:
     """(h, w, samples) of one page, as they are stored."""
     first, path = page.keyframe, page.parent.filehandle.path
+    rows, columns = _segment(first)
     planes, _, height, width, interleaved = first.shaped
     if not first.is_tiled and first.is_final:
         dtype, shape = first.dtype.newbyteorder(page.parent.byteorder), (planes, height, width, -1)
@@ -205,10 +214,20 @@ def _samples(page: Any, window: Window) -> Array:
     per_plane = math.prod(first.chunked) // planes
     with Path(path).open("rb", buffering=0) as file:
         for (part, place), plane in itertools.product(_segments(first, window), range(planes)):
-            index = plane * per_plane + place
-            if count := page.databytecounts[index]:
-                file.seek(page.dataoffsets[index])
-                tile, corner, _ = first.decode(file.read(count), index, jpegtables=page.jpegtables)
-                inside = part.within(Window(corner[2], 0, corner[3], 0))
-                out[*part.within(window).slices, plane] = tile[0][inside.slices]
+            if page.databytecounts[index := plane * per_plane + place]:
+                corner = Window(part.top // rows * rows, 0, part.left // columns * columns, 0)
+                _, tile = _decoded(page, index, file)
+                out[*part.within(window).slices, plane] = tile[part.within(corner).slices]
     return out.reshape(*window.shape, -1)
+
+
+@cached(
+    LRUCache(THREADS * _CACHE_BYTES, getsizeof=lambda entry: entry[1].nbytes),
+    key=lambda page, index, _file: (id(page), index),
+    lock=threading.Lock(),
+)
+def _decoded(page: Any, index: int, file: IO[bytes]) -> tuple[Any, Array]:
+    """A tile or strip, with its page, whose id must stay taken for as long as it is in a key."""
+    file.seek(page.dataoffsets[index])
+    data = file.read(page.databytecounts[index])
+    return page, page.keyframe.decode(data, index, jpegtables=page.jpegtables)[0][0]

@@ -30,6 +30,8 @@ class Field:
     compute: Callable[[Window], Array]
     channels: tuple[int, ...] = ()
     block: tuple[int, int] = BLOCK
+    #: How few rows can be read at a time, one band after another, at no extra cost.
+    band: int = BLOCK[0]
 
     @property
     def shape(self) -> tuple[int, ...]:

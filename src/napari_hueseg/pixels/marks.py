@@ -35,13 +35,16 @@ class Marks(NamedTuple):
         order = joined[0].argsort(kind="stable")
         return Marks(*(part[order] for part in joined))
 
+    def within(self, window: Window) -> "Marks":
+        """The marks in a window, counted from its corner."""
+        rows, columns, labels = (part[self._inside(window)] for part in self)
+        return Marks(rows - window.top, columns - window.left, labels)
+
     def drawn(self, window: Window, labels: Array) -> Array:
         """A window's ``labels`` with the marks on top."""
-        inside = self._inside(window)
-        if len(inside):
+        if len((marks := self.within(window)).labels):
             labels = labels.copy()
-            place = self.rows[inside] - window.top, self.columns[inside] - window.left
-            labels[place] = self.labels[inside]
+            labels[marks.rows, marks.columns] = marks.labels
         return labels
 
     def over(self, labels: AnyArray) -> Field:

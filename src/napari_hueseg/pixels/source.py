@@ -96,7 +96,8 @@ class Source:
 
         width = min(self.shape[-1], 8192 if self.shape[-1] <= 8192 else 4096)
         rows = max(_STRIP_PIXELS // width // 4 * 4, 12 * local.halo)
-        block = BLOCK if self.lazy else (rows, width)
+        band = self.data.band if isinstance(self.data, Field) and local.halo < 16 else BLOCK[0]
+        block = (band, BLOCK[1]) if self.lazy else (rows, width)
         return Field(self.shape, np.dtype(local.dtype), compute, local.channels, block)
 
     def run(self, local: "LocalFilter") -> AnyArray:
