@@ -16,7 +16,7 @@ from sklearn.cluster import KMeans
 from sklearn.mixture import GaussianMixture
 
 import napari_hueseg as hs
-from napari_hueseg.methods import hue_intensity, trust
+from napari_hueseg.methods import fuzzy, hue_intensity, trust
 
 DRIFTS = 3
 
@@ -62,7 +62,7 @@ ABLATIONS = {
     "A channel alone as a candidate": patch.object(
         trust, "refine", lambda colours, sample, starts, n: REFINE(colours, sample, starts[:1], n)
     ),
-    "Greys not voting for a hue": patch.multiple(hue_intensity, hue_belief=np.ones_like),
+    "Greys not voting for a hue": patch.object(fuzzy, "FULL_HUE", 1e-3),
     "White padding counted as glass": patch.object(trust, "without_padding", lambda _: None),
     "Low-pass filter": patch.object(
         hue_intensity, "DEFAULT", hue_intensity.DEFAULT._replace(lowpass=0)

@@ -5,6 +5,7 @@ python benchmarks/recipes.py DATA [--no-peers]
 
 import argparse
 from collections import defaultdict
+from itertools import product
 
 import numpy as np
 from protocol import dice, drifted, labelled_sets, print_table, seeded
@@ -13,6 +14,8 @@ from skimage.feature import multiscale_basic_features
 from sklearn.ensemble import RandomForestClassifier
 
 import napari_hueseg as hs
+
+DRAWS = 3
 
 
 class Forest:
@@ -46,10 +49,10 @@ def dabs(mask, rng):
     return examples
 
 
-def run(sets, peers, seed):
+def run(sets, peers):
     scores, cases = defaultdict(lambda: defaultdict(list)), []
     for title, images in sets.items():
-        for name, image, mask in images[:3]:
+        for seed, (name, image, mask) in product(range(DRAWS), images[:3]):
             rng = seeded(name, seed)
             examples = dabs(mask, rng)
             recipe = hs.Recipe.from_examples(image, examples)
@@ -79,10 +82,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     parser.add_argument("--no-peers", action="store_true")
-    parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     sets = labelled_sets(arguments.data)
-    scores, cases = run(sets, not arguments.no_peers, arguments.seed)
+    scores, cases = run(sets, not arguments.no_peers)
     means = {
         method: [float(np.mean(found[title])) for title in sets] for method, found in scores.items()
     }

@@ -53,7 +53,7 @@ def press(viewer, widget, action=None):
 
 def median_press(*arguments):
     return [
-        statistics.median(c) for c in zip(*[press(*arguments) for _ in range(8)][1:], strict=True)
+        statistics.median(c) for c in zip(*[press(*arguments) for _ in range(16)][1:], strict=True)
     ]
 
 
