@@ -19,6 +19,10 @@ PACKAGES = (
     "libfontconfig1 libxkbcommon-x11-0 libxcb-cursor0 libxcb-icccm4 libxcb-image0 "
     "libxcb-keysyms1 libxcb-randr0 libxcb-render-util0 libxcb-shape0"
 )
+PROBE = (
+    "from qtpy import QtGui, QtWidgets; app = QtWidgets.QApplication([]);"
+    "assert QtGui.QOpenGLContext().create()"
+)
 
 
 def install(extra):
@@ -30,10 +34,10 @@ def install(extra):
 
 
 def viewer_starts(screen):
-    """Whether Qt can open a window, after installing its libraries if this user may."""
+    """Whether Qt can open an OpenGL window, after installing its libraries if this user may."""
 
     def starts():
-        probe = [*screen, PYTHON, "-c", "from qtpy.QtWidgets import QApplication; QApplication([])"]
+        probe = [*screen, PYTHON, "-c", PROBE]
         return shutil.which(probe[0]) and not subprocess.run(probe, capture_output=True).returncode
 
     if sys.platform != "linux" or starts():
