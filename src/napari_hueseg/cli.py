@@ -107,7 +107,7 @@ def segment(
             source = with_mask(source, joined(hs.read_rois(roi)).mask(base, source.shape))
         size = scaled(slide.pixel_size if pixel_size is None else pixel_size, base, source.shape)
         model = chosen.fit(source)
-        names = class_names(model)
+        names = class_names(len(model.palette))
         hs.save_labels(output, source.map(model.labeller), names, size, image_shape=base)
     typer.echo(" ".join([model.explanation, *model.notices]))
     for name, share, colour in zip(names, model.shares, model.palette, strict=True):

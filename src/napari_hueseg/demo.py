@@ -18,7 +18,7 @@ def write_demo(folder: Path) -> str:
     """Write the pictures, and return the line on what decided the result."""
     image = samples.stained_section()
     result = segment(image)
-    save_labels(folder / "labels.png", result.labels, class_names(result.model))
+    save_labels(folder / "labels.png", result.labels, class_names(len(result.model.palette)))
     hue = (np.nan_to_num(result.hue) * 255 / TURN).astype(np.uint8)
     has_hue = np.isfinite(result.hue) * np.uint8(255)
     planes = [Image.fromarray(plane) for plane in (hue, has_hue, has_hue)]

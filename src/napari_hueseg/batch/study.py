@@ -88,8 +88,8 @@ def measure_slides(
     recipe.save(out / RECIPE)
     write_text(out / TABLE, tables.as_text(rows))
     write_text(out / REPORT, page(outcomes, recipe.names))
-    for leftover in out.glob(f"**/{PARTIAL_PREFIX}*"):  # of a run or a worker that was killed
-        if leftover.parent in (out, out / MASKS, out / RECORDS):
+    for place in (out, out / MASKS, out / RECORDS):
+        for leftover in place.glob(f"{PARTIAL_PREFIX}*"):  # of a run or a worker that was killed
             shutil.rmtree(leftover, ignore_errors=True)
     return rows
 

@@ -151,7 +151,7 @@ class BoneLayers:
         self.corrections.carry_over(shape, names)
         if self.outputs.get(REGION) is not None and (mask := self.outputs.get(MASK)) is not None:
             mask.visible = True
-        self.outputs.drop(REGION, keep_painted=False)
+        self.outputs.drop(REGION)
         if isinstance(result.labels[0], np.ndarray):
             self.edit(MASK, whole(shape), result.labels[0])
         else:

@@ -12,7 +12,9 @@ from napari_hueseg.gui import controls, views
 from napari_hueseg.gui.areas import labels_on
 from napari_hueseg.gui.dock import Dock
 from napari_hueseg.gui.inputs import Choice, Picture
+from napari_hueseg.gui.outputs import to_top
 from napari_hueseg.gui.views import View
+from napari_hueseg.methods.choice import class_names
 from napari_hueseg.methods.compare import CHANNELS, Comparison, compare
 from napari_hueseg.methods.hue_intensity import HueIntensity
 from napari_hueseg.methods.model import MAX_CLASSES
@@ -26,7 +28,6 @@ class CompareWidget(Dock):
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
-        self.result: Comparison | None = None
         self._before: list[tuple[Any, str, Any]] = []
         self._shown: list[Any] = []
         self.classes = SpinBox(
@@ -92,10 +93,9 @@ class CompareWidget(Dock):
             )
             for name in names
         ]
-        self.result, self.leave_button.enabled, grid.enabled = result, True, False
+        self.leave_button.enabled, grid.enabled = True, False
         self._shown = [self.outputs(choice).put(panel) for panel in panels]
-        for layer in self._shown:  # the grid follows the order of the layers
-            layers.move(layers.index(layer), len(layers))
+        to_top(layers, self._shown)  # the grid follows the order of the layers
         for layer in layers:
             layer.visible = layer in self._shown
         for layer in self._shown:
@@ -124,7 +124,7 @@ def _compared(
     for panel in panels:
         views.warmed(panel.levels, (3,) * panel.looks["rgb"])
     differ = views.class_looks(["hue and intensity disagree"], np.array([[255, 60, 60]]))
-    classes = views.class_looks([f"class {i + 1}" for i in range(method.n_classes)])
+    classes = views.class_looks(class_names(method.n_classes))
     filters = {f"by {c}": (result.labellers[c], classes) for c in ("both", "intensity", "hue")}
     filters["disagreement"] = result.disagreement, differ
     for role, (local, looks) in filters.items():

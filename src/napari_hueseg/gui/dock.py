@@ -15,7 +15,7 @@ from napari_hueseg.base.files import refuse_overwriting
 from napari_hueseg.gui import controls, reader
 from napari_hueseg.gui.inputs import Choice, choices, path_of
 from napari_hueseg.gui.memory import kept
-from napari_hueseg.gui.outputs import Outputs
+from napari_hueseg.gui.outputs import Outputs, to_top
 from napari_hueseg.gui.runner import Runner
 from napari_hueseg.io.opening import READERS
 
@@ -175,8 +175,7 @@ class Dock(Container[Any]):
         """Put the chosen image and its results above any other, and lay down the brush."""
         choice, layers = self.chosen(), self.viewer.layers
         if any(other.layers[0] not in choice.layers for other in self.image.choices):
-            for layer in [a for a in layers if a in choice.layers or a in self.outputs(choice)]:
-                layers.move(layers.index(layer), len(layers))
+            to_top(layers, [a for a in layers if a in choice.layers or a in self.outputs(choice)])
             layers.selection.active = choice.layers[0]
 
     def _layers_changed(self, _: object = None) -> None:

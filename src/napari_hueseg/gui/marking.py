@@ -17,6 +17,7 @@ from napari_hueseg.gui.areas import labels_on
 from napari_hueseg.gui.bone_layers import EXAMPLES, MASK, REGION
 from napari_hueseg.gui.controls import button, group, swatch
 from napari_hueseg.gui.inputs import RESULT
+from napari_hueseg.gui.outputs import to_top
 from napari_hueseg.methods.hue_intensity import HueIntensity
 
 _OTHER = 2
@@ -72,7 +73,7 @@ class Marking:
 
     def take_up(self, layer: Any, mode: str) -> None:
         layers = self._dock.viewer.layers
-        layers.move(layers.index(layer), len(layers))
+        to_top(layers, [layer])
         layers.selection.active = layer
         layer.visible, layer.mode = True, mode
 

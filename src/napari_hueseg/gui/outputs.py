@@ -13,6 +13,12 @@ from napari_hueseg.gui.views import CLASSES, View
 _UPDATED = ("colormap", "features")
 
 
+def to_top(layers: Any, chosen: Iterable[Any]) -> None:
+    """Move some of a viewer's layers above the rest, in this order."""
+    for layer in chosen:
+        layers.move(layers.index(layer), len(layers))
+
+
 class Outputs:
     """Adds a layer for each role, and updates it on the next run."""
 
@@ -35,8 +41,8 @@ class Outputs:
         layer, levels = self.get(view.role), view.levels
         if layer is not None:
             reshaped = [a.shape for a in levels_of(layer)] != [a.shape for a in levels]
-            if reshaped or (keep_painted and self._is_painted(view.role)):
-                self.drop(view.role, keep_painted=keep_painted)
+            if reshaped or self._is_painted(view.role):
+                self.drop(view.role)
                 layer = None
         if keep_painted and view.kind == "labels" and isinstance(levels[0], np.ndarray):
             self._unpainted[view.role], levels = levels[0], [levels[0].copy()]
@@ -56,11 +62,11 @@ class Outputs:
         for role in set(self._layers) - set(roles):
             self.drop(role)
 
-    def drop(self, role: str, *, keep_painted: bool = True) -> None:
+    def drop(self, role: str) -> None:
         """Remove a role's layer, or hand it over to the user if it has been painted."""
         if (layer := self.get(role)) is None:
             return
-        painted = keep_painted and self._is_painted(role)
+        painted = self._is_painted(role)
         self._forget(role)
         if painted:
             layer.name, layer.visible = f"{layer.name} (painted)", False

@@ -27,7 +27,6 @@ class SegmentWidget(Dock):
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
-        self.result: Segmented | None = None
         self.method = ComboBox(
             label="Method",
             choices=[("Hue and intensity", "hue-intensity"), ("Low frequency", "low-frequency")],
@@ -106,7 +105,7 @@ class SegmentWidget(Dock):
         """Save the classes layer as it stands, in the format that the extension names."""
         with self.telling():
             layer = self.outputs(self.chosen()).get(CLASSES)
-            if layer is None or self.result is None:
+            if layer is None:
                 raise HuesegError("Segment this image first.")
             labels, names = levels_of(layer)[0], tuple(layer.features["class"][1:])
             size = self.chosen().picture().placement.pixel_size
@@ -131,7 +130,6 @@ class SegmentWidget(Dock):
 
     def _show_classes(self, choice: Choice, result: Segmented) -> None:
         """The overlay goes up first. All else follows while napari draws it."""
-        self.result = result
         self.outputs(choice).put(result.classes).visible = not self.regions.value
         self.save_button.enabled = True
         coarseness = self.coarseness.value if self.regions.value else None
@@ -151,7 +149,9 @@ class SegmentWidget(Dock):
         about = "about " if len(result.classes.levels) > 1 else ""
         rows = [
             (name, f"#{colour.tobytes().hex()}", f"{about}{share:.1%}")
-            for name, colour, share in zip(class_names(model), model.palette, shares, strict=True)
+            for name, colour, share in zip(
+                class_names(len(model.palette)), model.palette, shares, strict=True
+            )
         ]
         controls.fill(self.legend, ("Overlay", "Tissue colour", "Area"), rows, most=6)
         for column, colours in enumerate((class_colours(len(rows)), model.palette)):

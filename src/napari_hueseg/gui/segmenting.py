@@ -39,7 +39,7 @@ def segmented(
     source = Source.of(picture.levels[0], mask, white)
     model = method.fit(source)
     sources = views.pyramid(source, picture.levels[1:])
-    looks = views.class_looks(class_names(model)) | {"opacity": 0.7}
+    looks = views.class_looks(class_names(len(model.palette))) | {"opacity": 0.7}
     labels = views.ready_levels(sources, model.labeller)
     return Segmented(
         picture, model, sources, View(CLASSES, "labels", labels, picture.placement, looks)
@@ -71,7 +71,7 @@ def further_views(result: Segmented, coarseness: float | None) -> list[View]:
     if isinstance(model, HueIntensityModel):
         found.append(hidden("I memberships", _blended(model, model.fuzzy.of_intensity)))
         found.append(hidden("H memberships", _blended(model, model.fuzzy.of_hue)))
-        for index, name in enumerate(class_names(model)):
+        for index, name in enumerate(class_names(len(model.palette))):
             found.append(hidden(f"{name} membership", _grade(model, index), colormap="magma"))
     else:
         lines = maps.borders(model)

@@ -3,7 +3,7 @@
 from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.methods.hue_intensity import Channels, HueIntensity
 from napari_hueseg.methods.low_frequency import LowFrequency
-from napari_hueseg.methods.model import Method, Model
+from napari_hueseg.methods.model import Method
 
 
 def chosen_method(name: str, classes: int | None, channels: Channels, published: bool) -> Method:
@@ -17,6 +17,6 @@ def chosen_method(name: str, classes: int | None, channels: Channels, published:
     return LowFrequency(classes, published=published)
 
 
-def class_names(model: Model) -> tuple[str, ...]:
+def class_names(count: int) -> tuple[str, ...]:
     """Names for classes that the user has not named."""
-    return tuple(f"class {label}" for label in range(1, len(model.palette) + 1))
+    return tuple(f"class {label}" for label in range(1, count + 1))

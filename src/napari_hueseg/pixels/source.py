@@ -96,6 +96,7 @@ class Source:
 
         width = min(self.shape[-1], 8192 if self.shape[-1] <= 8192 else 4096)
         rows = max(_STRIP_PIXELS // width // 4 * 4, 12 * local.halo)
+        # A wide halo would be a large share of a band, so such a filter gets whole blocks.
         band = self.data.band if isinstance(self.data, Field) and local.halo < 16 else BLOCK[0]
         block = (band, BLOCK[1]) if self.lazy else (rows, width)
         return Field(self.shape, np.dtype(local.dtype), compute, local.channels, block)
