@@ -5,13 +5,13 @@ contributions:
   commands:
     - id: napari-hueseg.segment
       title: Segment by colour
-      python_name: napari_hueseg.gui.segment_widget:SegmentWidget
+      python_name: napari_hueseg.gui.segment.widget:SegmentWidget
     - id: napari-hueseg.compare
       title: Compare hue and intensity
-      python_name: napari_hueseg.gui.compare_widget:CompareWidget
+      python_name: napari_hueseg.gui.compare.widget:CompareWidget
     - id: napari-hueseg.bone
       title: Measure bone
-      python_name: napari_hueseg.gui.bone_widget:BoneWidget
+      python_name: napari_hueseg.gui.bone.widget:BoneWidget
     - id: napari-hueseg.read
       title: Open a slide
       python_name: napari_hueseg.gui.reader:get_reader

@@ -3,11 +3,11 @@ from .base.errors import HuesegError as HuesegError
 from .batch.study import measure_slides as measure_slides
 from .bone.cleanup import Cleanup as Cleanup
 from .bone.extraction import Extraction as Extraction
-from .bone.measure import measure_bone as measure_bone
 from .bone.recipe import Recipe as Recipe
 from .io.geojson import read_rois as read_rois
 from .io.opening import open_image as open_image
 from .io.saving import save_labels as save_labels
+from .measure.bone import measure_bone as measure_bone
 from .methods.compare import compare as compare
 from .methods.hue_intensity import HueIntensity as HueIntensity
 from .methods.low_frequency import LowFrequency as LowFrequency

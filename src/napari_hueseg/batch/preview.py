@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image
 
 from napari_hueseg.base.types import AnyArray, Array
-from napari_hueseg.bone.classes import Roles
 from napari_hueseg.color.overlay import class_colours
+from napari_hueseg.measure.roles import Roles, roles_by_name
 from napari_hueseg.pixels.polygons import Roi
 from napari_hueseg.pixels.resample import at_downsample, nearest
 from napari_hueseg.pixels.slide import Slide
@@ -27,7 +27,7 @@ def previews(
     rgb = source.read(whole(source.shape)).rgb
     tints = np.zeros((len(names) + 1, 4), np.uint8)
     tints[1:, :3], tints[1:, 3] = class_colours(len(names)), 150
-    tints[Roles.of(names).background] = 0
+    tints[Roles.of(roles_by_name(names)).background] = 0
     tint = Image.fromarray(tints.take(nearest(labels[-1], source.shape)[...], axis=0))
     overlay = Image.fromarray(rgb)
     overlay.paste(tint, mask=tint)

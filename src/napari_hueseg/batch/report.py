@@ -6,16 +6,16 @@ from collections.abc import Sequence
 import jinja2
 
 from napari_hueseg.batch.job import VERSION, Outcome
-from napari_hueseg.bone.classes import Roles
 from napari_hueseg.color.overlay import class_colours
 from napari_hueseg.io.tables import STATUSES, worst_status
+from napari_hueseg.measure.roles import Roles, roles_by_name
 
 
 def page(outcomes: Sequence[Outcome], names: Sequence[str]) -> str:
     """The HTML of the report."""
     slides = [(worst_status(o.rows), o) for o in outcomes]
     colours = zip(names, class_colours(len(names)).tolist(), strict=True)
-    background = Roles.of(names).background
+    background = Roles.of(roles_by_name(names)).background
     loader = jinja2.PackageLoader("napari_hueseg.batch", ".")
     return (
         jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)

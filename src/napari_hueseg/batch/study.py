@@ -14,10 +14,10 @@ from napari_hueseg.base.threads import in_steps, report, thread_map
 from napari_hueseg.base.types import AnyPath
 from napari_hueseg.batch.job import MASKS, RECORDS, VERSION, Job, Outcome, run
 from napari_hueseg.batch.report import page
-from napari_hueseg.bone.measure import check_obliquity
 from napari_hueseg.bone.recipe import Recipe
 from napari_hueseg.io import tables
 from napari_hueseg.io.opening import stem
+from napari_hueseg.measure.bone import check_obliquity
 from napari_hueseg.pixels.slide import sides
 
 #: Files up to this size are measured side by side. Larger ones use all threads, one after another.

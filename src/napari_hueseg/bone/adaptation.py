@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_hueseg.base.types import Array
-from napari_hueseg.bone.classes import Roles
 from napari_hueseg.bone.classifier import Classifier, settle, with_any_roughness, with_blends
 from napari_hueseg.bone.drift import (
     MAX_STRENGTH,
@@ -41,7 +40,7 @@ class Adapted(NamedTuple):
     doubts: tuple[str, ...]
 
 
-def adapt(stain: Stain, sample: Array, names: Sequence[str]) -> Adapted:
+def adapt(stain: Stain, sample: Array, names: Sequence[str], bone: int) -> Adapted:
     """Fit a recipe's swatches to a slide's (4, n) sampled features.
 
     All swatches move together by one bounded drift, and then each a little on its own. No swatch
@@ -60,7 +59,6 @@ def adapt(stain: Stain, sample: Array, names: Sequence[str]) -> Adapted:
     centres += drift(looks) - drift(settled)
     classifier = with_blends(*with_any_roughness(centres, labels, spread), spread)
 
-    bone = Roles.of(names).bone
     name, is_bone = names[bone - 1], classifier.classify(sample) == bone
     doubts = list(_stain_doubts(drift, drift(np.hstack([taught.points, looks])), sample))
     if is_bone.mean() < LEAST_BONE:

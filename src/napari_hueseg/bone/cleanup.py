@@ -7,9 +7,9 @@ import numpy as np
 from pydantic import Field
 
 from napari_hueseg.base.jit import kernel
+from napari_hueseg.base.records import Record
 from napari_hueseg.base.types import Array
-from napari_hueseg.bone.classes import Roles
-from napari_hueseg.bone.stain import Record
+from napari_hueseg.measure.roles import Roles
 from napari_hueseg.pixels.majority import majority
 
 #: A hole or speck is compact: no longer than this many times the root of the area limit. Thin

@@ -4,16 +4,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import shapely
 
+from napari_hueseg.base.flags import Flag
 from napari_hueseg.base.types import AnyArray, Array, PixelSize
 from napari_hueseg.bone import features
-from napari_hueseg.bone.classes import Roles
 from napari_hueseg.bone.classifier import Classifier
 from napari_hueseg.bone.cleanup import PixelCleanup
-from napari_hueseg.bone.measure import Measurements, measure_labels
+from napari_hueseg.measure.bone import Measurements, measure_labels
+from napari_hueseg.measure.roles import Role, Roles
 from napari_hueseg.pixels.polygons import Roi
 from napari_hueseg.pixels.resample import nearest
 from napari_hueseg.pixels.source import LocalFilter, Source, Tile
+from napari_hueseg.section.outline import Section
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -25,7 +28,11 @@ class Extraction:
 
     names: tuple[str, ...]
     #: Why the result should be checked by eye. Empty if the slide fitted the recipe well.
-    reasons: tuple[str, ...]
+    flags: tuple[Flag, ...]
+    roles: tuple[Role, ...]
+    section: Section
+    #: The area that is labelled, and measured when no ROI is given.
+    within: shapely.Geometry
     #: One line on how the slide's stain differs from the taught one.
     explanation: str
     #: The image at the working resolution, and its micrometres per pixel if they are known.
@@ -35,6 +42,11 @@ class Extraction:
     shape: tuple[int, ...]
     classifier: Classifier
     cleanup: PixelCleanup
+
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        """The text of each of the ``flags``."""
+        return tuple(flag.text for flag in self.flags)
 
     @property
     def status(self) -> str:
@@ -71,7 +83,7 @@ class Extraction:
         if getattr(roi, "shape", None) == self.shape != self.source.shape:
             roi = nearest(roi, self.source.shape)
         labels = self.working_labels if labels is None else labels
-        roles = Roles.of(self.names)
+        roles, roi = Roles.of(self.roles), Roi("section", self.within) if roi is None else roi
         return measure_labels(
             labels, roles, self.names, self.pixel_size, roi, self.shape, obliquity
         )
@@ -79,13 +91,13 @@ class Extraction:
     @property
     def labeller(self) -> LocalFilter:
         """The filter from colours at the working resolution to clean labels."""
-        classifier, cleanup, names = self.classifier, self.cleanup, self.names
+        classifier, cleanup, roles = self.classifier, self.cleanup, self.roles
 
         def label(tile: Tile) -> Array:
             labels = classifier.classify(features.of_tile(tile)).reshape(tile.rgb.shape[:2])
             if tile.valid is not None:
                 labels *= tile.valid
-            return cleanup(labels, len(names), Roles.of(names))
+            return cleanup(labels, len(roles), Roles.of(roles))
 
         return LocalFilter(label, features.HALO + cleanup.halo, align=features.SQUARE)
 

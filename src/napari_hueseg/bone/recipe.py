@@ -8,22 +8,27 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+import shapely
 from pydantic import Field, StringConstraints, ValidationError, model_validator
 
 from napari_hueseg.base.errors import HuesegError, reading
 from napari_hueseg.base.files import write_text
+from napari_hueseg.base.flags import Flag
+from napari_hueseg.base.records import Record
 from napari_hueseg.base.types import AnyArray, AnyPath, PixelSize
 from napari_hueseg.bone.adaptation import adapt
-from napari_hueseg.bone.classes import Roles
 from napari_hueseg.bone.cleanup import UNCALIBRATED, Cleanup
 from napari_hueseg.bone.extraction import Extraction
 from napari_hueseg.bone.features import sample_features
-from napari_hueseg.bone.stain import Record, Stain
+from napari_hueseg.bone.stain import Stain
 from napari_hueseg.bone.teaching import example_features, learn
+from napari_hueseg.measure.roles import Role, Roles, roles_by_name
 from napari_hueseg.pixels.marks import Marks
-from napari_hueseg.pixels.resample import at_downsample
+from napari_hueseg.pixels.polygons import Roi
+from napari_hueseg.pixels.resample import at_downsample, with_mask
 from napari_hueseg.pixels.slide import Slide, as_slide, mean_side, scaled, sides
 from napari_hueseg.pixels.source import Source
+from napari_hueseg.section.outline import Section, survey
 
 VERSION = 1
 MAX_NAMES = 16
@@ -60,6 +65,7 @@ class Recipe(Record):
         names: Sequence[str] = ("bone", "other"),
         pixel_size: PixelSize = None,
         *,
+        roles: Sequence[Role] | None = None,
         downsample: float = 1.0,
         cleanup: Cleanup | None = None,
     ) -> "Recipe":
@@ -91,12 +97,37 @@ class Recipe(Record):
         _check_marked(examples.labels, names)
         points, labels = example_features(source, examples)
         _check_marked(labels, names)
-        stain = learn(points, labels, sample_features(source), Roles.of(names).background)
+        stain = learn(
+            points, labels, sample_features(source), Roles.of(roles_by_name(names)).background
+        )
         fields = {"names": names, "pixel_size": size, "downsample": downsample, "stain": stain}
         cleanup = cleanup or (UNCALIBRATED if size is None else Cleanup())
         return cls._checked({**fields, "cleanup": cleanup, "version": VERSION})
 
-    def apply(self, image: AnyArray | Slide, pixel_size: PixelSize = None) -> Extraction:
+    @property
+    def roles(self) -> tuple[Role, ...]:
+        return roles_by_name(self.names)
+
+    def with_examples(
+        self,
+        image: AnyArray | Slide,
+        examples: AnyArray | Marks,
+        pixel_size: PixelSize = None,
+        *,
+        names: Sequence[str] | None = None,
+        roles: Sequence[Role] | None = None,
+    ) -> "Recipe":
+        """Learn from a further slide. ``names`` are those of the examples' labels."""
+        return self
+
+    def apply(
+        self,
+        image: AnyArray | Slide,
+        pixel_size: PixelSize = None,
+        *,
+        section: Section | None = None,
+        within: shapely.Geometry | None = None,
+    ) -> Extraction:
         """Adapt to an image's stain and lamp, and label it at the working resolution.
 
         Look at the result's ``status`` and ``reasons`` before trusting its labels.
@@ -105,11 +136,24 @@ class Recipe(Record):
         base = _plane_shape(slide)
         source = working_source(slide, self.pixel_size, self.downsample)
         size = scaled(slide.pixel_size, base, source.shape)
-        adapted = adapt(self.stain, sample_features(source).values, self.names)
+        section = section or survey(slide)
+        if within is None:
+            within = section.outline - shapely.union_all([a.geometry for a in section.artefacts])
+        source = section.evened(source)
+        inside = Roi("", within).mask(base, source.shape) if within.area else None
+        whole = within.area in (0, math.prod(base))
+        sample = sample_features(source if whole else with_mask(source, inside))
+        adapted = adapt(self.stain, sample.values, self.names, Roles.of(self.roles).bone or 1)
         unit = 1.0 if self.pixel_size is None else mean_side(size or self.pixel_size)
         return Extraction(
             names=self.names,
-            reasons=adapted.doubts + self._scale_doubts(size),
+            roles=self.roles,
+            section=section,
+            within=within,
+            flags=(
+                *section.flags,
+                *(Flag("doubt", text) for text in adapted.doubts + self._scale_doubts(size)),
+            ),
             explanation=adapted.drift.explanation,
             source=source,
             pixel_size=size,

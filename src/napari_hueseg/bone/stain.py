@@ -3,8 +3,9 @@
 from typing import Annotated
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import Field, field_validator
 
+from napari_hueseg.base.records import Record
 from napari_hueseg.base.types import Array
 from napari_hueseg.bone import features
 
@@ -14,12 +15,6 @@ Look = tuple[Level, Level, Level, Level]
 Row = tuple[float, float, float, float]
 
 MAX_SWATCHES = 96
-
-
-class Record(BaseModel):
-    """A part of a recipe file: frozen, and strict about what it holds."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class Swatch(Record):

@@ -12,8 +12,8 @@ from napari_hueseg.bone.drift import Palette, gaps
 from napari_hueseg.bone.stain import MAX_SWATCHES, Landmark, Stain, Swatch, from_looks, to_looks
 from napari_hueseg.methods.kmeans import kmeans
 from napari_hueseg.methods.trust import NOISE_FLOOR, channel_weights
-from napari_hueseg.pixels.cells import CELL, MAX_CELLS, cell_at, scatter
 from napari_hueseg.pixels.marks import Marks
+from napari_hueseg.pixels.patches import MAX_PATCHES, PATCH, patch_at, scatter
 from napari_hueseg.pixels.sampling import Sample
 from napari_hueseg.pixels.source import Source
 
@@ -25,25 +25,25 @@ _LEAST_GAIN, _LEAST_RELATIVE_GAIN, _SURE_GAIN = 0.02, 0.3, 0.1
 
 def example_features(source: Source, marks: Marks) -> tuple[Array, Array]:
     """The (4, n) features and the labels of the marked pixels, or of a sample if there are many."""
-    columns = -(-source.shape[1] // CELL)
-    cells = marks.rows.astype(np.int64) // CELL * columns + marks.columns // CELL
+    columns = -(-source.shape[1] // PATCH)
+    patches = marks.rows.astype(np.int64) // PATCH * columns + marks.columns // PATCH
     chosen = []
     for label in np.flatnonzero(np.bincount(marks.labels)):
         mine = np.flatnonzero(marks.labels == label)
-        if len(places := np.flatnonzero(np.bincount(cells[mine]))) > MAX_CELLS:
-            mine = mine[np.isin(cells[mine], _some(places, MAX_CELLS))]
+        if len(places := np.flatnonzero(np.bincount(patches[mine]))) > MAX_PATCHES:
+            mine = mine[np.isin(patches[mine], _some(places, MAX_PATCHES))]
         chosen.append(_some(mine, EXAMPLES_PER_CLASS))
     picked = np.concatenate(chosen)
 
-    def of_cell(cell: int) -> tuple[Array, Array]:
-        window = cell_at(source.shape, *divmod(cell, columns))
+    def of_patch(patch: int) -> tuple[Array, Array]:
+        window = patch_at(source.shape, *divmod(patch, columns))
         window = window.grown(features.HALO, source.shape, features.SQUARE)
-        tile, mine = source.read(window), picked[cells[picked] == cell]
+        tile, mine = source.read(window), picked[patches[picked] == patch]
         points = np.stack([marks.rows[mine] - window.top, marks.columns[mine] - window.left], 1)
         keep = slice(None) if tile.valid is None else tile.valid[*points.T]
         return features.at_points(tile, points[keep]), marks.labels[mine][keep]
 
-    points, labels = zip(*thread_map(of_cell, np.unique(cells[picked]).tolist()), strict=True)
+    points, labels = zip(*thread_map(of_patch, np.unique(patches[picked]).tolist()), strict=True)
     return np.hstack(points), np.concatenate(labels).astype(np.uint8)
 
 

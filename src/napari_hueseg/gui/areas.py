@@ -11,7 +11,7 @@ from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.types import AnyArray, Array
 from napari_hueseg.gui.inputs import levels_of
 from napari_hueseg.gui.placement import Placement
-from napari_hueseg.pixels.field import Field, cut
+from napari_hueseg.pixels.lazy import LazyArray, cut
 from napari_hueseg.pixels.polygons import Roi, area_of, joined
 from napari_hueseg.pixels.windows import Window, whole
 
@@ -66,4 +66,4 @@ def labels_on(layer: Any, image: Placement) -> AnyArray:
         rows, columns = rows - box.top + 1, columns - box.left + 1
         return np.asarray(part[rows.clip(0, len(part) - 1), columns.clip(0, part.shape[1] - 1)])
 
-    return Field((*data.shape[:-2], *image.shape[-2:]), data.dtype, compute, block=(512, 512))
+    return LazyArray((*data.shape[:-2], *image.shape[-2:]), data.dtype, compute, block=(512, 512))

@@ -9,9 +9,9 @@ from magicgui.widgets import ComboBox, FileEdit
 
 from napari_hueseg.base.types import PixelSize
 from napari_hueseg.bone.cleanup import Cleanup
-from napari_hueseg.bone.measure import Measurements
 from napari_hueseg.bone.recipe import Recipe
 from napari_hueseg.gui import controls
+from napari_hueseg.measure.bone import Measurements
 from napari_hueseg.pixels.slide import mean_side
 
 MEANINGS = {

@@ -10,7 +10,6 @@ import shapely
 
 from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.types import Array
-from napari_hueseg.bone.classes import Roles
 from napari_hueseg.bone.recipe import Recipe
 from napari_hueseg.color.overlay import class_colours
 from napari_hueseg.gui import views
@@ -21,6 +20,7 @@ from napari_hueseg.gui.inputs import Choice
 from napari_hueseg.gui.outputs import Outputs
 from napari_hueseg.gui.placement import Placement
 from napari_hueseg.gui.views import View
+from napari_hueseg.measure.roles import Roles, roles_by_name
 from napari_hueseg.pixels.polygons import Roi, joined, without
 from napari_hueseg.pixels.resample import halvings
 from napari_hueseg.pixels.windows import Window, whole
@@ -145,7 +145,7 @@ class BoneLayers:
         names, shape = result.recipe.names, result.placement.shape
         colours = class_colours(len(all_names))[[all_names.index(name) for name in names]]
         colours = np.pad(colours, ((0, 0), (0, 1)), constant_values=255)
-        colours[np.arange(len(names)) + 1 == Roles.of(names).background] = 0
+        colours[np.arange(len(names)) + 1 == Roles.of(roles_by_name(names)).background] = 0
         self._looks = views.class_looks(names, colours) | {"opacity": 0.65}
         self.result, self._made_from = result, self._inputs(result.recipe)
         self.corrections.carry_over(shape, names)

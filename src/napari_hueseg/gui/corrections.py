@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from napari_hueseg.base.types import Array
-from napari_hueseg.bone.classes import Roles
+from napari_hueseg.measure.roles import Roles, roles_by_name
 from napari_hueseg.pixels.marks import Marks
 from napari_hueseg.pixels.windows import Window
 
@@ -38,7 +38,7 @@ class Corrections:
             marks = self._marks.replaced(window, painted, marked)
             # To a user, the eraser means "not bone" rather than "not scanned".
             erased = (marks.labels == 0) | (marks.labels > len(self._names))
-            marks.labels[erased] = Roles.of(self._names).background
+            marks.labels[erased] = Roles.of(roles_by_name(self._names)).background
             self._marks = marks._replace(labels=marks.labels.astype(np.uint8))
         return self._marks
 
@@ -46,7 +46,7 @@ class Corrections:
         """Stop reading the layer, and move the marks to a new result's grid and classes."""
         marks, self._editable = self.current(), None
         if self._shape:
-            rest = Roles.of(names).background
+            rest = Roles.of(roles_by_name(names)).background
             labels = [names.index(name) + 1 if name in names else rest for name in self._names]
             marks = marks._replace(labels=np.array([0, *labels], np.uint8)[marks.labels])
             self._marks = marks.rescaled(self._shape, shape)

@@ -14,7 +14,6 @@ from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.types import AnyArray, Array, PixelSize
 from napari_hueseg.bone.cleanup import PixelCleanup
 from napari_hueseg.bone.extraction import Extraction
-from napari_hueseg.bone.measure import Measurements
 from napari_hueseg.bone.recipe import Recipe
 from napari_hueseg.gui import views
 from napari_hueseg.gui.inputs import Picture
@@ -22,6 +21,7 @@ from napari_hueseg.gui.placement import Placement
 from napari_hueseg.gui.views import View
 from napari_hueseg.io.saving import save_labels
 from napari_hueseg.io.tiff import read_labels
+from napari_hueseg.measure.bone import Measurements
 from napari_hueseg.pixels.marks import Marks
 from napari_hueseg.pixels.polygons import Roi
 from napari_hueseg.pixels.slide import Slide

@@ -12,7 +12,7 @@ from napari.layers import Image
 
 from napari_hueseg.base.types import AnyArray, Array
 from napari_hueseg.gui.placement import Placement
-from napari_hueseg.pixels.field import Field, cut
+from napari_hueseg.pixels.lazy import LazyArray, cut
 from napari_hueseg.pixels.source import with_colour_axis
 from napari_hueseg.pixels.windows import Window
 
@@ -126,13 +126,15 @@ def _only_plane(array: AnyArray) -> AnyArray:
     if isinstance(array, np.ndarray):
         return array[plane]
     shape = tuple(array.shape[-3:])
-    return Field(
+    return LazyArray(
         shape[:2], np.dtype(array.dtype), lambda w: cut(array, w._replace(plane=plane)), shape[2:]
     )
 
 
-def _stacked(planes: Sequence[AnyArray]) -> Field:
-    return Field(tuple(planes[0].shape), np.dtype(planes[0].dtype), partial(_stack, planes), (3,))
+def _stacked(planes: Sequence[AnyArray]) -> LazyArray:
+    return LazyArray(
+        tuple(planes[0].shape), np.dtype(planes[0].dtype), partial(_stack, planes), (3,)
+    )
 
 
 def _stack(planes: Sequence[AnyArray], window: Window) -> Array:

@@ -12,12 +12,12 @@ from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.types import AnyArray, Array
 from napari_hueseg.bone.recipe import MAX_NAMES
 from napari_hueseg.color.overlay import class_colours
-from napari_hueseg.gui import segmenting
 from napari_hueseg.gui.areas import labels_on
 from napari_hueseg.gui.bone_layers import EXAMPLES, MASK, REGION
 from napari_hueseg.gui.controls import button, group, swatch
 from napari_hueseg.gui.inputs import RESULT
 from napari_hueseg.gui.outputs import to_top
+from napari_hueseg.gui.segment import work as segmenting
 from napari_hueseg.methods.hue_intensity import HueIntensity
 
 _OTHER = 2

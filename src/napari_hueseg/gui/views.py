@@ -13,7 +13,7 @@ from napari_hueseg.color.circle import TURN
 from napari_hueseg.color.overlay import class_colours
 from napari_hueseg.gui.placement import Placement
 from napari_hueseg.methods import maps
-from napari_hueseg.pixels.field import BLOCK, Field, cut
+from napari_hueseg.pixels.lazy import BLOCK, LazyArray, cut
 from napari_hueseg.pixels.resample import coarser, halvings, with_mask
 from napari_hueseg.pixels.source import LocalFilter, Source, Tile
 from napari_hueseg.pixels.windows import Window, whole
@@ -46,7 +46,7 @@ def pyramid(source: Source, levels: Sequence[AnyArray] = ()) -> list[Source]:
     return found
 
 
-def remembered(array: AnyArray, channels: tuple[int, ...] = ()) -> Field:
+def remembered(array: AnyArray, channels: tuple[int, ...] = ()) -> LazyArray:
     """A level that is computed once, since napari reads the coarsest whole on every pan."""
     shape = tuple(array.shape[: array.ndim - len(channels)])
 
@@ -57,7 +57,7 @@ def remembered(array: AnyArray, channels: tuple[int, ...] = ()) -> Field:
     def compute(window: Window) -> Array:
         return plane(window.plane)[window.slices]
 
-    return Field(shape, np.dtype(array.dtype), compute, channels, (shape[-2], shape[-1]))
+    return LazyArray(shape, np.dtype(array.dtype), compute, channels, (shape[-2], shape[-1]))
 
 
 def lazy_levels(sources: list[Source], local: LocalFilter) -> list[AnyArray]:

@@ -14,7 +14,7 @@ from napari_hueseg.color.overlay import class_colours
 from napari_hueseg.io import layout
 from napari_hueseg.io.legend import Legend
 from napari_hueseg.io.pyramid import TILE, fill, level_shapes
-from napari_hueseg.pixels.field import BLOCK, Field
+from napari_hueseg.pixels.lazy import BLOCK, LazyArray
 from napari_hueseg.pixels.slide import Slide, sides
 from napari_hueseg.pixels.windows import Window
 
@@ -39,7 +39,9 @@ def read(path: Path) -> Slide:
     order = layout.channel_order(sizes.get("C", 1), arrays[0].dtype, names)
     y, x = letters.index("Y"), letters.index("X")
     levels = [
-        Field((a.shape[y], a.shape[x]), a.dtype, partial(_colours, path, a, letters, order), (3,))
+        LazyArray(
+            (a.shape[y], a.shape[x]), a.dtype, partial(_colours, path, a, letters, order), (3,)
+        )
         for a in arrays
     ]
     steps = [

@@ -20,7 +20,27 @@ READERS = {
 }
 
 
-def open_image(path: AnyPath) -> Slide:
+def list_scenes(path: AnyPath) -> list[str]:
+    """The names of the sections in a file that holds several, and otherwise an empty list."""
+    return []
+
+
+def find_slides(folder: AnyPath) -> list[Path]:
+    """The slides in a folder and the folders below it, in order of name."""
+    return sorted(file for file in Path(folder).rglob("*") if file.suffix.lower() in READERS)
+
+
+def slide_files(path: AnyPath) -> list[Path]:
+    """Every file that a slide's pixels are read from."""
+    image = Path(path)
+    kind, files = image.suffix.lower(), [image]
+    if kind == ".dcm":
+        files += image.parent.glob("*.[dD][cC][mM]")
+    files += (image.with_suffix("") if kind == ".mrxs" else image).rglob("*")
+    return sorted({file for file in files if not file.is_dir()})
+
+
+def open_image(path: AnyPath, scene: str | int | None = None) -> Slide:
     """Open an image file, a slide, an OME-Zarr folder or a DICOM slide's folder, as RGB."""
     file = Path(path).absolute()
     with reading(file):

@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_hueseg.base.threads import thread_map
 from napari_hueseg.base.types import AnyArray
-from napari_hueseg.pixels.field import BLOCK, cut
+from napari_hueseg.pixels.lazy import BLOCK, cut
 from napari_hueseg.pixels.resample import halvings
 from napari_hueseg.pixels.windows import Window, grid
 

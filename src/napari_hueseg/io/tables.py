@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Sequence
 
 from napari_hueseg.base.types import PixelSize
-from napari_hueseg.bone.measure import Measurements
+from napari_hueseg.measure.bone import Measurements
 from napari_hueseg.pixels.slide import mean_side
 
 Row = dict[str, str | float]

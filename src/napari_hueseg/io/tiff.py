@@ -16,7 +16,7 @@ from napari_hueseg.base.errors import HuesegError, reading
 from napari_hueseg.base.threads import THREADS
 from napari_hueseg.base.types import AnyArray, Array, PixelSize
 from napari_hueseg.io import layout
-from napari_hueseg.pixels.field import BLOCK, Field
+from napari_hueseg.pixels.lazy import BLOCK, LazyArray
 from napari_hueseg.pixels.slide import Slide
 from napari_hueseg.pixels.source import MAX_PIXELS, check_size
 from napari_hueseg.pixels.windows import Window, whole
@@ -53,7 +53,7 @@ def read(path: Path) -> Slide:
         shape, holes = (first.imagelength, first.imagewidth), 0 in pages[0].databytecounts
         channels = 4 if holes or _alpha(first) else 3
         band = 512 if first.is_tiled and first.tilelength <= 512 else BLOCK[0]
-        field = Field(
+        field = LazyArray(
             shape, first.dtype, partial(_colours, key, index, holes), (channels,), band=band
         )
         small = math.prod(shape) <= EAGER_PIXELS * (1 if first.is_tiled else 4)
@@ -68,13 +68,13 @@ def read(path: Path) -> Slide:
     return Slide(levels, contents.pixel_size)
 
 
-def read_labels(path: Path) -> list[Field]:
+def read_labels(path: Path) -> list[LazyArray]:
     """The levels of a labels file that this package wrote."""
     with tifffile.TiffFile(path) as file:
         pages = [level.keyframe for level in file.series[0].levels]
 
-    def level(page: Any) -> Field:
-        return Field(page.shape, page.dtype, lambda window: _samples(page, window)[..., 0])
+    def level(page: Any) -> LazyArray:
+        return LazyArray(page.shape, page.dtype, lambda window: _samples(page, window)[..., 0])
 
     return [level(page) for page in pages]
 

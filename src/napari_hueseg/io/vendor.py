@@ -9,7 +9,7 @@ import numpy as np
 from napari_hueseg.base.errors import HuesegError, needing, reading
 from napari_hueseg.base.types import Array
 from napari_hueseg.io.layout import in_micrometres, pixel_size
-from napari_hueseg.pixels.field import Field
+from napari_hueseg.pixels.lazy import LazyArray
 from napari_hueseg.pixels.slide import Slide
 from napari_hueseg.pixels.windows import Window
 
@@ -28,7 +28,7 @@ def read(path: Path) -> Slide:
     width = int(known.get("openslide.bounds-width", slide.dimensions[0]))
     height = int(known.get("openslide.bounds-height", slide.dimensions[1]))
     levels = [
-        Field(
+        LazyArray(
             (max(round(height / factor), 1), max(round(width / factor), 1)),
             np.dtype(np.uint8),
             partial(_colours, key, level, (left, top)),

@@ -11,8 +11,8 @@ from napari_hueseg.base.threads import thread_map
 from napari_hueseg.base.types import AnyArray, Array
 from napari_hueseg.methods.hue_intensity import Channels, HueIntensity
 from napari_hueseg.methods.model import Model
-from napari_hueseg.pixels.cells import batches, spread_cells
-from napari_hueseg.pixels.field import cut
+from napari_hueseg.pixels.lazy import cut
+from napari_hueseg.pixels.patches import batches, spread_patches
 from napari_hueseg.pixels.source import LocalFilter, Source, Tile
 from napari_hueseg.pixels.windows import Window
 
@@ -63,7 +63,7 @@ def compare(
         )
     models = {c: replace(method or HueIntensity(), channels=c).fit(source) for c in CHANNELS}
     found: dict[str, Array] = {
-        c: _in_cells(source.map(model.labeller), source) for c, model in models.items()
+        c: _in_patches(source.map(model.labeller), source) for c, model in models.items()
     }
     numbers = {c: _matching(_overlaps(found[c], found["both"])) for c in found}
     labellers: dict[str, LocalFilter] = {
@@ -76,21 +76,21 @@ def compare(
         agreement[a, b] = float(overlaps[same].sum() / max(overlaps.sum(), 1))
     dice = {}
     if reference is not None:
-        truth = _in_cells(reference, source)
+        truth = _in_patches(reference, source)
         if truth.min() < 0 or truth.max() > 255:
             raise HuesegError("The reference must hold classes from 0 to 255, not single objects.")
         dice = {c: _best_dice(labels, truth.astype(np.uint8)) for c, labels in found.items()}
     return Comparison(source, labellers, models["both"], agreement, dice)
 
 
-def _in_cells(array: AnyArray, source: Source) -> Array:
-    cells = spread_cells(source.shape)
+def _in_patches(array: AnyArray, source: Source) -> Array:
+    patches = spread_patches(source.shape)
 
     def read(batch: tuple[Window, list[int]]) -> Array:
         block = cut(array, batch[0])
-        return np.concatenate([block[cells[i].within(batch[0]).slices].ravel() for i in batch[1]])
+        return np.concatenate([block[patches[i].within(batch[0]).slices].ravel() for i in batch[1]])
 
-    return np.concatenate(list(thread_map(read, batches(cells, source.data))))
+    return np.concatenate(list(thread_map(read, batches(patches, source.data))))
 
 
 @kernel

@@ -13,7 +13,7 @@ from napari_hueseg.base.jit import kernel
 from napari_hueseg.base.threads import report
 from napari_hueseg.base.types import AnyArray, Array
 from napari_hueseg.color.luv import to_luv
-from napari_hueseg.pixels.field import cut
+from napari_hueseg.pixels.lazy import cut
 from napari_hueseg.pixels.lowpass import lowpass
 from napari_hueseg.pixels.source import Source, Tile, check_size
 from napari_hueseg.pixels.windows import whole

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_hueseg.base.types import AnyArray, Array
-from napari_hueseg.pixels.field import BLOCK, Field, cut
+from napari_hueseg.pixels.lazy import BLOCK, LazyArray, cut
 from napari_hueseg.pixels.windows import Window, grid
 
 
@@ -47,9 +47,9 @@ class Marks(NamedTuple):
             labels[marks.rows, marks.columns] = marks.labels
         return labels
 
-    def over(self, labels: AnyArray) -> Field:
+    def over(self, labels: AnyArray) -> LazyArray:
         """Whole-image labels with the marks on top."""
-        return Field(tuple(labels.shape), labels.dtype, lambda w: self.drawn(w, cut(labels, w)))
+        return LazyArray(tuple(labels.shape), labels.dtype, lambda w: self.drawn(w, cut(labels, w)))
 
     def moved(self, base: tuple[int, ...], shape: tuple[int, ...]) -> "Marks":
         """Each mark of an image of shape ``base`` at its centre's pixel in a copy of ``shape``."""

@@ -13,7 +13,7 @@ from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.jit import kernel
 from napari_hueseg.base.threads import report, thread_map
 from napari_hueseg.base.types import AnyArray, Array
-from napari_hueseg.pixels.field import BLOCK, cut
+from napari_hueseg.pixels.lazy import BLOCK, cut
 from napari_hueseg.pixels.windows import Window, grid
 
 MAX_CORNERS = 20 * 10**6

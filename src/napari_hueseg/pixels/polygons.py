@@ -6,7 +6,7 @@ import numpy as np
 
 from napari_hueseg.base.jit import kernel
 from napari_hueseg.base.types import Array
-from napari_hueseg.pixels.field import Field
+from napari_hueseg.pixels.lazy import LazyArray
 from napari_hueseg.pixels.windows import Window, whole
 
 
@@ -16,7 +16,7 @@ class Roi(NamedTuple):
     name: str
     geometry: Any
 
-    def mask(self, base: tuple[int, ...], shape: tuple[int, ...]) -> Field:
+    def mask(self, base: tuple[int, ...], shape: tuple[int, ...]) -> LazyArray:
         """The pixels of an (h, w) copy of an image of shape ``base`` whose centres are inside."""
         import shapely
 
@@ -30,7 +30,7 @@ class Roi(NamedTuple):
             _fill(edges, window.top, window.left, out)
             return out
 
-        return Field(tuple(shape), np.dtype(bool), compute)
+        return LazyArray(tuple(shape), np.dtype(bool), compute)
 
     def is_mostly_outside(self, base: tuple[int, ...]) -> bool:
         """Whether under half lies on an image of this shape, without being drawn around it."""

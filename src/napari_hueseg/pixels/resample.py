@@ -6,7 +6,7 @@ import numpy as np
 
 from napari_hueseg.base.jit import kernel
 from napari_hueseg.base.types import AnyArray, Array
-from napari_hueseg.pixels.field import BLOCK, Field, cut
+from napari_hueseg.pixels.lazy import BLOCK, LazyArray, cut
 from napari_hueseg.pixels.source import Source
 from napari_hueseg.pixels.windows import Window
 
@@ -32,7 +32,7 @@ def at_downsample(
     return Source(shrunk if source.lazy else shrunk[...], 255)
 
 
-def nearest(array: AnyArray, shape: tuple[int, ...], channels: tuple[int, ...] = ()) -> Field:
+def nearest(array: AnyArray, shape: tuple[int, ...], channels: tuple[int, ...] = ()) -> LazyArray:
     """An (..., H, W, *channels) array at another (..., h, w), for labels and for display."""
     height, width = array.shape[len(shape) - 2 : len(shape)]
 
@@ -43,7 +43,9 @@ def nearest(array: AnyArray, shape: tuple[int, ...], channels: tuple[int, ...] =
         part = cut(array, Window(top, int(rows[-1]) + 1, left, int(columns[-1]) + 1, window.plane))
         return np.asarray(part.take(rows - top, axis=0).take(columns - left, axis=1))
 
-    return Field(shape, np.dtype(array.dtype), compute, channels, _block((height, width), shape))
+    return LazyArray(
+        shape, np.dtype(array.dtype), compute, channels, _block((height, width), shape)
+    )
 
 
 def halvings(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
@@ -77,7 +79,7 @@ def _block(base: tuple[int, ...], shape: tuple[int, ...]) -> tuple[int, int]:
     return rows, columns
 
 
-def _averaged(source: Source, shape: tuple[int, int]) -> Field:
+def _averaged(source: Source, shape: tuple[int, int]) -> LazyArray:
     step_y, step_x = source.shape[0] / shape[0], source.shape[1] / shape[1]
     opaque = source.data.shape[-1] != 4 and source.data.dtype.kind != "f" and source.mask is None
     channels = 3 if opaque else 4
@@ -93,7 +95,7 @@ def _averaged(source: Source, shape: tuple[int, int]) -> Field:
         return out
 
     rows, columns = _block(source.shape, shape)
-    return Field(shape, np.dtype(np.uint8), compute, (channels,), (max(rows // 4, 1), columns))
+    return LazyArray(shape, np.dtype(np.uint8), compute, (channels,), (max(rows // 4, 1), columns))
 
 
 @kernel

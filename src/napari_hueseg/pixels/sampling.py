@@ -12,13 +12,13 @@ import numpy as np
 from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.threads import thread_map
 from napari_hueseg.base.types import Array
-from napari_hueseg.pixels.cells import CELL, MAX_CELLS, batches, scatter, spread_cells
-from napari_hueseg.pixels.field import BLOCK, cut
+from napari_hueseg.pixels.lazy import BLOCK, cut
 from napari_hueseg.pixels.lowpass import lowpass_at
+from napari_hueseg.pixels.patches import MAX_PATCHES, PATCH, batches, scatter, spread_patches
 from napari_hueseg.pixels.source import Source, Tile
 from napari_hueseg.pixels.windows import Window, grid, whole
 
-#: Reads (n, d) values from a tile at (n, 2) points, given the (n, 4) bounds of each point's cell.
+#: Reads (n, d) values from a tile at (n, 2) points, given the (n, 4) bounds of each point's patch.
 Probe = Callable[[Tile, Array, Array], Array]
 
 #: Steps of about 4 px in eight directions: just past the reach of the low-pass filter.
@@ -46,17 +46,17 @@ def sample_colours(source: Source, count: int, limit: int) -> tuple[Sample, Arra
 def sample(source: Source, count: int, probe: Probe) -> Sample:
     """Probe about ``count`` valid pixels, or all of them if there are no more than that."""
     if source.mask is None:
-        cells = spread_cells(source.shape)
-        areas = _areas(cells)
-        found = _draw(source, cells, _share_out(count, areas), probe, among_valid=False)
+        patches = spread_patches(source.shape)
+        areas = _areas(patches)
+        found = _draw(source, patches, _share_out(count, areas), probe, among_valid=False)
         # Listing the valid pixels means reading them all, which is a last resort on a slide.
         wanted = min(count, areas.sum())
         if found.values.shape[1] >= (
             wanted if areas.sum() == np.prod(source.shape) else wanted / 8
         ):
             return found
-    cells, areas = _cells_with_valid_pixels(source)
-    found = _draw(source, cells, _share_out(count, areas), probe, among_valid=True)
+    patches, areas = _patches_with_valid_pixels(source)
+    found = _draw(source, patches, _share_out(count, areas), probe, among_valid=True)
     if not found.values.size:
         raise NoPixels
     return found
@@ -69,8 +69,8 @@ class NoPixels(HuesegError):
         super().__init__("No pixel is left to segment: all are masked out, transparent or NaN.")
 
 
-def _areas(cells: list[Window]) -> Array:
-    return np.array([(cell.bottom - cell.top) * (cell.right - cell.left) for cell in cells])
+def _areas(patches: list[Window]) -> Array:
+    return np.array([(patch.bottom - patch.top) * (patch.right - patch.left) for patch in patches])
 
 
 def _share_out(count: int, areas: Array) -> Array:
@@ -78,18 +78,18 @@ def _share_out(count: int, areas: Array) -> Array:
     return np.asarray(np.diff(np.cumsum(areas) * min(count, total) // total, prepend=0))
 
 
-def _cells_with_valid_pixels(source: Source) -> tuple[list[Window], Array]:
-    """Up to ``MAX_CELLS`` cells, with the number of valid pixels that each stands for."""
+def _patches_with_valid_pixels(source: Source) -> tuple[list[Window], Array]:
+    """Up to ``MAX_PATCHES`` patches, with the number of valid pixels that each stands for."""
 
     def census(block: Window) -> Array:
         if source.mask is None:
             valid = source.read(block).valid
         else:  # the mask alone is enough, and is much cheaper to read than a slide
             valid = cut(source.mask, block._replace(plane=()) if source.mask.ndim == 2 else block)
-        cells = block.split((CELL, CELL))
+        patches = block.split((PATCH, PATCH))
         if valid is None:
-            return _areas(cells)
-        return np.array([np.count_nonzero(valid[cell.within(block).slices]) for cell in cells])
+            return _areas(patches)
+        return np.array([np.count_nonzero(valid[patch.within(block).slices]) for patch in patches])
 
     blocks = grid(source.shape, BLOCK)
     counts = list(thread_map(census, blocks))
@@ -97,25 +97,25 @@ def _cells_with_valid_pixels(source: Source) -> tuple[list[Window], Array]:
     if not areas.any():
         raise NoPixels
     chosen = np.flatnonzero(areas)
-    if len(chosen) > MAX_CELLS:
-        marks = scatter(MAX_CELLS)[0] * areas.sum()
+    if len(chosen) > MAX_PATCHES:
+        marks = scatter(MAX_PATCHES)[0] * areas.sum()
         chosen, hits = np.unique(np.cumsum(areas).searchsorted(marks, "right"), return_counts=True)
-        areas[chosen] = hits * CELL * CELL
+        areas[chosen] = hits * PATCH * PATCH
     starts = np.cumsum([0, *map(len, counts)])
     owners = starts.searchsorted(chosen, "right") - 1
-    split = {owner: blocks[owner].split((CELL, CELL)) for owner in set(owners)}
+    split = {owner: blocks[owner].split((PATCH, PATCH)) for owner in set(owners)}
     return [split[b][i - starts[b]] for b, i in zip(owners, chosen, strict=True)], areas[chosen]
 
 
 def _draw(
-    source: Source, cells: list[Window], counts: Array, probe: Probe, among_valid: bool
+    source: Source, patches: list[Window], counts: Array, probe: Probe, among_valid: bool
 ) -> Sample:
-    bounds = np.repeat(np.array([cell[:4] for cell in cells]), counts, axis=0)
+    bounds = np.repeat(np.array([patch[:4] for patch in patches]), counts, axis=0)
     ends = np.cumsum(counts)
     unit = scatter(len(bounds))
     height, width = bounds[:, 1] - bounds[:, 0], bounds[:, 3] - bounds[:, 2]
     offsets = (unit[0] * height).astype(int), (unit[1] * width).astype(int)
-    if counts.sum() == _areas(cells).sum():
+    if counts.sum() == _areas(patches).sum():
         offsets = np.divmod(np.arange(len(bounds)) - np.repeat(ends - counts, counts), width)
     points = np.stack([bounds[:, 0] + offsets[0], bounds[:, 2] + offsets[1]], axis=1)
 
@@ -126,8 +126,8 @@ def _draw(
         frames = bounds.take(rows, axis=0) - np.repeat([outer.top, outer.left], 2)
         here = points.take(rows, axis=0) - (outer.top, outer.left)
         if among_valid and tile.valid is not None:
-            inside = [(cells[i].within(outer), counts[i]) for i in members]
-            here = np.concatenate([_valid_points(tile.valid, *cell) for cell in inside])
+            inside = [(patches[i].within(outer), counts[i]) for i in members]
+            here = np.concatenate([_valid_points(tile.valid, *patch) for patch in inside])
         there = here + _STEPS.take(rows & 7, axis=0)
         for axis in range(2):
             there[:, axis].clip(frames[:, 2 * axis], frames[:, 2 * axis + 1] - 1, there[:, axis])
@@ -140,7 +140,9 @@ def _draw(
 
     in_place = not source.lazy and source.mask is None and _needs_no_copy(source)
     jobs = (
-        [(whole(source.shape), [*range(len(cells))])] if in_place else batches(cells, source.data)
+        [(whole(source.shape), [*range(len(patches))])]
+        if in_place
+        else batches(patches, source.data)
     )
     rows, *columns = (np.concatenate(part) for part in zip(*thread_map(read, jobs), strict=True))
     order = rows.argsort(kind="stable")
@@ -153,11 +155,11 @@ def _needs_no_copy(source: Source) -> bool:
     return bool(plain and data.flags.c_contiguous)
 
 
-def _valid_points(valid: Array, cell: Window, count: int) -> Array:
-    """``count`` of a cell's valid pixels, one from each equal run of them."""
-    places = np.flatnonzero(valid[cell.slices])
+def _valid_points(valid: Array, patch: Window, count: int) -> Array:
+    """``count`` of a patch's valid pixels, one from each equal run of them."""
+    places = np.flatnonzero(valid[patch.slices])
     if not len(places):
         places = np.zeros(1, int)  # dropped later, as it is not valid
     ranks = (np.arange(count) + scatter(count)[0]) * len(places) / max(count, 1)
-    rows, columns = np.divmod(places[ranks.astype(int)], cell.shape[1])
-    return np.stack([rows + cell.top, columns + cell.left], axis=1)
+    rows, columns = np.divmod(places[ranks.astype(int)], patch.shape[1])
+    return np.stack([rows + patch.top, columns + patch.left], axis=1)

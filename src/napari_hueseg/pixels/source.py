@@ -11,8 +11,8 @@ from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.threads import thread_map
 from napari_hueseg.base.types import AnyArray, Array
 from napari_hueseg.color.levels import find_white, to_rgb8
-from napari_hueseg.pixels.cells import batches, spread_cells
-from napari_hueseg.pixels.field import BLOCK, Field, cut, is_dask
+from napari_hueseg.pixels.lazy import BLOCK, LazyArray, cut, is_dask
+from napari_hueseg.pixels.patches import batches, spread_patches
 from napari_hueseg.pixels.windows import Window
 
 MAX_PIXELS = 200 * 10**9
@@ -84,7 +84,7 @@ class Source:
         part = cut(self.mask, window._replace(plane=()) if self.mask.ndim == 2 else window)
         return np.ascontiguousarray(part, bool)
 
-    def map(self, local: "LocalFilter") -> Field:
+    def map(self, local: "LocalFilter") -> LazyArray:
         """The filter's output over the whole image, computed as it is sliced."""
 
         def compute(window: Window) -> Array:
@@ -97,9 +97,9 @@ class Source:
         width = min(self.shape[-1], 8192 if self.shape[-1] <= 8192 else 4096)
         rows = max(_STRIP_PIXELS // width // 4 * 4, 12 * local.halo)
         # A wide halo would be a large share of a band, so such a filter gets whole blocks.
-        band = self.data.band if isinstance(self.data, Field) and local.halo < 16 else BLOCK[0]
+        band = self.data.band if isinstance(self.data, LazyArray) and local.halo < 16 else BLOCK[0]
         block = (band, BLOCK[1]) if self.lazy else (rows, width)
-        return Field(self.shape, np.dtype(local.dtype), compute, local.channels, block)
+        return LazyArray(self.shape, np.dtype(local.dtype), compute, local.channels, block)
 
     def run(self, local: "LocalFilter") -> AnyArray:
         """The filter's output: a NumPy array for an image in memory, otherwise a Dask array."""
@@ -116,7 +116,9 @@ class Source:
         data, white = self.data.rechunk({-1: -1}), self.white
         arrays = [data]
         if self.mask is not None:
-            mask = self.mask.to_dask() if isinstance(self.mask, Field) else da.asarray(self.mask)
+            mask = (
+                self.mask.to_dask() if isinstance(self.mask, LazyArray) else da.asarray(self.mask)
+            )
             arrays.append(da.broadcast_to(mask, self.shape).rechunk(data.chunks[:-1])[..., None])
 
         def on_chunk(pixels: Array, mask: Array | None = None) -> Array:
@@ -184,17 +186,17 @@ def with_colour_axis(grey: AnyArray) -> AnyArray:
     """A grey (..., H, W) array as (..., H, W, 1), as lazy as it was."""
     if isinstance(grey, np.ndarray) or is_dask(grey):
         return grey[..., None]
-    return Field(tuple(grey.shape), grey.dtype, lambda w: cut(grey, w)[..., None], (1,))
+    return LazyArray(tuple(grey.shape), grey.dtype, lambda w: cut(grey, w)[..., None], (1,))
 
 
 def _white_of(data: AnyArray) -> float:
-    cells = spread_cells(tuple(data.shape[:-1]))
-    step = max(1, math.isqrt(sum(math.prod(cell.shape) for cell in cells) >> 14))
+    patches = spread_patches(tuple(data.shape[:-1]))
+    step = max(1, math.isqrt(sum(math.prod(patch.shape) for patch in patches) >> 14))
 
     def values(batch: tuple[Window, list[int]]) -> Array:
         outer, members = batch
         block = cut(data, outer)
-        parts = [block[cells[i].within(outer).slices][::step, ::step, :3] for i in members]
+        parts = [block[patches[i].within(outer).slices][::step, ::step, :3] for i in members]
         return np.concatenate([part.ravel() for part in parts])
 
-    return find_white(np.concatenate(list(thread_map(values, batches(cells, data)))))
+    return find_white(np.concatenate(list(thread_map(values, batches(patches, data)))))

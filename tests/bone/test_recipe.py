@@ -10,14 +10,14 @@ from scenes import GREEN, WHITE, dabs, dice, restained, stripes
 from scipy import ndimage
 
 import napari_hueseg as hs
-from napari_hueseg.bone.classes import Roles
 from napari_hueseg.bone.classifier import Classifier, with_any_roughness
 from napari_hueseg.bone.cleanup import PixelCleanup
 from napari_hueseg.bone.stain import from_looks
+from napari_hueseg.measure.roles import Roles
 from napari_hueseg.pixels import source
 from napari_hueseg.samples import NAMES, bone_section
 
-VERSION_1 = Path(__file__).parent / "data" / "recipe-v1.json"
+VERSION_1 = Path(__file__).parent.parent / "data" / "recipe-v1.json"
 
 
 @pytest.mark.parametrize("stain", ["goldner", "masson", "von_kossa"])

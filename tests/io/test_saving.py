@@ -16,7 +16,7 @@ from shapely.geometry import mapping, shape
 
 import napari_hueseg as hs
 from napari_hueseg.pixels import outlines as tracing
-from napari_hueseg.pixels.field import Field
+from napari_hueseg.pixels.lazy import LazyArray
 from napari_hueseg.pixels.outlines import outlines
 from napari_hueseg.pixels.polygons import Roi
 
@@ -159,16 +159,16 @@ def test_a_full_disk_leaves_the_earlier_file(tmp_path, name):
     hs.save_labels(tmp_path / name, np.ones((9, 9), np.uint8))
     before = contents()
     with pytest.raises(OSError, match="No space"):
-        hs.save_labels(tmp_path / name, Field((9, 9000), np.dtype(np.uint8), compute))
+        hs.save_labels(tmp_path / name, LazyArray((9, 9000), np.dtype(np.uint8), compute))
     assert contents() == before
 
 
 def test_being_killed_leaves_nothing_under_the_final_name(tmp_path):
     code = (
         "import os, sys, numpy as np, napari_hueseg as hs;"
-        "from napari_hueseg.pixels.field import Field;"
+        "from napari_hueseg.pixels.lazy import LazyArray;"
         "compute = lambda w: os._exit(9) if w.left > 30000 else np.ones(w.shape, 'u1');"
-        "hs.save_labels(sys.argv[1], Field((9, 40000), np.dtype('u1'), compute))"
+        "hs.save_labels(sys.argv[1], LazyArray((9, 40000), np.dtype('u1'), compute))"
     )
     assert subprocess.run([sys.executable, "-c", code, tmp_path / "a.ome.tif"]).returncode == 9
     assert not (tmp_path / "a.ome.tif").exists()

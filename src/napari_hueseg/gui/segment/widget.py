@@ -10,12 +10,13 @@ from napari.layers import Labels, Shapes
 from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.types import Array
 from napari_hueseg.color.overlay import class_colours
-from napari_hueseg.gui import controls, segmenting
+from napari_hueseg.gui import controls
 from napari_hueseg.gui.areas import mask_of
 from napari_hueseg.gui.dock import Dock
 from napari_hueseg.gui.inputs import Choice, levels_of
-from napari_hueseg.gui.plot import Plot
-from napari_hueseg.gui.segmenting import Segmented
+from napari_hueseg.gui.segment import work as segmenting
+from napari_hueseg.gui.segment.plot import Plot
+from napari_hueseg.gui.segment.work import Segmented
 from napari_hueseg.gui.views import CLASSES, View
 from napari_hueseg.io.saving import save_labels
 from napari_hueseg.methods.choice import chosen_method, class_names

@@ -21,7 +21,7 @@ def hueseg(monkeypatch, tmp_path, capsys):
 
     def run(line):
         monkeypatch.setattr(sys, "argv", ["hueseg", *line.split()])
-        monkeypatch.setattr(cli, "_has_display", lambda: False)
+        monkeypatch.setattr(cli.study, "has_display", lambda: False)
         with pytest.raises(SystemExit) as stop:
             cli.main()
         return stop.value.code, capsys.readouterr().out

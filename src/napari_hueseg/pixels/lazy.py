@@ -18,7 +18,7 @@ BLOCK = (4096, 4096)
 
 
 @dataclass(frozen=True, eq=False)
-class Field:
+class LazyArray:
     """An (..., H, W, *channels) array defined by a function of windows.
 
     Slicing returns a NumPy array and shares the work between threads. Unlike a Dask array it has

@@ -9,7 +9,6 @@ from qtpy.QtWidgets import QApplication
 from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.files import write_text
 from napari_hueseg.batch.study import measure_slides, summary
-from napari_hueseg.bone.measure import Measurements
 from napari_hueseg.bone.recipe import Recipe
 from napari_hueseg.gui import controls, extracting
 from napari_hueseg.gui.bone_form import BatchForm, Settings, fill_indices
@@ -23,7 +22,8 @@ from napari_hueseg.gui.memory import kept
 from napari_hueseg.io import tables
 from napari_hueseg.io.geojson import read_annotations
 from napari_hueseg.io.saving import save_labels
-from napari_hueseg.pixels.field import cut
+from napari_hueseg.measure.bone import Measurements
+from napari_hueseg.pixels.lazy import cut
 from napari_hueseg.pixels.slide import mean_side
 
 _RECIPES, _TABLES = "Recipe (*.json)", "CSV (*.csv)"

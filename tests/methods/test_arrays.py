@@ -13,7 +13,7 @@ from scenes import GREEN, RED, WHITE, best_dice, stripes
 
 import napari_hueseg as hs
 from napari_hueseg.base import threads
-from napari_hueseg.pixels.field import Field
+from napari_hueseg.pixels.lazy import LazyArray
 from napari_hueseg.pixels.source import Tile
 
 COPIES = {
@@ -172,7 +172,7 @@ def test_a_huge_lazy_array_is_never_read_whole(section):
 @given(basic_indices((3, 11, 13, 2), allow_newaxis=False))
 def test_a_field_slices_like_an_array(key):
     array = np.arange(3 * 11 * 13 * 2).reshape(3, 11, 13, 2)
-    field = Field((3, 11, 13), array.dtype, lambda window: array[window.key], (2,), (4, 5))
+    field = LazyArray((3, 11, 13), array.dtype, lambda window: array[window.key], (2,), (4, 5))
     np.testing.assert_array_equal(field[key], array[key])
 
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import napari_hueseg as hs
-from napari_hueseg.bone import measure
+from napari_hueseg.measure import bone as measure
 from napari_hueseg.pixels.polygons import Roi
 
 Y, X = np.indices((400, 400)) + 0.5

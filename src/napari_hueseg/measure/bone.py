@@ -9,9 +9,9 @@ from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.jit import kernel
 from napari_hueseg.base.threads import thread_map
 from napari_hueseg.base.types import AnyArray, Array, PixelSize
-from napari_hueseg.bone import perimeter
-from napari_hueseg.bone.classes import Roles
-from napari_hueseg.pixels.field import BLOCK, Field, cut
+from napari_hueseg.measure import perimeter
+from napari_hueseg.measure.roles import Roles
+from napari_hueseg.pixels.lazy import BLOCK, LazyArray, cut
 from napari_hueseg.pixels.polygons import Roi
 from napari_hueseg.pixels.slide import sides
 from napari_hueseg.pixels.source import MAX_PIXELS, check_size
@@ -34,7 +34,10 @@ class Measurements(dict[str, float]):
     A ratio whose denominator is zero is NaN.
     """
 
-    def __init__(self, calibrated: bool) -> None:
+    def __init__(self, sums: dict[str, float], calibrated: bool) -> None:
+        #: The areas, lengths and counts behind the indices, in micrometres or else in pixels.
+        #: Fields are pooled by adding these key by key and calling ``indices_of``.
+        self.sums = sums
         self.calibrated = calibrated
         self.units: dict[str, str] = {}
 
@@ -89,7 +92,7 @@ def measure_bone(
             out[cut(seams, window) != 0] = 3
         return np.asarray(out)
 
-    field = Field(tuple(bone.shape), np.dtype(np.uint8), labels, block=BLOCK)
+    field = LazyArray(tuple(bone.shape), np.dtype(np.uint8), labels, block=BLOCK)
     roles = Roles(bone=2, osteoid=0 if seams is None else 3, background=1)
     return measure_labels(field, roles, (), pixel_size, roi, obliquity=obliquity)
 
@@ -122,9 +125,17 @@ def measure_labels(
     areas[0] = 0.0
     mineral_surface, osteoid_surface = (lengths * perimeter.UNIT * width).tolist()
     tissue, surface = int(counts[1:].sum()) * height * width, mineral_surface + osteoid_surface
-    bone, k = areas[roles.bone] + areas[roles.osteoid], obliquity or 1
+    sums = {"T.Ar": tissue, "B.Ar": areas[roles.bone] + areas[roles.osteoid], "B.Pm": surface}
+    if roles.osteoid:
+        sums |= {"O.Ar": areas[roles.osteoid], "O.Pm": osteoid_surface}
+    sums |= {f"area of {name}": areas[label] for label, name in enumerate(names, 1)}
+    return indices_of(sums, pixel_size is not None, obliquity)
 
-    found = Measurements(pixel_size is not None)
+
+def indices_of(sums: dict[str, float], calibrated: bool, obliquity: float | None) -> Measurements:
+    """The indices that follow from the sums of one field, or of several added together."""
+    tissue, bone, surface, k = sums["T.Ar"], sums["B.Ar"], sums["B.Pm"], obliquity or 1
+    found = Measurements(sums, calibrated)
     found.add("T.Ar", "mm²", tissue)
     found.add("B.Ar", "mm²", bone)
     found.add("Ma.Ar", "mm²", tissue - bone)
@@ -136,14 +147,14 @@ def measure_labels(
     if obliquity is not None:
         found.add("Tb.Th", "µm", 2 * bone, k * surface)
         found.add("k", "", k)
-    if roles.osteoid:
-        found.add("O.Ar", "mm²", areas[roles.osteoid])
-        found.add("O.Ar/B.Ar", "%", areas[roles.osteoid], bone)
-        found.add("O.Pm", "mm", osteoid_surface)
-        found.add("O.Wi", "µm", areas[roles.osteoid], osteoid_surface)
-    for label, name in enumerate(names, 1):
-        found.add(f"area of {name}", "mm²", areas[label])
-        found.add(f"share of {name}", "%", areas[label], tissue)
+    if "O.Ar" in sums:
+        found.add("O.Ar", "mm²", sums["O.Ar"])
+        found.add("O.Ar/B.Ar", "%", sums["O.Ar"], bone)
+        found.add("O.Pm", "mm", sums["O.Pm"])
+        found.add("O.Wi", "µm", sums["O.Ar"], sums["O.Pm"])
+    for key in (key for key in sums if key.startswith("area of ")):
+        found.add(key, "mm²", sums[key])
+        found.add(key.replace("area", "share", 1), "%", sums[key], tissue)
     return found
 
 

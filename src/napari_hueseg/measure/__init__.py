@@ -1,0 +1,1 @@
+"""Measuring labels: areas, surfaces, thickness and objects."""
