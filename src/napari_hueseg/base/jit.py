@@ -1,12 +1,15 @@
 """The one way in which kernels are compiled."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+COMPILING = "Compiling for this computer. That takes some seconds, the first time only."
 
 
 def kernel(function: F) -> F:
@@ -19,3 +22,25 @@ def kernel(function: F) -> F:
     with suppress(RuntimeError):
         compiled.enable_caching()
     return cast(F, compiled)
+
+
+@contextmanager
+def announcing_compilation(say: Callable[[str], object]) -> Iterator[None]:
+    """Call ``say(COMPILING)`` once, if a kernel that is used in the block is not in the cache.
+
+    The call comes from the thread that compiles.
+    """
+
+    class Announcer(event.Listener):  # type: ignore[misc]
+        said = False
+
+        def on_start(self, _: object) -> None:
+            if not self.said:
+                self.said = True
+                say(COMPILING)
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield

@@ -1,28 +1,41 @@
 """A lazy array whose pixels are computed, or decoded, when they are sliced."""
 
 import itertools
-import math
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from napari_hueseg.base.threads import report, thread_map
 from napari_hueseg.base.types import AnyArray, Array
-from napari_hueseg.pixels.windows import Window
+from napari_hueseg.pixels.blockwise import Blockwise
+from napari_hueseg.pixels.windows import Window, grid
 
 #: Large enough that decoding the tiles under a block's halo twice costs little.
 BLOCK = (4096, 4096)
 
 
 @dataclass(frozen=True, eq=False)
-class LazyArray:
+class LazyArray(Blockwise):
     """An (..., H, W, *channels) array defined by a function of windows.
 
     Slicing returns a NumPy array and shares the work between threads. Unlike a Dask array it has
     no task graph, so the cost of a slice does not grow with the size of the slide.
+
+    Comparisons, arithmetic, ufuncs, ``astype``, ``np.where`` and ``np.isin`` give further lazy
+    arrays. Sums and the like, ``np.count_nonzero``, ``np.unique`` and boolean masks go through the
+    pixels one block at a time. Other NumPy functions load the whole array.
+
+    Examples
+    --------
+    >>> ones = LazyArray((3, 4), np.dtype(np.uint8), lambda w: np.ones(w.shape, np.uint8))
+    >>> ones == 1
+    <lazy bool array of shape (3, 4)>
+    >>> int((ones == 1).sum())
+    12
     """
 
     plane_shape: tuple[int, ...]
@@ -37,25 +50,26 @@ class LazyArray:
     def shape(self) -> tuple[int, ...]:
         return *self.plane_shape, *self.channels
 
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    def __len__(self) -> int:
-        return self.shape[0]
-
     def __repr__(self) -> str:
         return f"<lazy {self.dtype} array of shape {self.shape}>"
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.asarray(self[...], dtype)
-
     def __getitem__(self, key: Any) -> Array:
         parts = list(key) if isinstance(key, tuple) else [key]
+        if all(part is Ellipsis or _is_integer_or_slice(part) for part in parts):
+            return self._sliced(parts)
+        axes, first = len(self.plane_shape), parts[0]
+        if getattr(first, "dtype", None) == np.bool_ and first.shape in (
+            self.shape,
+            self.plane_shape,
+        ):
+            return self._where_set(first)[(slice(None), *parts[1:])]
+        if len(parts) == axes and all(np.asarray(part).dtype.kind in "iu" for part in parts):
+            return self._at_points(np.broadcast_arrays(*parts))
+        return np.asarray(self.to_dask()[key])
+
+    def _sliced(self, parts: list[Any]) -> Array:
+        if sum(part is not Ellipsis for part in parts) > self.ndim:
+            raise IndexError(f"Too many indices for an array of shape {self.shape}.")
         gap = next((i for i, part in enumerate(parts) if part is Ellipsis), len(parts))
         parts[gap : gap + 1] = []
         parts[gap:gap] = [slice(None)] * (self.ndim - len(parts))
@@ -97,6 +111,61 @@ class LazyArray:
             pass
         return out
 
+    def _where_set(self, mask: AnyArray) -> Array:
+        """The values under a boolean mask, row by row as NumPy lists them."""
+
+        def pick(window: Window) -> tuple[Array, Array]:
+            inside = cut(mask, window)
+            rows = np.repeat(np.arange(len(inside)), inside.reshape(len(inside), -1).sum(axis=1))
+            return rows, self.compute(window)[inside]
+
+        found = [np.empty((0, *self.shape[mask.ndim :]), self.dtype)]
+        for band in grid(self.plane_shape, (self.block[0], self.plane_shape[-1])):
+            picked = zip(*thread_map(pick, band.split(self.block)), strict=True)
+            rows, values = map(np.concatenate, picked)
+            found.append(values[rows.argsort(kind="stable")])
+        return np.concatenate(found)
+
+    def _at_points(self, indices: tuple[Array, ...]) -> Array:
+        """The values at integer arrays, one for each axis. Only their blocks are read."""
+        places = [np.arange(n)[i.ravel()] for n, i in zip(self.plane_shape, indices, strict=True)]
+        *planes, y, x = places
+        blocks = np.stack([*planes, y // self.block[0], x // self.block[1]], axis=1)
+        out = np.empty((len(y), *self.channels), self.dtype)
+        for block in np.unique(blocks, axis=0).tolist():
+            here = (blocks == block).all(axis=1)
+            top, left = int(y[here].min()), int(x[here].min())
+            bottom, right = int(y[here].max()) + 1, int(x[here].max()) + 1
+            pixels = cut(self, Window(top, bottom, left, right, tuple(block[:-2])))
+            out[here] = pixels[y[here] - top, x[here] - left]
+        return out.reshape(*indices[0].shape, *self.channels)
+
+    def astype(self, dtype: DTypeLike, copy: bool = True) -> "LazyArray":
+        """The same values in another type, still lazy."""
+        return self._elementwise(lambda values: values.astype(dtype, copy=copy), self)
+
+    def _elementwise(self, function: Callable[..., Array], *operands: Any) -> "LazyArray":
+        arrays = [a if np.isscalar(a) or hasattr(a, "shape") else np.asarray(a) for a in operands]
+        shape = np.broadcast_shapes(*(getattr(a, "shape", ()) for a in arrays))
+        if shape != self.shape:  # an operand has more axes or longer ones
+            return function(*map(np.asarray, operands))  # type: ignore[return-value]
+
+        def part(array: Any, window: Window) -> Any:
+            if not np.ndim(array):
+                return array
+            return cut(array if array.shape == shape else np.broadcast_to(array, shape), window)
+
+        empty = (np.empty(0, a.dtype) if np.ndim(a) else a for a in arrays)
+        return replace(
+            self,
+            dtype=function(*empty).dtype,
+            compute=lambda window: function(*(part(array, window) for array in arrays)),
+        )
+
+    def _each_block(self, function: Callable[[Array], Any]) -> list[Any]:
+        windows = grid(self.plane_shape, self.block)
+        return list(thread_map(lambda window: function(self.compute(window)), windows))
+
     def to_dask(self) -> AnyArray:
         """The same pixels as a Dask array."""
         import dask.array as da
@@ -104,6 +173,10 @@ class LazyArray:
         chunks = (*[1] * (len(self.plane_shape) - 2), *BLOCK, *self.channels)
         meta = np.empty((0,) * self.ndim, self.dtype)
         return da.from_array(self, chunks=chunks, name=False, fancy=False, meta=meta)
+
+
+def _is_integer_or_slice(part: object) -> bool:
+    return isinstance(part, int | np.integer | slice)
 
 
 def is_dask(array: AnyArray) -> bool:
