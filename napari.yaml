@@ -12,6 +12,9 @@ contributions:
     - id: napari-hueseg.bone
       title: Measure bone
       python_name: napari_hueseg.gui.bone.widget:BoneWidget
+    - id: napari-hueseg.study
+      title: Measure a study of slides
+      python_name: napari_hueseg.gui.study.widget:StudyWidget
     - id: napari-hueseg.read
       title: Open a slide
       python_name: napari_hueseg.gui.reader:get_reader
@@ -43,6 +46,7 @@ contributions:
     - {command: napari-hueseg.segment, display_name: Segment}
     - {command: napari-hueseg.compare, display_name: Compare}
     - {command: napari-hueseg.bone, display_name: Bone}
+    - {command: napari-hueseg.study, display_name: Study}
   menus:
     napari/layers/segment:
       - command: napari-hueseg.segment
@@ -50,6 +54,7 @@ contributions:
       - command: napari-hueseg.bone
     napari/layers/measure:
       - command: napari-hueseg.bone
+      - command: napari-hueseg.study
   readers:
     - command: napari-hueseg.read
       accepts_directories: false

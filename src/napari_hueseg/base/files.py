@@ -1,27 +1,44 @@
 """Writing files so that a crash or a full disk loses nothing."""
 
-import tempfile
+import os
+import secrets
+import shutil
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.types import AnyPath
 
+#: How the scratch folder of a write begins. A process that is killed leaves it behind.
 PARTIAL_PREFIX = ".hueseg-partial-"
+#: Seconds to wait between tries. Virus scanners and sync clients hold a new file for a moment.
+_PAUSES = (0.02, 0.1, 0.4)
 
 
 @contextmanager
 def whole_file(path: AnyPath) -> Iterator[Path]:
-    """Give a scratch path to write a file or folder to, and move it to ``path`` when it is done."""
-    final = Path(path)
-    final.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=final.parent) as scratch:
-        draft = Path(scratch, final.name)
+    """Give a scratch path to write a file or folder to, and move it to ``path`` when it is done.
+
+    Once the block has ended, the content is on the disk and outlasts a power cut.
+    """
+    final = Path(path).resolve()
+    # Not tempfile's folder: on Windows, what is made in one stays its owner's alone when moved.
+    scratch = final.with_name(PARTIAL_PREFIX + secrets.token_hex(4))
+    scratch.mkdir(parents=True)
+    try:
+        draft = scratch / final.name
         yield draft
+        for written in [draft, *draft.rglob("*")] if draft.is_dir() else [draft]:
+            _flush(written)
         if draft.is_dir() and final.is_dir():
-            final.rename(draft.with_name(f"old-{final.name}"))
-        draft.replace(final)
+            _swap_folders(draft, final)
+        else:
+            _move(draft, final)
+        _flush(final.parent)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def write_text(path: AnyPath, text: str, encoding: str = "utf-8") -> None:
@@ -39,3 +56,39 @@ def refuse_overwriting(output: AnyPath, inputs: Iterable[AnyPath]) -> None:
             raise HuesegError(
                 f"Writing {output} would overwrite the input {source.name}. Choose another output."
             )
+
+
+def _flush(path: Path) -> None:
+    if not path.is_dir():
+        with path.open("r+b", buffering=0) as file:  # Windows flushes only what it may write
+            os.fsync(file.fileno())
+        return
+    with suppress(OSError):  # Windows and some network drives cannot flush a folder
+        folder = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def _swap_folders(draft: Path, final: Path) -> None:
+    old = draft.parent / f"old-{final.name}" / final.name
+    old.parent.mkdir()
+    _move(final, old)
+    try:
+        _move(draft, final)
+    except BaseException:
+        old.replace(final)
+        raise
+
+
+def _move(source: Path, target: Path) -> None:
+    for pause in (0, *_PAUSES):
+        time.sleep(pause)
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+    raise HuesegError(
+        f"Cannot replace {target.name}: it is open in another program, or is read-only. "
+        "Close it there and try again."
+    )

@@ -1,25 +1,47 @@
 """Regions of interest as polygons, and as masks at any resolution."""
 
-from typing import Any, NamedTuple
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.jit import kernel
 from napari_hueseg.base.types import Array
 from napari_hueseg.pixels.lazy import LazyArray
 from napari_hueseg.pixels.windows import Window, whole
 
+if TYPE_CHECKING:
+    from shapely import Geometry, MultiPolygon
+
+#: No image reaches this far from its corner, in pixels.
+MAX_COORDINATE = 2**31
+
 
 class Roi(NamedTuple):
-    """A named Shapely area: (x, y) in full-resolution pixels, from the image's top-left corner."""
+    """A named Shapely area: (x, y) in full-resolution pixels, from the image's top-left corner.
+
+    Examples
+    --------
+    >>> import shapely
+    >>> roi = Roi("metaphysis", shapely.box(0, 0, 4, 2))
+    >>> int(roi.mask((8, 8), (8, 8))[...].sum())
+    8
+    """
 
     name: str
-    geometry: Any
+    geometry: Geometry
+
+    def __repr__(self) -> str:
+        return f"<Roi {self.name!r} of {self.geometry.area:,.0f} px²>"
 
     def mask(self, base: tuple[int, ...], shape: tuple[int, ...]) -> LazyArray:
         """The pixels of an (h, w) copy of an image of shape ``base`` whose centres are inside."""
         import shapely
 
+        check_corners(shapely.get_coordinates(self.geometry))
         rings = shapely.get_rings(shapely.get_parts(self.geometry))
         points, ring = shapely.get_coordinates(rings, return_index=True)
         points = points * (shape[1] / base[1], shape[0] / base[0])
@@ -45,31 +67,43 @@ class Roi(NamedTuple):
         """The part of that copy that holds the area."""
         if self.geometry.is_empty:
             return Window(0, 0, 0, 0)
+        check_corners(np.array(self.geometry.bounds))
         bounds = np.reshape(self.geometry.bounds, (2, 2)) * (shape[1] / base[1], shape[0] / base[0])
         (left, top), (right, bottom) = np.floor(bounds[0]), np.ceil(bounds[1])
         return Window(int(top), int(bottom), int(left), int(right)).clipped(whole(shape))
 
 
-def without(rois: list[Roi], exclusions: list[Any]) -> list[Roi]:
+def check_corners(coordinates: Array) -> None:
+    """Refuse coordinates that are not numbers, or that lie beyond any image."""
+    wrong = coordinates[~(np.abs(coordinates) <= MAX_COORDINATE)]
+    if wrong.size:
+        raise HuesegError(
+            f"A shape has a corner at {wrong[0]:g}, which is no place in an image. "
+            "Draw that shape again."
+        )
+
+
+def without(rois: Sequence[Roi], exclusions: Sequence[Roi | Geometry]) -> list[Roi]:
     """ROIs with the exclusions cut out. With no ROI, they are cut out of the whole image."""
     import shapely
 
-    rois = rois or [Roi("whole image", shapely.box(0, 0, 2**31, 2**31))]
-    excluded = shapely.union_all(exclusions)
+    rois = rois or [Roi("whole image", shapely.box(0, 0, MAX_COORDINATE, MAX_COORDINATE))]
+    excluded = shapely.union_all([e.geometry if isinstance(e, Roi) else e for e in exclusions])
     return [Roi(roi.name, area_of(roi.geometry.difference(excluded))) for roi in rois]
 
 
-def joined(rois: list[Roi]) -> Roi:
+def joined(rois: Sequence[Roi]) -> Roi:
     """All that any of the ROIs covers."""
     import shapely
 
     return Roi("ROIs", shapely.union_all([roi.geometry for roi in rois]))
 
 
-def area_of(geometry: Any) -> Any:
+def area_of(geometry: Geometry) -> MultiPolygon:
     """The valid area that a drawn shape encloses, even if its outline crosses itself."""
     import shapely
 
+    check_corners(shapely.get_coordinates(geometry))
     parts = shapely.get_parts(shapely.get_parts(shapely.make_valid(geometry, method="structure")))
     return shapely.MultiPolygon([part for part in parts if part.geom_type == "Polygon"])
 
