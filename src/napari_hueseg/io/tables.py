@@ -5,7 +5,8 @@ import io
 import math
 from collections.abc import Iterable, Sequence
 
-from napari_hueseg.base.types import PixelSize
+from napari_hueseg.base.files import write_text
+from napari_hueseg.base.types import AnyPath, PixelSize
 from napari_hueseg.measure.bone import Measurements
 from napari_hueseg.pixels.slide import mean_side
 
@@ -51,12 +52,19 @@ def as_text(rows: Sequence[Row], delimiter: str = ",") -> str:
     columns = list({column: None for cells in rows for column in cells})
     text = io.StringIO()
     writer = csv.writer(text, delimiter=delimiter)
-    writer.writerow(columns)
+    writer.writerow(map(_cell, columns))
     writer.writerows([_cell(cells.get(column, "")) for column in columns] for cells in rows)
     return text.getvalue()
 
 
+def save_table(path: AnyPath, rows: Sequence[Row]) -> None:
+    """Write rows as CSV, with the byte order mark that Excel needs to take it as UTF-8."""
+    write_text(path, as_text(rows), "utf-8-sig")
+
+
 def _cell(value: str | float) -> str:
+    if isinstance(value, bool):
+        return str(value)
     if not isinstance(value, str):
         return "" if math.isnan(value) else f"{value:.12g}"
     # A spreadsheet would run these as formulas.
