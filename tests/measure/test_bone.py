@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import napari_hueseg as hs
-from napari_hueseg.measure import bone as measure
+from napari_hueseg.measure import masks
 from napari_hueseg.pixels.polygons import Roi
 
 Y, X = np.indices((400, 400)) + 0.5
@@ -19,15 +19,15 @@ def bars():
 def test_the_known_answer():
     found = hs.measure_bone(bars(), pixel_size=5)
     expected = {"T.Ar": 4, "B.Ar": 0.8, "Ma.Ar": 3.2, "B.Pm": 16, "B.Ar/T.Ar": 20}
+    expected |= {"B.Pm/T.Ar": 4, "B.Pm/B.Ar": 20}
     assert found == pytest.approx(expected | {"Tb.Wi": 100, "Tb.N": 2, "Tb.Sp": 400})
     assert (found.units["B.Ar"], found.units["Tb.N"]) == ("mm²", "1/mm")
 
 
-def test_obliquity_changes_the_plate_model_and_is_reported():
+def test_obliquity_adds_values_in_three_dimensions_and_changes_none():
+    added = {"Tb.Th": 80, "Tb.N 3D": 2.5, "Tb.Sp 3D": 320, "BS/TV": 5, "BS/BV": 25, "k": 1.25}
     found = hs.measure_bone(bars(), 5, obliquity=1.25)
-    assert [found[key] for key in ("Tb.Wi", "Tb.Th", "Tb.N", "Tb.Sp", "k")] == pytest.approx(
-        [100, 80, 2.5, 320, 1.25]
-    )
+    assert found == pytest.approx(hs.measure_bone(bars(), 5) | added)
 
 
 def test_without_a_pixel_size_it_says_pixels():
@@ -73,7 +73,7 @@ def test_a_seam_one_pixel_wide():
 def test_tiles_change_no_index(section, monkeypatch):
     bone, seams = section.truth == 1, section.truth == 2
     untiled = hs.measure_bone(bone, 2, osteoid=seams)
-    monkeypatch.setattr(measure, "BLOCK", (61, 97))
+    monkeypatch.setattr(masks, "BLOCK", (61, 97))
     assert hs.measure_bone(da.from_array(bone, 100), 2, osteoid=seams) == untiled
 
 

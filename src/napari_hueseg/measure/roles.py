@@ -3,6 +3,10 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
+import numpy as np
+
+from napari_hueseg.base.types import Array
+
 #: Each role but "none" belongs to one class at most. The background is what is left when bone is
 #: taken away, and a class with no role is measured by its area.
 Role: TypeAlias = Literal["bone", "osteoid", "background", "fat", "none"]
@@ -28,6 +32,13 @@ class Roles(NamedTuple):
         """From the role of each class."""
         labels: dict[str, int] = {role: label for label, role in enumerate(roles, 1)}
         return cls(*(labels.get(role, 0) for role in cls._fields))
+
+    def is_bone(self, labels: Array) -> Array:
+        """Which pixels are bone, counting osteoid as bone."""
+        bone = np.asarray(labels == self.bone) if self.bone else np.zeros(labels.shape, bool)
+        if self.osteoid:
+            bone |= labels == self.osteoid
+        return bone
 
 
 def roles_by_name(names: Sequence[str]) -> tuple[Role, ...]:
