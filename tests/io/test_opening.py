@@ -131,7 +131,8 @@ def test_openslide_and_tifffile_see_the_same_pyramid(tmp_path, section):
             file.write(
                 section.image[::step, ::step], tile=(64, 64), subfiletype=step > 1, metadata=None
             )
-    ours, theirs = hs.open_image(tmp_path / "a.tif").levels, vendor.read(tmp_path / "a.tif").levels
+    ours = hs.open_image(tmp_path / "a.tif").levels
+    theirs = vendor.scenes(tmp_path / "a.tif")[0].levels()
     np.testing.assert_array_equal(theirs[1][9:200, 31:][..., :3], ours[1][9:200, 31:])
     np.testing.assert_array_equal(theirs[2][9:50, 31:], theirs[2][...][9:50, 31:])
 

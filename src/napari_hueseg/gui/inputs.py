@@ -18,6 +18,7 @@ from napari_hueseg.pixels.windows import Window
 
 #: Keys of ``layer.metadata``: a widget's result, its file, and how many levels the file has.
 RESULT, PATH, FILE_LEVELS = "hueseg_result", "hueseg_path", "hueseg_levels"
+SCENE = "hueseg_scene"
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +67,12 @@ def path_of(layer: Any) -> str | None:
     """The file that a layer was read from."""
     path: str | None = layer.source.path or layer.metadata.get(PATH)
     return path
+
+
+def scene_of(layer: Any) -> str | None:
+    """Which of its file's sections a layer shows, if the file holds several."""
+    scene: str | None = layer.metadata.get(SCENE)
+    return scene
 
 
 def levels_of(layer: Any) -> list[AnyArray]:

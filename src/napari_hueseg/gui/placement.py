@@ -8,7 +8,7 @@ import numpy as np
 from napari.utils.transforms import Affine
 
 from napari_hueseg.base.types import Array, PixelSize
-from napari_hueseg.io.layout import pixel_size
+from napari_hueseg.io.calibration import pixel_size
 from napari_hueseg.pixels.windows import Window
 
 

@@ -1,33 +1,36 @@
-"""What every reader has to decide: whether a file is one colour image, and how it is calibrated."""
+"""From the planes that a library reads to one upright colour image."""
 
-import math
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.types import Array, PixelSize
-from napari_hueseg.pixels.source import check_size
+from napari_hueseg.base.errors import HuesegError, reading
+from napari_hueseg.base.types import AnyArray, Array
+from napari_hueseg.io.channels import Channel, channel_order
+from napari_hueseg.pixels.lazy import LazyArray
+from napari_hueseg.pixels.source import MAX_PIXELS, check_size
+from napari_hueseg.pixels.windows import Window
 
 #: The limit for formats that can only be decoded whole.
 MAX_WHOLE_PIXELS = 500 * 10**6
-#: Screens and printers stop short of this, so a lower resolution is a program's default.
-LEAST_REAL_DPI = 1000
 
-_MICROMETRES = {
-    name: size
-    for size, names in {
-        1e-3: "nm nanometer",
-        1.0: "µm μm um micron microns micrometer \\u00b5m",
-        1e3: "mm millimeter",
-        1e4: "cm centimeter",
-        25400.0: "in inch",
-        1e6: "m meter",
-    }.items()
-    for name in names.split()
+_AXES = {"Z": "z slices", "T": "time points", "M": "tiles that are not stitched"}
+#: For each EXIF orientation: swap the stored axes, then flip the rows, then flip the columns?
+_TURNS = {
+    2: (False, False, True),
+    3: (False, True, True),
+    4: (False, True, False),
+    5: (True, False, False),
+    6: (True, False, True),
+    7: (True, True, True),
+    8: (True, True, False),
 }
-_AXES = {"Z": "z slices", "T": "time points"}
+
+#: Reads a window as an (h, w) array for each channel, in the order in which they are stored.
+PlaneReader = Callable[[Window], Sequence[Array]]
 
 
 def check_whole(shape: tuple[int, ...]) -> None:
@@ -35,40 +38,29 @@ def check_whole(shape: tuple[int, ...]) -> None:
     check_size(shape, MAX_WHOLE_PIXELS, "Save it as a tiled TIFF, which can be far larger.")
 
 
-def check_one_plane(sizes: dict[str, int]) -> None:
+def check_one_plane(sizes: Mapping[str, int]) -> None:
     """Refuse a file with any long axis besides rows, columns and colour."""
     for axis, size in sizes.items():
-        if size > 1 and axis not in "YXCS":
+        if size > 1 and axis not in ("Y", "X", "C", "S"):
             raise HuesegError(
                 f"it is a stack of {size} {_AXES.get(axis, 'planes')}, not one colour image. "
                 "Save the plane that you need, or open the stack with napari's own reader."
             )
 
 
-def main_image(shapes: Sequence[tuple[int, ...]]) -> int:
-    """Which of a file's (H, W) images is the slide. The rest must be previews and labels."""
-    areas = [math.prod(shape) for shape in shapes]
-    if (rivals := sum(2 * area > max(areas) for area in areas)) > 1:
-        raise HuesegError(f"it holds {rivals} separate images. Save each as a file of its own.")
-    return areas.index(max(areas))
-
-
-def channel_order(count: int, dtype: np.dtype[np.generic], names: Sequence[str]) -> list[int]:
-    """Which of a file's separate channels are red, green and blue, or its one grey channel."""
-    if count == 1:
-        return [0]
-    found = [re.search(r"\b(r|red|g|green|b|blue)\b", name.lower()) for name in names]
-    initials = [match[0][0] for match in found if match]
-    if count == 3 and sorted(initials) == ["b", "g", "r"]:
-        return [initials.index(initial) for initial in "rgb"]
-    unnamed = all(re.fullmatch(r"(?i)(channel|ch|c|rgb)?[\W\d_]*", name) for name in names)
-    if count == 3 and unnamed and dtype.kind != "i":
-        return [0, 1, 2]
-    what = f"of {dtype}" if unnamed else f"({', '.join(names)})"
-    raise HuesegError(
-        f"it has {count} separate channels {what}, as in fluorescence, not red, green and blue. "
-        "Export it as an RGB image."
-    )
+def colour_level(
+    path: Path,
+    shape: tuple[int, ...],
+    dtype: np.dtype[np.generic],
+    channels: Sequence[Channel],
+    read: PlaneReader,
+) -> LazyArray:
+    """A lazy (H, W, 3|4) level from any library's planes. It pickles if ``read`` does."""
+    check_size(shape, MAX_PIXELS, "Save a smaller part of it.")
+    order = channel_order(channels, dtype)
+    if len(order) < 3:  # grey, with or without alpha
+        order = [order[0], order[0], *order]
+    return LazyArray(shape, dtype, partial(_interleaved, path, read, order), (len(order),))
 
 
 def as_colour(pixels: Array) -> Array:
@@ -76,21 +68,57 @@ def as_colour(pixels: Array) -> Array:
     return pixels if pixels.shape[2] > 2 else pixels[..., [0, 0, 0, 1][: pixels.shape[2] + 2]]
 
 
-def in_micrometres(length: float | str | None, unit: str | None) -> float | None:
-    """A length that a file states, or None if it or its unit is missing or makes no sense."""
-    size = float(length or 0) * _MICROMETRES.get((unit or "").lower(), 0)
-    return size if 0 < size < math.inf else None
+def upright(stored: AnyArray, orientation: int) -> AnyArray:
+    """A NumPy or lazy (H, W, ...) array as a picture viewer shows it."""
+    if orientation not in _TURNS:
+        return stored
+    if isinstance(stored, np.ndarray):
+        return _turned(stored, orientation)
+    shape = upright_pair(stored.plane_shape, orientation)
+    compute = partial(_turned_window, stored, shape, orientation)
+    return replace(stored, plane_shape=shape, compute=compute)
 
 
-def pixel_size(height: float | None, width: float | None) -> PixelSize:
-    """A pixel's sides as a ``PixelSize``."""
-    if height is None or width is None:
-        return None
-    return width if math.isclose(height, width, rel_tol=1e-3) else (height, width)
+def upright_pair(pair: tuple[int, ...], orientation: int) -> tuple[int, ...]:
+    """A stored (H, W) shape as it is once the picture is upright."""
+    return pair[::-1] if swaps_axes(orientation) else pair
 
 
-def from_dpi(across: float, down: float) -> PixelSize:
-    """The pixel size that a resolution tag gives, unless it is a screen's or a printer's."""
-    if not LEAST_REAL_DPI <= min(across, down) < math.inf:
-        return None
-    return pixel_size(round(25400 / down, 9), round(25400 / across, 9))
+def swaps_axes(orientation: int) -> bool:
+    """Whether the stored rows are shown as columns."""
+    return orientation in _TURNS and _TURNS[orientation][0]
+
+
+def on_fixed_tiles(read: Callable[[Window], Array], side: int, window: Window) -> Array:
+    """A window of a level that a library resamples by where a read starts.
+
+    Reads always start at multiples of ``side``, so a pixel's value does not depend on the window.
+    """
+    rows: dict[int, list[Array]] = {}
+    for part in window.split((side, side)):
+        tile = part._replace(top=part.top // side * side, left=part.left // side * side)
+        rows.setdefault(part.top, []).append(read(tile)[part.within(tile).slices])
+    return np.vstack([np.hstack(row) for row in rows.values()])
+
+
+def _interleaved(path: Path, read: PlaneReader, order: list[int], window: Window) -> Array:
+    with reading(path):
+        planes = read(window)
+    return np.stack([planes[index] for index in order], axis=-1)
+
+
+def _turned(pixels: Array, orientation: int) -> Array:
+    swap, flip_rows, flip_columns = _TURNS[orientation]
+    pixels = pixels.swapaxes(0, 1) if swap else pixels
+    return np.ascontiguousarray(pixels[:: -1 if flip_rows else 1, :: -1 if flip_columns else 1])
+
+
+def _turned_window(
+    stored: LazyArray, shape: tuple[int, ...], orientation: int, window: Window
+) -> Array:
+    swap, flip_rows, flip_columns = _TURNS[orientation]
+    top, bottom, left, right, _ = window
+    rows = (shape[0] - bottom, shape[0] - top) if flip_rows else (top, bottom)
+    columns = (shape[1] - right, shape[1] - left) if flip_columns else (left, right)
+    source = Window(*columns, *rows) if swap else Window(*rows, *columns)
+    return _turned(stored.compute(source), orientation)

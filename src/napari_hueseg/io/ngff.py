@@ -1,117 +1,137 @@
-"""OME-Zarr: reading colour images and writing labels."""
+"""Reading OME-Zarr: colour images, and the labels that are kept in them."""
 
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import zarr
-from zarr.codecs import ZstdCodec
 
-from napari_hueseg.base.errors import HuesegError, reading
-from napari_hueseg.base.types import AnyArray, Array
-from napari_hueseg.color.overlay import class_colours
+from napari_hueseg.base.errors import HuesegError
+from napari_hueseg.base.types import AnyArray, Array, PixelSize
 from napari_hueseg.io import layout
-from napari_hueseg.io.legend import Legend
-from napari_hueseg.io.pyramid import TILE, fill, level_shapes
-from napari_hueseg.pixels.lazy import BLOCK, LazyArray
-from napari_hueseg.pixels.slide import Slide, sides
+from napari_hueseg.io.calibration import calibration
+from napari_hueseg.io.channels import Channel
+from napari_hueseg.io.legend import CLASSES, Legend, SavedLabels
+from napari_hueseg.io.scenes import Scene
+from napari_hueseg.pixels.lazy import LazyArray, cut
 from napari_hueseg.pixels.windows import Window
 
-_LABELS = "classes"
+#: Where in an image's group this package keeps its labels, and the attribute for their note.
+LABELS, NOTE = f"labels/{CLASSES}", "hueseg"
 
 
-def read(path: Path) -> Slide:
-    """The image at the root, or the main one of a bioformats2raw layout."""
-    root = zarr.open_group(path, mode="r")
-    groups = [root] if "multiscales" in _attributes(root) else root.group_values()
-    images = [group for group in groups if "multiscales" in _attributes(group)]
-    if not images:
+class Pyramid(NamedTuple):
+    """A group with multiscales metadata."""
+
+    group: zarr.Group
+    name: str
+    #: Each axis as OME-Zarr describes it, and its capital letter.
+    axes: list[dict[str, str]]
+    letters: str
+    arrays: list[AnyArray]
+    #: The first level's step along each axis, in that axis's unit.
+    scale: Array
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """(H, W)."""
+        return tuple(self.arrays[0].shape[self.letters.index(axis)] for axis in "YX")
+
+    @property
+    def pixel_size(self) -> PixelSize:
+        y, x = self.letters.index("Y"), self.letters.index("X")
+        units = self.axes[y].get("unit"), self.axes[x].get("unit")
+        return calibration(self.scale[y], self.scale[x], *units)
+
+    @property
+    def is_only_labels(self) -> bool:
+        """Whether this is the stand-in for an image that labels saved by themselves have."""
+        return str(self.arrays[0].path).startswith(LABELS)
+
+
+def scenes(path: Path) -> list[Scene]:
+    """The image at the root, or each one of a bioformats2raw layout."""
+    if not (found := pyramids(path)):
         raise HuesegError("it is not an OME-Zarr image: it has no multiscales metadata.")
-    image = images[layout.main_image([_arrays(group)[0].shape[-2:] for group in images])]
-    arrays, multiscale = _arrays(image), _attributes(image)["multiscales"][0]
-    axes = [a if isinstance(a, dict) else {"name": a} for a in multiscale.get("axes", "tczyx")]
-    letters = "".join("C" if a.get("type") == "channel" else a["name"][0].upper() for a in axes)
-    sizes = dict(zip(letters, arrays[0].shape, strict=True))
-    layout.check_one_plane(sizes)
-    channels = _attributes(image).get("omero", {}).get("channels", [])
-    names = [channel.get("label", "") for channel in channels]
-    order = layout.channel_order(sizes.get("C", 1), arrays[0].dtype, names)
-    y, x = letters.index("Y"), letters.index("X")
-    levels = [
-        LazyArray(
-            (a.shape[y], a.shape[x]), a.dtype, partial(_colours, path, a, letters, order), (3,)
+    return [scene_of(path, pyramid) for pyramid in found]
+
+
+def pyramids(path: Path) -> list[Pyramid]:
+    """The images of a store."""
+    root = zarr.open_group(path, mode="r", use_consolidated=False)
+    if "multiscales" in attributes(root):
+        return [_pyramid(root)]
+    groups = sorted(root.group_values(), key=lambda group: (len(group.path), group.path))
+    return [_pyramid(group) for group in groups if "multiscales" in attributes(group)]
+
+
+def scene_of(path: Path, pyramid: Pyramid) -> Scene:
+    """One image of the store at ``path``."""
+    sizes = dict(zip(pyramid.letters, pyramid.arrays[0].shape, strict=True))
+    channels = [
+        Channel(
+            each.get("label") or "", [*bytes.fromhex(each.get("color", "").lstrip("#"))] or None
         )
-        for a in arrays
+        for each in attributes(pyramid.group).get("omero", {}).get("channels", [])
     ]
-    steps = [
-        step
-        for holder in (multiscale["datasets"][0], multiscale)
-        for step in holder.get("coordinateTransformations", [])
-    ]
-    scale = np.prod([np.ones(len(axes)), *(s["scale"] for s in steps if "scale" in s)], axis=0)
-    height, width = (layout.in_micrometres(scale[i], axes[i].get("unit")) for i in (y, x))
-    return Slide(levels, layout.pixel_size(height, width))
+    if len(channels) != sizes.get("C", 1):
+        channels = [Channel()] * sizes.get("C", 1)
+
+    def level(array: AnyArray) -> LazyArray:
+        shape = pyramid._replace(arrays=[array]).shape
+        read = partial(_planes, array, pyramid.letters)
+        return layout.colour_level(path, shape, array.dtype, channels, read)
+
+    def levels() -> list[AnyArray]:
+        layout.check_one_plane(sizes)
+        return [level(array) for array in pyramid.arrays]
+
+    return Scene(pyramid.name, pyramid.shape, pyramid.pixel_size, levels, channels)
 
 
-def write(path: Path, labels: AnyArray, legend: Legend) -> None:
-    """Labels under ``labels/classes``. The root image that they need is the same arrays."""
-    root = zarr.open_group(path, mode="w")
-    listing = root.create_group("labels")
-    group = listing.create_group(_LABELS)
-    levels = [
-        group.create_array(
-            str(depth),
-            shape=shape,
-            dtype=labels.dtype,
-            chunks=(max(BLOCK[0] >> depth + 1, TILE),) * 2,
-            dimension_names=["y", "x"],
-            compressors=ZstdCodec(level=1),
-            config={"write_empty_chunks": True},  # looking for them costs more than writing
-        )
-        for depth, shape in enumerate(level_shapes(labels))
-    ]
-    fill(levels, labels)
-    unit = {} if legend.pixel_size is None else {"unit": "micrometer"}
-    axes = [{"name": name, "type": "space", **unit} for name in "yx"]
-    # With no pixel size, the unit is a pixel of the full-resolution image.
-    base = np.divide(legend.image_shape, labels.shape) if not unit else sides(legend.pixel_size)
-    scales = [[float(side) * 2**depth for side in base] for depth in range(len(levels))]
-
-    def multiscales(prefix: str) -> dict[str, Any]:
-        steps = ([{"type": "scale", "scale": scale}] for scale in scales)
-        datasets = [
-            {"path": f"{prefix}{i}", "coordinateTransformations": s} for i, s in enumerate(steps)
-        ]
-        return {"multiscales": [{"name": _LABELS, "axes": axes, "datasets": datasets}]}
-
-    colours = enumerate(class_colours(len(legend.names)).tolist(), 1)
-    classes = {
-        "colors": [{"label-value": label, "rgba": [*rgb, 255]} for label, rgb in colours],
-        "properties": [{"label-value": i, "name": name} for i, name in enumerate(legend.names, 1)],
-    }
-    # Importing ome-zarr to set these three would take as long as writing 300 Mpx.
-    parts: list[tuple[zarr.Group, dict[str, Any]]] = [
-        (root, multiscales(f"labels/{_LABELS}/")),
-        (listing, {"labels": [_LABELS]}),
-        (group, multiscales("") | {"image-label": classes if legend.names else {}}),
-    ]
-    for holder, metadata in parts:
-        holder.attrs["ome"] = {"version": "0.5", **metadata}
+def saved_labels(path: Path) -> SavedLabels | None:
+    """The labels, if this package wrote the store and it holds no image."""
+    found = pyramids(path)
+    return labels_in(path) if found and found[0].is_only_labels else None
 
 
-def _attributes(group: zarr.Group) -> Any:
+def labels_in(path: Path) -> SavedLabels | None:
+    """The labels that this package has saved in the first image that has any."""
+    for image in pyramids(path):
+        if isinstance(group := image.group.get(LABELS), zarr.Group):
+            labels = _pyramid(group)
+            classes = attributes(group).get("image-label", {}).get("properties", [])
+            names = tuple(str(each.get("name", "")) for each in classes)
+            legend = Legend(names, labels.pixel_size, labels.shape)
+            levels = [LazyArray(a.shape, a.dtype, partial(cut, a)) for a in labels.arrays]
+            return SavedLabels(list(levels), legend.with_note(str(group.attrs.get(NOTE, ""))))
+    return None
+
+
+def attributes(group: zarr.Group) -> Any:
+    """A group's OME metadata, which version 0.5 keeps under a key of its own."""
     return group.attrs.get("ome", group.attrs)
 
 
-def _arrays(group: zarr.Group) -> list[Any]:
-    return [group[level["path"]] for level in _attributes(group)["multiscales"][0]["datasets"]]
+def _pyramid(group: zarr.Group) -> Pyramid:
+    multiscale = attributes(group)["multiscales"][0]
+    axes = [a if isinstance(a, dict) else {"name": a} for a in multiscale.get("axes", "tczyx")]
+    letters = "".join("C" if a.get("type") == "channel" else a["name"][0].upper() for a in axes)
+    scales = [
+        step["scale"]
+        for holder in (multiscale["datasets"][0], multiscale)
+        for step in holder.get("coordinateTransformations", [])
+        if "scale" in step
+    ]
+    arrays: list[AnyArray] = [group[level["path"]] for level in multiscale["datasets"]]
+    scale = np.prod([np.ones(len(axes)), *scales], axis=0)
+    return Pyramid(group, multiscale.get("name") or "", axes, letters, arrays, scale)
 
 
-def _colours(path: Path, array: Any, letters: str, order: list[int], window: Window) -> Array:
+def _planes(array: AnyArray, letters: str, window: Window) -> list[Array]:
     spans = {"Y": window.slices[0], "X": window.slices[1], "C": slice(None)}
-    with reading(path):
-        part = array[tuple(spans.get(letter, 0) for letter in letters)]
+    part = array[tuple(spans.get(letter, 0) for letter in letters)]
     kept = [letter for letter in letters if letter in spans]
     planes = part.transpose([kept.index(letter) for letter in "CYX" if letter in kept])
-    return layout.as_colour(np.dstack([planes.reshape(-1, *window.shape)[i] for i in order]))
+    return list(planes.reshape(-1, *window.shape))

@@ -1,4 +1,4 @@
-"""Writing labels as tiled, pyramidal OME-TIFF."""
+"""Writing tiled, pyramidal OME-TIFF."""
 
 import tempfile
 import threading
@@ -9,35 +9,54 @@ import numpy as np
 import tifffile
 from isal import isal_zlib  # five times as quick on labels as the deflate in imagecodecs
 
-from napari_hueseg.base.types import AnyArray, Array
-from napari_hueseg.io.legend import Legend
-from napari_hueseg.io.pyramid import TILE, fill, level_shapes
+from napari_hueseg.base.types import AnyArray, Array, PixelSize
+from napari_hueseg.io.legend import CLASSES, Legend
+from napari_hueseg.io.pyramid import TILE, axis_letters, fill, level_shapes
 from napari_hueseg.pixels.slide import sides
 from napari_hueseg.pixels.windows import Window, grid
 
+#: A pyramid's slices: the indices of a plane, then rows and columns.
+_Key = tuple[Any, ...]
+
 
 def write(path: Path, labels: AnyArray, legend: Legend) -> None:
-    """Compress tiles on all threads as they are computed, then lay them out in TIFF's order."""
-    metadata: dict[str, Any] = {"axes": "YX", "Channel": {"Name": "classes"}}
+    """(..., H, W) labels with their classes' names."""
+    metadata: dict[str, Any] = {"Channel": {"Name": CLASSES}, "Description": legend.note}
     if legend.names:
         names = {str(label): name for label, name in enumerate(legend.names, 1)}
         metadata["MapAnnotation"] = {"Namespace": "napari-hueseg/classes", **names}
-    if legend.pixel_size is not None:
-        for axis, side in zip("YX", sides(legend.pixel_size), strict=True):
+    write_pyramid(path, labels, tuple(labels.shape), legend.pixel_size, metadata)
+
+
+def write_pyramid(
+    path: Path,
+    pixels: AnyArray,
+    shape: tuple[int, ...],
+    pixel_size: PixelSize,
+    metadata: dict[str, Any] | None = None,
+) -> None:
+    """Write (*shape) grey or (*shape, 3|4) colour pixels.
+
+    Tiles are compressed on all threads as they are computed, and then laid out in TIFF's order.
+    """
+    channels = tuple(pixels.shape[len(shape) :])
+    metadata = {"axes": axis_letters(shape) + "S" * len(channels), **(metadata or {})}
+    if pixel_size is not None:
+        for axis, side in zip("YX", sides(pixel_size), strict=True):
             metadata |= {f"PhysicalSize{axis}": side, f"PhysicalSize{axis}Unit": "µm"}
     with tempfile.TemporaryFile(dir=path.parent) as spool:
-        lock = threading.Lock()
-        levels = [_Spooled(shape, labels.dtype, spool, lock) for shape in level_shapes(labels)]
-        fill(levels, labels)
+        lock, dtype = threading.Lock(), np.dtype(pixels.dtype).newbyteorder("=")
+        levels = [_Spooled(each, channels, dtype, spool, lock) for each in level_shapes(shape)]
+        fill(levels, pixels, shape)
         with tifffile.TiffWriter(path, bigtiff=spool.seek(0, 2) > 1 << 30, ome=True) as file:
             for depth, level in enumerate(levels):
                 file.write(
                     map(level.packed, grid(level.shape, (TILE, TILE))),
-                    shape=level.shape,
-                    dtype=level.dtype,
+                    shape=level.shape + channels,
+                    dtype=dtype,
                     tile=(TILE, TILE),
                     compression="zlib",
-                    photometric="minisblack",
+                    photometric="rgb" if channels else "minisblack",
                     subifds=None if depth else len(levels) - 1,
                     subfiletype=int(depth > 0),
                     metadata=None if depth else metadata,
@@ -48,39 +67,50 @@ class _Spooled:
     """One level's compressed tiles in a scratch file. Slices start at a tile's corner."""
 
     def __init__(
-        self, shape: tuple[int, ...], dtype: Any, spool: IO[bytes], lock: threading.Lock
+        self,
+        shape: tuple[int, ...],
+        channels: tuple[int, ...],
+        dtype: np.dtype[np.generic],
+        spool: IO[bytes],
+        lock: threading.Lock,
     ) -> None:
-        self.shape, self.dtype, self._spool, self._lock = shape, dtype, spool, lock
-        self._places = np.zeros((*(-(-side // TILE) for side in shape), 2), np.int64)
+        self.shape, self._channels, self._dtype = shape, channels, dtype
+        self._spool, self._lock = spool, lock
+        #: The start and the size of each tile in the spool.
+        self._places = np.zeros((*shape[:-2], *(-(-n // TILE) for n in shape[-2:]), 2), np.int64)
 
     def packed(self, tile: Window) -> bytes:
-        start, size = self._places[tile.top // TILE, tile.left // TILE]
+        start, size = self._places[_index(tile)]
         with self._lock:
             self._spool.seek(start)
             return self._spool.read(size)
 
-    def __setitem__(self, key: tuple[slice, slice], block: Array) -> None:
+    def __setitem__(self, key: _Key, block: Array) -> None:
         window = _window(key)
+        padded = np.empty((TILE, TILE, *self._channels), self._dtype)
         for tile in window.split((TILE, TILE)):
-            padded = np.zeros((TILE, TILE), self.dtype)
+            if tile.shape != (TILE, TILE):
+                padded[:] = 0
             padded[: tile.shape[0], : tile.shape[1]] = block[tile.within(window).slices]
             packed = isal_zlib.compress(padded.data, 1)
             with self._lock:
-                self._places[tile.top // TILE, tile.left // TILE] = (
-                    self._spool.seek(0, 2),
-                    len(packed),
-                )
+                self._places[_index(tile)] = self._spool.seek(0, 2), len(packed)
                 self._spool.write(packed)
 
-    def __getitem__(self, key: tuple[slice, slice]) -> Array:
+    def __getitem__(self, key: _Key) -> Array:
         window = _window(key)
-        out = np.empty(window.shape, self.dtype)
+        out = np.empty((*window.shape, *self._channels), self._dtype)
         for tile in window.split((TILE, TILE)):
-            padded = np.frombuffer(isal_zlib.decompress(self.packed(tile)), self.dtype)
-            rows, columns = tile.shape
-            out[tile.within(window).slices] = padded.reshape(TILE, TILE)[:rows, :columns]
+            flat = np.frombuffer(isal_zlib.decompress(self.packed(tile)), self._dtype)
+            padded = flat.reshape(TILE, TILE, *self._channels)
+            out[tile.within(window).slices] = padded[: tile.shape[0], : tile.shape[1]]
         return out
 
 
-def _window(key: tuple[slice, slice]) -> Window:
-    return Window(key[0].start, key[0].stop, key[1].start, key[1].stop)
+def _index(tile: Window) -> tuple[int, ...]:
+    return *tile.plane, tile.top // TILE, tile.left // TILE
+
+
+def _window(key: _Key) -> Window:
+    *plane, rows, columns = key
+    return Window(rows.start, rows.stop, columns.start, columns.stop, tuple(plane))

@@ -1,60 +1,85 @@
-"""``open_image``: the table of formats and the library that reads each."""
+"""``open_image``, and all else that the other packages need for finding and reading images."""
 
-from importlib import import_module
 from pathlib import Path
 
 from napari_hueseg.base.errors import HuesegError, reading
 from napari_hueseg.base.types import AnyPath
+from napari_hueseg.io import dicom
+from napari_hueseg.io.finding import find_slides, one_per_slide, slide_files
+from napari_hueseg.io.formats import IMAGE_PATTERNS, READERS, image_path, reader_of
+from napari_hueseg.io.masks import read_mask
+from napari_hueseg.io.scenes import Scene, chosen, sections
 from napari_hueseg.pixels.slide import Slide
 
-#: The module of this package that reads each extension.
-READERS = {
-    extension: module
-    for module, extensions in {
-        "pictures": ".png .jpg .jpeg .bmp .gif .webp .jp2",
-        "tiff": ".tif .tiff .btf .tf2 .tf8 .svs",
-        "vendor": ".ndpi .mrxs .scn .bif .vms .vmu .svslide .czi .dcm",
-        "ngff": ".zarr",
-    }.items()
-    for extension in extensions.split()
-}
-
-
-def list_scenes(path: AnyPath) -> list[str]:
-    """The names of the sections in a file that holds several, and otherwise an empty list."""
-    return []
-
-
-def find_slides(folder: AnyPath) -> list[Path]:
-    """The slides in a folder and the folders below it, in order of name."""
-    return sorted(file for file in Path(folder).rglob("*") if file.suffix.lower() in READERS)
-
-
-def slide_files(path: AnyPath) -> list[Path]:
-    """Every file that a slide's pixels are read from."""
-    image = Path(path)
-    kind, files = image.suffix.lower(), [image]
-    if kind == ".dcm":
-        files += image.parent.glob("*.[dD][cC][mM]")
-    files += (image.with_suffix("") if kind == ".mrxs" else image).rglob("*")
-    return sorted({file for file in files if not file.is_dir()})
+__all__ = [
+    "IMAGE_PATTERNS",
+    "READERS",
+    "find_scene",
+    "find_slides",
+    "list_scenes",
+    "one_per_slide",
+    "open_image",
+    "read_mask",
+    "slide_files",
+    "stem",
+]
 
 
 def open_image(path: AnyPath, scene: str | int | None = None) -> Slide:
-    """Open an image file, a slide, an OME-Zarr folder or a DICOM slide's folder, as RGB."""
-    file = Path(path).absolute()
+    """Open an image file, a slide, an OME-Zarr folder or a DICOM slide's folder, as RGB.
+
+    Parameters
+    ----------
+    scene
+        Which section of a file that holds several: a name from ``list_scenes``, or its index there.
+
+    Returns
+    -------
+    Slide
+        Its (H, W, 3|4) levels, which are lazy if it is large, and its pixel size in µm.
+
+    Examples
+    --------
+    >>> import numpy as np, tempfile, tifffile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = tifffile.imwrite(f"{folder}/a.tif", np.zeros((40, 60, 3), np.uint8))
+    ...     open_image(f"{folder}/a.tif")
+    <Slide of 40 × 60 pixels, 1 level>
+    """
+    found = find_scene(path, scene)
+    with reading(image_path(path)):
+        return Slide(found.levels(), found.pixel_size)
+
+
+def list_scenes(path: AnyPath) -> list[str]:
+    """Name the sections in a file that holds several.
+
+    Returns
+    -------
+    list of str
+        Empty if the file holds only one. Overviews and pictures of the label do not count.
+
+    Examples
+    --------
+    >>> import numpy as np, tempfile, tifffile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     with tifffile.TiffWriter(f"{folder}/a.ome.tif") as file:
+    ...         for name in ("femur", "tibia", "label"):
+    ...             _ = file.write(np.zeros((40, 60, 3), np.uint8), metadata={"Name": name})
+    ...     list_scenes(f"{folder}/a.ome.tif")
+    ['femur', 'tibia']
+    """
+    file = image_path(path)
     with reading(file):
-        if not file.exists():
-            raise HuesegError(f"there is no such file in {file.parent}.")
-        if file.is_dir() and file.suffix.lower() != ".zarr":
-            file = _slide_in(file)
-        if file.is_file() and not file.stat().st_size:
-            raise HuesegError("it is empty. Copy it again.")
-        module = READERS.get(file.suffix.lower())
-        if module is None:
-            raise HuesegError(f"its type is not one of {' '.join(READERS)}.")
-        slide: Slide = import_module(f"napari_hueseg.io.{module}").read(file)
-        return slide
+        names = [scene.name for scene in _sections(file)]
+    return names if len(names) > 1 else []
+
+
+def find_scene(path: AnyPath, scene: str | int | None = None) -> Scene:
+    """What ``open_image`` would open, from the file's header alone."""
+    file = image_path(path)
+    with reading(file):
+        return chosen(_sections(file), scene, file)
 
 
 def stem(path: Path) -> str:
@@ -63,8 +88,9 @@ def stem(path: Path) -> str:
     return name[:-4] if name.lower().endswith(".ome") else name
 
 
-def _slide_in(folder: Path) -> Path:
-    files = sorted(file for file in folder.iterdir() if file.suffix.lower() == ".dcm")
-    if not files:
+def _sections(file: Path) -> list[Scene]:
+    if not file.is_dir() or file.suffix.lower() == ".zarr":
+        return sections(reader_of(file).scenes(file))
+    if not (slides := dicom.slides_in(file)):
         raise HuesegError("it is a folder, but not a .zarr or a DICOM slide. Name the files in it.")
-    return files[0]
+    return [_sections(first)[0]._replace(name=first.name) for first, *_ in slides]

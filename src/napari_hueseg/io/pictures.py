@@ -1,43 +1,85 @@
-"""Everyday images, which Pillow reads whole and writes."""
+"""Everyday images, which are read whole, and labels as PNG."""
 
 import json
 import threading
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, PngImagePlugin, UnidentifiedImageError
 
 from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.types import AnyArray, Array
-from napari_hueseg.io.layout import as_colour, check_one_plane, check_whole, from_dpi
-from napari_hueseg.io.legend import Legend
-from napari_hueseg.pixels.slide import Slide, sides
+from napari_hueseg.io import layout
+from napari_hueseg.io.calibration import from_dpi
+from napari_hueseg.io.legend import CLASSES, Legend, SavedLabels, names_in
+from napari_hueseg.io.scenes import Scene
+from napari_hueseg.pixels.slide import sides
 from napari_hueseg.pixels.source import check_size
 
 MAX_PNG_PIXELS = 250 * 10**6
+_JPEG_END = b"\xff\xd9"
+_NOTE = "hueseg"
 
 _lifting_limit = threading.Lock()
 
 
-def read(path: Path) -> Slide:
-    """The colours and orientation that a picture viewer shows."""
+def scenes(path: Path) -> list[Scene]:
+    """The one picture, in the colours and orientation that a picture viewer shows."""
     with _opened(path) as picture:
-        check_whole((picture.height, picture.width))
-        if picture.format != "MPO":  # a camera's further frames are previews
-            check_one_plane({"T": getattr(picture, "n_frames", 1)})
-        orientation = picture.getexif().get(ExifTags.Base.Orientation, 1)
-        across, down = map(float, picture.info.get("dpi", (0, 0)))
-        size = from_dpi(down, across) if orientation > 4 else from_dpi(across, down)
-        if orientation == 1 and _is_deep_png(picture, path):
-            import imagecodecs
+        # Not the PNG class's own method, which decodes all pixels to look for EXIF behind them.
+        exif = Image.Image.getexif(picture)
+        orientation = exif.get(ExifTags.Base.Orientation, 1)
+        shape = layout.upright_pair((picture.height, picture.width), orientation)
+        dpi = [float(value) for value in picture.info.get("dpi", (0, 0))]
+        size = from_dpi(*(dpi[::-1] if layout.swaps_axes(orientation) else dpi))
+        # A camera's further frames are previews.
+        frames = 1 if picture.format == "MPO" else getattr(picture, "n_frames", 1)
+        kind = _quick_kind(picture)
 
-            pixels: Array = imagecodecs.png_decode(path.read_bytes())
+    def levels() -> list[AnyArray]:
+        layout.check_whole(shape)
+        layout.check_one_plane({"T": frames})
+        data = path.read_bytes() if kind else b""
+        # imagecodecs would fill the rest of a truncated JPEG with grey. Pillow refuses it.
+        if kind == "JPEG" and data.rstrip(b"\0").endswith(_JPEG_END):
+            pixels = layout.upright(imagecodecs.jpeg8_decode(data), orientation)
+        elif kind == "PNG":
+            pixels = layout.upright(imagecodecs.png_decode(data), orientation)
         else:
-            ImageOps.exif_transpose(picture, in_place=True)
-            mode = "RGBA" if picture.has_transparency_data else "RGB"
-            as_it_is = picture.mode == mode or picture.mode[0] in "IF"
-            pixels = np.array(picture if as_it_is else picture.convert(mode))
-    return Slide([as_colour(np.atleast_3d(pixels))], size)
+            pixels = converted(path)
+        return [layout.as_colour(np.atleast_3d(pixels))]
+
+    return [Scene("", shape, size, levels, orientation=orientation)]
+
+
+def converted(path: Path, frame: int = 0) -> Array:
+    """A picture that Pillow has to convert, as upright (H, W) grey or (H, W, 3|4) colour."""
+    with _opened(path) as picture:
+        picture.seek(frame)
+        ImageOps.exif_transpose(picture, in_place=True)
+        mode = "RGBA" if picture.has_transparency_data else "RGB"
+        as_it_is = picture.mode == mode or picture.mode[0] in "IF"
+        return np.array(picture if as_it_is else picture.convert(mode))
+
+
+def stored_values(path: Path) -> Array:
+    """Upright (H, W) or (H, W, samples) values. Those of a palette image are its indices."""
+    with _opened(path) as picture:
+        layout.check_whole((picture.height, picture.width))
+        ImageOps.exif_transpose(picture, in_place=True)
+        return np.array(picture)
+
+
+def saved_labels(path: Path) -> SavedLabels | None:
+    """The labels, if ``write`` made this file."""
+    with _opened(path) as picture:
+        known = picture.info
+    if CLASSES not in known:
+        return None
+    labels = stored_values(path)
+    legend = Legend(names_in(json.loads(known[CLASSES])), scenes(path)[0].pixel_size, labels.shape)
+    return SavedLabels([labels], legend.with_note(known.get(_NOTE)))
 
 
 def write(path: Path, labels: AnyArray, legend: Legend) -> None:
@@ -46,7 +88,8 @@ def write(path: Path, labels: AnyArray, legend: Legend) -> None:
     if labels.dtype.itemsize > 2:
         raise HuesegError("A PNG holds no more than 65,535 labels. Save them as .ome.tif.")
     text = PngImagePlugin.PngInfo()
-    text.add_text("classes", json.dumps(dict(enumerate(legend.names, 1))))
+    text.add_text(CLASSES, json.dumps(dict(enumerate(legend.names, 1))))
+    text.add_text(_NOTE, legend.note)
     dpi = legend.pixel_size and [25400 / side for side in sides(legend.pixel_size)[::-1]]
     Image.fromarray(np.asarray(labels)).save(path, "PNG", pnginfo=text, dpi=dpi, compress_level=1)
 
@@ -63,9 +106,14 @@ def _opened(path: Path) -> Image.Image:
             Image.MAX_IMAGE_PIXELS = limit
 
 
-def _is_deep_png(picture: Image.Image, path: Path) -> bool:
-    """Pillow keeps only the upper byte of 16-bit colour, which is nearly black for 12-bit data."""
-    if picture.format != "PNG":
-        return False
-    with _opened(path) as header:
-        return ";16" in str(getattr(header, "tile")[0].args)  # noqa: B009
+def _quick_kind(picture: Image.Image) -> str | None:
+    """The format, if imagecodecs should decode it.
+
+    It takes half of Pillow's time for a JPEG. Of a 16-bit colour PNG, Pillow would keep only the
+    upper byte, which is nearly black for 12-bit data.
+    """
+    if picture.format in ("JPEG", "MPO") and picture.mode in ("RGB", "L"):
+        return "JPEG"
+    if isinstance(picture, PngImagePlugin.PngImageFile) and ";16" in str(picture.tile[0].args):
+        return "PNG"
+    return None

@@ -1,7 +1,6 @@
-"""Streaming labels into the levels of a pyramid, for any tiled format."""
+"""Streaming pixels into the levels of a pyramid, for any tiled format."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -16,27 +15,35 @@ TILE = 512
 _HALVINGS = (BLOCK[0] // TILE).bit_length() - 1
 
 
-def level_shapes(labels: AnyArray) -> list[tuple[int, ...]]:
-    """The shape of each level, largest first."""
-    return [tuple(labels.shape), *halvings(tuple(labels.shape))]
+def level_shapes(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
+    """The (..., H, W) shape of each level, largest first."""
+    return [tuple(shape), *halvings(tuple(shape))]
 
 
-def fill(levels: Sequence[Any], labels: AnyArray, first: int = 0) -> None:
-    """Assign lazy ``labels`` to ``levels[first:]``, computing each block only once.
+def axis_letters(shape: tuple[int, ...]) -> str:
+    """OME's names for the axes of an (H, W) plane or a stack of up to two more."""
+    return "TZYX"[-len(shape) :]
+
+
+def fill(
+    levels: Sequence[AnyArray], pixels: AnyArray, shape: tuple[int, ...], first: int = 0
+) -> None:
+    """Assign lazy (*shape, *channels) ``pixels`` to ``levels[first:]``, computing each block once.
 
     Levels are arrays that threads can assign whole tiles to. Coarser ones take every second pixel.
     """
 
     def of_block(window: Window) -> None:
-        part = cut(labels, window)
+        part = cut(pixels, window)
         for depth, level in enumerate(levels[: _HALVINGS + 1]):
             if depth:
                 part = np.ascontiguousarray(part[::2, ::2])
             if depth >= first:
                 top, left = window.top >> depth, window.left >> depth
-                level[top : top + part.shape[0], left : left + part.shape[1]] = part
+                rows, columns = part.shape[:2]
+                level[Window(top, top + rows, left, left + columns, window.plane).key] = part
 
-    for _ in thread_map(of_block, grid(labels.shape, BLOCK)):
+    for _ in thread_map(of_block, grid(shape, BLOCK)):
         pass
     if len(levels) > _HALVINGS + 1:
-        fill(levels[_HALVINGS:], levels[_HALVINGS], first=1)
+        fill(levels[_HALVINGS:], levels[_HALVINGS], level_shapes(shape)[_HALVINGS], first=1)

@@ -1,233 +1,231 @@
-"""Reading TIFF, OME-TIFF and SVS: tifffile finds and decodes the tiles under a window."""
+"""Reading TIFF, OME-TIFF, SVS and QPTIFF."""
 
-import itertools
 import math
-import threading
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import NamedTuple
+from xml.etree.ElementTree import Element
 
 import numpy as np
 import tifffile
-from cachetools import LRUCache, cached
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+from tifffile import EXTRASAMPLE
 
 from napari_hueseg.base.errors import HuesegError, reading
-from napari_hueseg.base.threads import THREADS
 from napari_hueseg.base.types import AnyArray, Array, PixelSize
-from napari_hueseg.io import layout
+from napari_hueseg.io import layout, tiff_metadata, tiff_tiles
+from napari_hueseg.io.channels import Channel, channel_order
+from napari_hueseg.io.legend import CLASSES, Legend, SavedLabels, names_in
+from napari_hueseg.io.scenes import FileVersion, Scene
+from napari_hueseg.io.tiff_tiles import Page
 from napari_hueseg.pixels.lazy import BLOCK, LazyArray
-from napari_hueseg.pixels.slide import Slide
 from napari_hueseg.pixels.source import MAX_PIXELS, check_size
 from napari_hueseg.pixels.windows import Window, whole
 
 #: A single-level file up to this size is read at once. Strips are slow to read by windows, so
 #: those files are read at once up to four times this.
 EAGER_PIXELS = 64 * 10**6
-#: Decoded tiles that are kept for each thread: enough that neighbouring bands share their halos.
-_CACHE_BYTES = 16 << 20
+#: A scan this large with this many pixels to a byte is blank, and would take long to say so.
+_HOLLOW_PIXELS, _HOLLOW_PIXELS_PER_BYTE = 2 * 10**9, 2000
 
 
-class _Contents(NamedTuple):
-    #: For each level, the page of each channel. None if another library has to read the file.
-    levels: list[list[Any]] | None
+class _Series(NamedTuple):
+    """One image of a file."""
+
+    name: str
+    #: For each level, the page of each channel.
+    levels: list[list[Page]]
+    sizes: dict[str, int]
+    channels: list[Channel]
     pixel_size: PixelSize
-    vendor: bool
+    orientation: int
+    #: The (y, x) at which the image starts in its first level.
+    origin: tuple[int, int]
+    #: Why its pixels cannot be read, which does not concern the file's other images.
+    fault: str | None
 
 
-def read(path: Path) -> Slide:
-    """The main image of a file, with its pyramid."""
-    key = path, path.stat().st_mtime_ns, path.stat().st_size
-    contents = _contents(*key)
-    if contents.vendor:
+def scenes(path: Path) -> list[Scene]:
+    """Each image of a file, with its pyramid."""
+    version = FileVersion.of(path)
+    if (contents := _contents(version)) is None:
         from napari_hueseg.io import vendor
 
-        return vendor.read(path)
-    if contents.levels is None:
-        from napari_hueseg.io import pictures
+        return vendor.scenes(path)
+    found = []
+    for index, series in enumerate(contents):
+        size, turn = series.pixel_size, series.orientation
+        if isinstance(size, tuple) and layout.swaps_axes(turn):
+            size = size[::-1]
+        shape = layout.upright_pair(_extent(series, 0).shape, turn)
+        levels = partial(_levels, version, index)
+        found.append(Scene(series.name, shape, size, levels, series.channels, turn))
+    return found
 
-        return Slide(pictures.read(path).levels, contents.pixel_size)
-    levels: list[AnyArray] = []
-    for index, pages in enumerate(contents.levels):
-        first = pages[0].keyframe
-        shape, holes = (first.imagelength, first.imagewidth), 0 in pages[0].databytecounts
-        channels = 4 if holes or _alpha(first) else 3
-        band = 512 if first.is_tiled and first.tilelength <= 512 else BLOCK[0]
-        field = LazyArray(
-            shape, first.dtype, partial(_colours, key, index, holes), (channels,), band=band
-        )
-        small = math.prod(shape) <= EAGER_PIXELS * (1 if first.is_tiled else 4)
-        indivisible = math.prod(_segment(first)) > EAGER_PIXELS and not first.is_final
-        if indivisible:
-            layout.check_whole(shape)
-            layout.check_whole(_segment(first))
-        if indivisible or (small and not first.is_tiled):
-            levels.append(field.compute(whole(shape)))
-        else:
-            levels.append(field[...] if small and len(contents.levels) == 1 else field)
-    return Slide(levels, contents.pixel_size)
+
+def stored_values(path: Path) -> AnyArray:
+    """Upright (H, W, samples) values of the first image. A palette image gives its indices."""
+    series = _series(FileVersion.of(path), 0)
+    layout.check_one_plane(series.sizes | {"planes": len(series.levels[0])})
+    page = series.levels[0][0]
+    shape, count = _shape(page), page.samplesperpixel
+    values = LazyArray(shape, page.dtype, partial(_stored, FileVersion.of(path)), (count,))
+    return layout.upright(_loaded_if_better(values, page, levels=1), series.orientation)
 
 
 def read_labels(path: Path) -> list[LazyArray]:
-    """The levels of a labels file that this package wrote."""
+    """The (..., H, W) levels of a labels file that this package wrote."""
+    series = _series(FileVersion.of(path), 0)
+    planes = tuple(size for axis, size in series.sizes.items() if axis not in "YX")
+
+    def level(pages: list[Page]) -> LazyArray:
+        def compute(window: Window) -> Array:
+            page = pages[np.ravel_multi_index(window.plane, planes) if planes else 0]
+            with reading(path):
+                return tiff_tiles.samples(page, window)[..., 0]
+
+        return LazyArray((*planes, *_shape(pages[0])), pages[0].dtype, compute)
+
+    return [level(pages) for pages in series.levels]
+
+
+def saved_labels(path: Path) -> SavedLabels | None:
+    """The labels, if this package wrote the file."""
     with tifffile.TiffFile(path) as file:
-        pages = [level.keyframe for level in file.series[0].levels]
-
-    def level(page: Any) -> LazyArray:
-        return LazyArray(page.shape, page.dtype, lambda window: _samples(page, window)[..., 0])
-
-    return [level(page) for page in pages]
+        if f'Name="{CLASSES}"' not in (text := file.ome_metadata or ""):
+            return None
+    names, note = tiff_metadata.class_names_and_note(text)
+    levels = read_labels(path)
+    legend = Legend(names_in(names), scenes(path)[0].pixel_size, levels[0].shape[-2:])
+    return SavedLabels(list(levels), legend.with_note(note))
 
 
 @lru_cache(maxsize=16)
-def _contents(path: Path, *_version: int) -> _Contents:
-    """Parsed once in each process, so that lazy levels need carry only the path to a worker."""
-    with tifffile.TiffFile(path) as file:
+def _contents(version: FileVersion) -> list[_Series] | None:
+    """A file's images, or None if OpenSlide has to read it.
+
+    Parsed once in each process, so that lazy levels need carry only the path to a worker.
+    """
+    # As an Olympus file, a picture and its thumbnail would be taken for a stack.
+    with tifffile.TiffFile(version.path, is_sis=False) as file:
         if not file.pages or not file.series:
             raise HuesegError("it holds no image. It may be truncated: copy it again.")
         if file.is_ndpi or file.is_scn or file.is_bif or file.is_philips:
-            return _Contents(None, None, vendor=True)
-        shapes = [
-            (series.keyframe.imagelength, series.keyframe.imagewidth) for series in file.series
+            return None
+        omes = tiff_metadata.ome_images(file)
+        first, *rest = file.series
+        # What follows a scanner's first image, or is marked as reduced, shows the slide again.
+        scanner = file.is_svs or file.is_qpi
+        others = [] if scanner else [s for s in rest if omes or not s.keyframe.is_reduced]
+        return [
+            _parsed(file, series, omes[file.series.index(series)] if omes else None)
+            for series in (first, *others)
         ]
-        index = 0 if file.is_svs else layout.main_image(shapes)
-        series = file.series[index]
-        first: Any = series.keyframe
-        check_size(shapes[index], MAX_PIXELS, "Save a smaller part of it.")
-        layout.check_one_plane(dict(zip(series.axes, series.shape, strict=True)))
-        size, names = _metadata(file, first, index)
-        if not _is_plain(first):
-            return _Contents(None, size, vendor=False)
-        levels: list[list[Any]] = [list(level.pages) for level in series.levels]
-        for page in itertools.chain(*levels):
-            _check_complete(page)
-            _ = page.keyframe.decode  # set up while the file is open
-        if len(levels[0]) > 1 or first.photometric == PHOTOMETRIC.MINISBLACK:
-            samples = first.samplesperpixel - bool(_alpha(first))
-            order = layout.channel_order(len(levels[0]) * samples, first.dtype, names)
-            levels = [[pages[i] for i in order] if len(pages) > 1 else pages for pages in levels]
-        return _Contents(levels, size, vendor=False)
 
 
-def _is_plain(page: Any) -> bool:
-    """Whether decoding gives upright RGB or grey. Pillow converts the other kinds."""
-    decoded = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.MINISBLACK) or (
-        page.photometric == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG
-    )
-    upright = page.tags.valueof("Orientation", 1) <= 1
-    return bool(decoded and upright and page.bitspersample >= 8)
+def _parsed(
+    file: tifffile.TiffFile, series: tifffile.TiffPageSeries, ome: Element | None
+) -> _Series:
+    first: Page = series.keyframe
+    channels = tiff_metadata.stored_channels(file, series, ome)
+    sizes = dict(zip(series.axes, series.shape, strict=True))
+    if sorted(channel.name.lower() for channel in channels) == ["blue", "green", "red"]:
+        sizes = {"C": 3}  # ImageJ calls the planes of an RGB stack slices
+    levels: list[list[Page]] = [list(level.pages) for level in series.levels]
+    origin, fault = (0, 0), None
+    try:
+        check_size(_shape(first), MAX_PIXELS, "Save a smaller part of it.")
+        for page in (page for pages in levels for page in pages):
+            tiff_tiles.prepare(page)
+        if not any(levels[0][0].databytecounts):
+            raise HuesegError("it is blank: none of its tiles holds pixels. Export it again.")
+        if first.is_tiled and ome is None and not file.is_svs and 0 in first.databytecounts:
+            origin = tiff_tiles.scanned_corner(first)  # which QuPath's coordinates count from
+    except HuesegError as error:
+        levels, fault = [[first]], str(error)
+    size = tiff_metadata.stored_pixel_size(file, first, ome)
+    orientation = int(first.tags.valueof("Orientation", 1))
+    return _Series(series.name, levels, sizes, channels, size, orientation, origin, fault)
 
 
-def _alpha(page: Any) -> int:
-    """The kind of the alpha sample, or 0 if there is none."""
-    return int(page.extrasamples[0]) if len(page.extrasamples) == 1 else 0
+def _series(version: FileVersion, index: int) -> _Series:
+    if (contents := _contents(version)) is None:
+        raise HuesegError("it is a scanned slide, not a mask.")
+    if fault := contents[index].fault:
+        raise HuesegError(fault)
+    return contents[index]
 
 
-def _segment(page: Any) -> tuple[int, int]:
-    if page.is_tiled:
-        return page.tilelength, page.tilewidth
-    return min(page.rowsperstrip, page.imagelength), page.imagewidth
+def _levels(version: FileVersion, index: int) -> list[AnyArray]:
+    series = _series(version, index)
+    layout.check_one_plane(series.sizes)
+    first = series.levels[0][0].keyframe
+    if math.prod(_shape(first)) > max(_HOLLOW_PIXELS, _HOLLOW_PIXELS_PER_BYTE * version.size):
+        raise HuesegError("it is nearly blank: almost none of its tiles holds a picture.")
+    order = channel_order(series.channels, first.dtype)
+    if len(series.levels[0]) == 1 and not tiff_tiles.decodes_to_rgb_or_grey(first):
+        from napari_hueseg.io import pictures
+
+        layout.check_whole(_shape(first))
+        return [layout.as_colour(np.atleast_3d(pictures.converted(version.path, first.index)))]
+    levels = []
+    for depth, pages in enumerate(series.levels):
+        page, holes = pages[0].keyframe, 0 in pages[0].databytecounts
+        compute = partial(_colours, version, index, depth, order, holes)
+        channels = 4 if holes or len(order) in (2, 4) else 3
+        band = 512 if page.is_tiled and page.tilelength <= 512 else BLOCK[0]
+        level = LazyArray(_extent(series, depth).shape, page.dtype, compute, (channels,), band=band)
+        level = _loaded_if_better(level, page, len(series.levels))
+        levels.append(layout.upright(level, series.orientation))
+    return levels
 
 
-def _check_complete(page: Any) -> None:
-    if page is None:
-        raise HuesegError("a channel is missing. Keep the files of a set in one folder.")
-    ends = np.add(page.dataoffsets, page.databytecounts)
-    first = page.keyframe
-    raw = first.nbytes if first.compression == COMPRESSION.NONE and not first.is_tiled else 0
-    short = sum(page.databytecounts) < raw * first.bitspersample // (8 * first.dtype.itemsize)
-    if short or len(ends) < math.prod(first.chunked) or ends.max() > page.parent.filehandle.size:
-        raise HuesegError("it is truncated: part of the image is missing. Copy it again.")
+def _loaded_if_better(level: LazyArray, page: Page, levels: int) -> AnyArray:
+    shape, segment = level.plane_shape, tiff_tiles.segment_shape(page)
+    small = math.prod(shape) <= EAGER_PIXELS * (1 if page.is_tiled else 4)
+    indivisible = math.prod(segment) > EAGER_PIXELS and not page.is_final
+    if indivisible:
+        layout.check_whole(shape)
+        layout.check_whole(segment)
+    if indivisible or (small and not page.is_tiled):
+        return level.compute(whole(shape))
+    return level[...] if small and levels == 1 else level
 
 
-def _metadata(file: Any, page: Any, index: int) -> tuple[PixelSize, list[str]]:
-    """The pixel size and the channels' names."""
-    if file.is_ome:
-        images = _listed(tifffile.xml2dict(file.ome_metadata)["OME"]["Image"])
-        pixels = images[index]["Pixels"]
-        height, width = (
-            layout.in_micrometres(pixels.get(key), pixels.get(f"{key}Unit", "µm"))
-            for key in ("PhysicalSizeY", "PhysicalSizeX")
-        )
-        channels = _listed(pixels.get("Channel", []))
-        names = [str(channel.get("Name", channel.get("Fluor", ""))) for channel in channels]
-        return layout.pixel_size(height, width) or _tagged_size(page), names
-    if page.is_svs:
-        fields = dict(item.partition(" = ")[::2] for item in page.description.split("|"))
-        return layout.in_micrometres(fields.get("MPP", "").replace(",", "."), "µm"), []
-    if (unit := (file.imagej_metadata or {}).get("unit")) not in (None, "inch", "cm"):
-        width, height = (layout.in_micrometres(r and 1 / r, unit) for r in page.resolution)
-        return layout.pixel_size(height, width), []
-    return _tagged_size(page), []
+def _shape(page: Page) -> tuple[int, int]:
+    return page.keyframe.imagelength, page.keyframe.imagewidth
 
 
-def _tagged_size(page: Any) -> PixelSize:
-    if page.resolutionunit == tifffile.RESUNIT.NONE:
-        return None
-    dpi = page.get_resolution(tifffile.RESUNIT.INCH)
-    return layout.from_dpi(*(dpi[::-1] if page.tags.valueof("Orientation", 1) > 4 else dpi))
+def _extent(series: _Series, depth: int) -> Window:
+    """The part of a level's pages that the image is."""
+    full, own = (_shape(series.levels[i][0]) for i in (0, depth))
+    top, left = (start * b // a for start, a, b in zip(series.origin, full, own, strict=True))
+    return Window(top, own[0], left, own[1])
 
 
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+def _stored(version: FileVersion, window: Window) -> Array:
+    with reading(version.path):
+        return tiff_tiles.samples(_series(version, 0).levels[0][0], window)
 
 
-def _colours(key: tuple[Path, int, int], level: int, holes: bool, window: Window) -> Array:
-    with reading(key[0]):
-        pages = (_contents(*key).levels or [])[level]
-        parts = [_samples(page, window) for page in pages]
-    first = pages[0].keyframe
-    pixels = layout.as_colour(parts[0] if len(parts) == 1 else np.dstack(parts))
+def _colours(
+    version: FileVersion, index: int, depth: int, order: list[int], holes: bool, window: Window
+) -> Array:
+    with reading(version.path):
+        series = _series(version, index)
+        pages, extent = series.levels[depth], _extent(series, depth)
+        window = window.within(Window(-extent.top, 0, -extent.left, 0))
+        parts = [tiff_tiles.samples(page, window) for page in pages]
+    pixels = parts[0] if len(parts) == 1 else np.dstack(parts)
+    if order != list(range(pixels.shape[2])):
+        pixels = np.dstack([pixels[..., channel] for channel in order])
+    pixels = layout.as_colour(pixels)
     opaque = 1 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max
-    if _alpha(first) == EXTRASAMPLE.ASSOCALPHA:
+    if tiff_metadata.alpha_kind(pages[0].keyframe) == EXTRASAMPLE.ASSOCALPHA:
         cover = np.where(pixels[..., 3:] > 0, pixels[..., 3:] / np.float32(opaque), 1)
         pixels[..., :3] = np.minimum(pixels[..., :3] / cover + 0.5 * (opaque > 1), opaque)
-    if _alpha(first):
+    if not holes or pixels.shape[2] == 4:
         return pixels
-    if not holes:
-        return pixels[..., :3]
     alpha = np.full(window.shape, opaque, pixels.dtype)
-    for part, index in _segments(first, window):  # a scanner stores no tile where it did not scan
-        if not pages[0].databytecounts[index]:
-            alpha[part.within(window).slices] = 0
-    return np.dstack([pixels[..., :3], alpha])
-
-
-def _segments(page: Any, window: Window) -> list[tuple[Window, int]]:
-    """The parts of a window that lie in one tile or strip each, and its index."""
-    rows, columns = _segment(page)
-    across = -(-page.imagewidth // columns)
-    parts = window.split((rows, columns))
-    return [(part, part.top // rows * across + part.left // columns) for part in parts]
-
-
-def _samples(page: Any, window: Window) -> Array:
-    """(h, w, samples) of one page, as they are stored."""
-    first, path = page.keyframe, page.parent.filehandle.path
-    rows, columns = _segment(first)
-    planes, _, height, width, interleaved = first.shaped
-    if not first.is_tiled and first.is_final:
-        dtype, shape = first.dtype.newbyteorder(page.parent.byteorder), (planes, height, width, -1)
-        mapped = np.memmap(path, dtype, "r", page.dataoffsets[0], (first.size,)).reshape(shape)
-        return np.concatenate(np.asarray(mapped)[:, *window.slices], axis=2, dtype=first.dtype)
-    out = np.zeros((*window.shape, planes, interleaved), first.dtype)
-    per_plane = math.prod(first.chunked) // planes
-    with Path(path).open("rb", buffering=0) as file:
-        for (part, place), plane in itertools.product(_segments(first, window), range(planes)):
-            if page.databytecounts[index := plane * per_plane + place]:
-                corner = Window(part.top // rows * rows, 0, part.left // columns * columns, 0)
-                _, tile = _decoded(page, index, file)
-                out[*part.within(window).slices, plane] = tile[part.within(corner).slices]
-    return out.reshape(*window.shape, -1)
-
-
-@cached(
-    LRUCache(THREADS * _CACHE_BYTES, getsizeof=lambda entry: entry[1].nbytes),
-    key=lambda page, index, _file: (id(page), index),
-    lock=threading.Lock(),
-)
-def _decoded(page: Any, index: int, file: IO[bytes]) -> tuple[Any, Array]:
-    """A tile or strip, with its page, whose id must stay taken for as long as it is in a key."""
-    file.seek(page.dataoffsets[index])
-    data = file.read(page.databytecounts[index])
-    return page, page.keyframe.decode(data, index, jpegtables=page.jpegtables)[0][0]
+    for part in tiff_tiles.unscanned(pages[0], window):
+        alpha[part.slices] = 0
+    return np.dstack([pixels, alpha])

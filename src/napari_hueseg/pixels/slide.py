@@ -11,12 +11,24 @@ from napari_hueseg.base.types import AnyArray, PixelSize
 
 @dataclass(frozen=True, eq=False)
 class Slide:
-    """What ``open_image`` returns."""
+    """What ``open_image`` returns.
+
+    Examples
+    --------
+    >>> Slide([np.zeros((40, 60, 3), np.uint8)], 0.5)
+    <Slide of 40 × 60 pixels of 0.5 µm, 1 level>
+    """
 
     #: (H, W, 3|4) arrays, largest first, and lazy where the format allows.
     levels: list[AnyArray]
     #: Micrometres per pixel of ``levels[0]``: a (y, x) pair if pixels are not square, or None.
     pixel_size: PixelSize = None
+
+    def __repr__(self) -> str:
+        shape = " × ".join(f"{side:,}" for side in self.levels[0].shape[:2])
+        size = "" if self.pixel_size is None else f" of {self.pixel_size} µm"
+        count = len(self.levels)
+        return f"<Slide of {shape} pixels{size}, {count} level{'s' * (count > 1)}>"
 
 
 def as_slide(image: AnyArray | Slide, pixel_size: PixelSize = None) -> Slide:

@@ -1,0 +1,124 @@
+"""Windows of a TIFF page: tifffile finds and decodes the tiles or strips under them."""
+
+import itertools
+import math
+import threading
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+import numpy as np
+from cachetools import LRUCache, cached
+from tifffile import COMPRESSION, PHOTOMETRIC
+
+from napari_hueseg.base.errors import HuesegError
+from napari_hueseg.base.threads import THREADS
+from napari_hueseg.base.types import Array
+from napari_hueseg.pixels.windows import Window
+
+#: A ``TiffPage`` or a ``TiffFrame``, whose many optional attributes are all set once it is checked.
+Page: TypeAlias = Any
+
+#: Decoded tiles that are kept for each thread: enough that neighbouring bands share their halos.
+_CACHE_BYTES = 16 << 20
+_JPEG_2000 = (COMPRESSION.APERIO_JP2000_YCBC, COMPRESSION.JPEG2000, COMPRESSION.JPEG_2000_LOSSY)
+#: In a bare JPEG 2000 stream: how it starts, and the second component's horizontal subsampling.
+_STREAM_START, _SUBSAMPLING = b"\xff\x4f\xff\x51", 46
+
+
+def segment_shape(page: Page) -> tuple[int, int]:
+    """The shape of a page's tiles or strips."""
+    if page.is_tiled:
+        return page.tilelength, page.tilewidth
+    return min(page.rowsperstrip, page.imagelength), page.imagewidth
+
+
+def prepare(page: Page) -> None:
+    """Check that a page is all there, and set up its decoder while the file is open."""
+    if page is None:
+        raise HuesegError("a channel is missing. Keep the files of a set in one folder.")
+    ends = np.add(page.dataoffsets, page.databytecounts)
+    first = page.keyframe
+    raw = first.nbytes if first.compression == COMPRESSION.NONE and not first.is_tiled else 0
+    short = sum(page.databytecounts) < raw * first.bitspersample // (8 * first.dtype.itemsize)
+    if short or len(ends) < math.prod(first.chunked) or ends.max() > page.parent.filehandle.size:
+        raise HuesegError("it is truncated: part of the image is missing. Copy it again.")
+    _ = first.decode
+
+
+def decodes_to_rgb_or_grey(page: Page) -> bool:
+    """Whether ``samples`` gives a picture's colours. Pillow converts the other kinds."""
+    converted = page.compression in (COMPRESSION.JPEG, *_JPEG_2000)
+    plain = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.MINISBLACK)
+    return bool(page.bitspersample >= 8) and (
+        plain or (page.photometric == PHOTOMETRIC.YCBCR and converted)
+    )
+
+
+def samples(page: Page, window: Window) -> Array:
+    """(h, w, samples) of one page."""
+    first, path = page.keyframe, page.parent.filehandle.path
+    rows, columns = segment_shape(first)
+    planes, _, height, width, interleaved = first.shaped
+    if not first.is_tiled and first.is_final:
+        dtype, shape = first.dtype.newbyteorder(page.parent.byteorder), (planes, height, width, -1)
+        mapped = np.memmap(path, dtype, "r", page.dataoffsets[0], (first.size,)).reshape(shape)
+        return np.concatenate(np.asarray(mapped)[:, *window.slices], axis=2, dtype=first.dtype)
+    out = np.empty((*window.shape, planes, interleaved), first.dtype)
+    per_plane = math.prod(first.chunked) // planes
+    with Path(path).open("rb", buffering=0) as file:
+        for (part, place), plane in itertools.product(_segments(first, window), range(planes)):
+            target = out[*part.within(window).slices, plane]
+            if page.databytecounts[index := plane * per_plane + place]:
+                corner = Window(part.top // rows * rows, 0, part.left // columns * columns, 0)
+                target[:] = _decoded(page, index, file)[1][part.within(corner).slices]
+            else:
+                target[:] = 0
+    return out.reshape(*window.shape, -1)
+
+
+def unscanned(page: Page, window: Window) -> list[Window]:
+    """The parts of a window, counted from its corner, for which a scanner has stored no tile."""
+    parts = _segments(page.keyframe, window)
+    return [part.within(window) for part, index in parts if not page.databytecounts[index]]
+
+
+def scanned_corner(page: Page) -> tuple[int, int]:
+    """The first row and the first column that a stored tile covers."""
+    rows, columns = segment_shape(page.keyframe)
+    down, across = -(-page.keyframe.imagelength // rows), -(-page.keyframe.imagewidth // columns)
+    y, x = np.reshape(page.databytecounts[: down * across], (down, across)).nonzero()
+    return int(y.min()) * rows, int(x.min()) * columns
+
+
+def _segments(page: Page, window: Window) -> list[tuple[Window, int]]:
+    """The parts of a window that lie in one tile or strip each, and its index."""
+    rows, columns = segment_shape(page)
+    across = -(-page.imagewidth // columns)
+    parts = window.split((rows, columns))
+    return [(part, part.top // rows * across + part.left // columns) for part in parts]
+
+
+@cached(
+    LRUCache(THREADS * _CACHE_BYTES, getsizeof=lambda entry: entry[1].nbytes),
+    key=lambda page, index, _file: (id(page), index),
+    lock=threading.Lock(),
+)
+def _decoded(page: Page, index: int, file: IO[bytes]) -> tuple[Page, Array]:
+    """A tile or strip, with its page, whose id must stay taken for as long as it is in a key."""
+    file.seek(page.dataoffsets[index])
+    data = file.read(page.databytecounts[index])
+    pixels = page.keyframe.decode(data, index, jpegtables=page.jpegtables)[0][0]
+    if _stays_ycbcr(page.keyframe, data):
+        from PIL import Image
+
+        stored = Image.frombytes("YCbCr", pixels.shape[1::-1], pixels.tobytes())
+        pixels = np.asarray(stored.convert("RGB"))
+    return page, pixels
+
+
+def _stays_ycbcr(page: Page, data: bytes) -> bool:
+    """A bare JPEG 2000 stream names no colour space, and is taken for YCbCr only if subsampled."""
+    if page.compression not in _JPEG_2000 or page.shaped[-1] != 3 or page.dtype != np.uint8:
+        return False
+    stated = page.compression == _JPEG_2000[0] or page.photometric == PHOTOMETRIC.YCBCR
+    return bool(stated and data.startswith(_STREAM_START) and data[_SUBSAMPLING] == 1)
