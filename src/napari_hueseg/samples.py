@@ -10,6 +10,7 @@ from napari_hueseg.base.types import Array
 BONE, OSTEOID, OTHER = 1, 2, 3
 NAMES = ("bone", "osteoid", "other")
 PIXEL_SIZE = 2.0
+GLASS = (245, 244, 243)
 
 #: The colours of bone, osteoid, marrow and fat.
 STAINS = {
@@ -77,3 +78,41 @@ def bone_section(
     image += grain[..., None] + rng.normal(0, 2.5, image.shape)
     truth = np.select([bone, seam], [BONE, OSTEOID], OTHER).astype(np.uint8)
     return Section(image.round().clip(0, 255).astype(np.uint8), truth)
+
+
+def bone_slide(
+    stain: str = "goldner",
+    bone_share: float = 0.25,
+    seed: int = 0,
+    size: int = 768,
+    shift: float = 1.0,
+) -> Section:
+    """A synthetic section that lies on glass, with the stain and lamp of its own batch.
+
+    The seed decides the tissue, its outline and the batch, and ``shift`` scales how far the batch
+    is from ``STAINS``: 0 is not at all. ``truth`` is 0 on the glass, and ``bone_share`` is that of
+    the field which the section is cut from.
+
+    Examples
+    --------
+    >>> slide = bone_slide("masson", 0.2, seed=3, size=256)
+    >>> slide.image.shape, int(slide.truth[0, 0])
+    ((256, 256, 3), 0)
+    """
+    image, truth, _ = bone_section(stain, size, bone_share, seed)
+    rng = np.random.default_rng([seed, 1])
+    y, x = np.ogrid[-1 : 1 : size * 1j, -1 : 1 : size * 1j]
+    angle = np.arctan2(y, x)
+    waves = sum(np.cos(k * angle + rng.uniform(0, 2 * np.pi)) / k**1.5 for k in range(2, 9))
+    inside = np.hypot(y / 0.72, x / 0.82) < 1 + 0.14 * waves
+
+    glass = np.array(GLASS, float)
+    density = np.log(glass / image.clip(1))  # (size, size, 3)
+    grey = density.mean(axis=2, keepdims=True)
+    turn = shift * np.radians(rng.uniform(-15, 15))
+    sideways = np.cross(np.full(3, 3**-0.5), density)
+    density = grey + (density - grey) * np.cos(turn) + sideways * np.sin(turn)
+    tissue = glass * np.exp(-density * np.exp(shift * rng.uniform(-0.25, 0.25)))
+    scan = np.where(inside[..., None], tissue, glass + rng.normal(0, 1.5, image.shape))
+    scan *= 1 - shift * rng.uniform(0, 0.06, 3)
+    return Section(scan.round().clip(0, 255).astype(np.uint8), truth * inside)

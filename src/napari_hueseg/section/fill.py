@@ -1,0 +1,114 @@
+"""Black that is no part of the specimen: unscanned tiles, a border, an eyepiece's surround.
+
+Bone stained by von Kossa's method is as black, so shape decides. Fill has edges along the rows and
+columns, or lies around a convex picture, or is one flat black all around the section.
+"""
+
+import numpy as np
+
+from napari_hueseg.base.types import Array
+from napari_hueseg.section import masks
+from napari_hueseg.section.views import View
+
+#: Shares of the picture's highest brightness: what may be fill, and what no stain reaches.
+DARK, BLACK = 0.22, 0.025
+#: The share of a block's outline that runs straight along rows or columns.
+LEAST_STRAIGHT = 0.8
+#: The share of the frame that a surround covers.
+LEAST_FRAME = 0.2
+#: The share of the picture along the edge of fill that is not dark too.
+LEAST_LIT = 0.3
+
+
+def may_have_fill(view: View) -> bool:
+    """A quick test for a coarse view, in which even a thin border darkens a whole side."""
+    dark, black = _dark_cells(view)
+    if black.sum() > 4:
+        return True
+    light = view.rgb.max(axis=0)
+    sides = light[:3], light[:-4:-1], light.T[:3], light.T[:-4:-1]
+    if any(np.quantile(side[0] / side[-1].clip(1), 0.7) < 0.85 for side in sides):
+        return True
+    corners = dark[[0, 0, -1, -1], [0, -1, 0, -1]]
+    return bool(corners.all() or any(side[0].max() < DARK * light.max() for side in sides))
+
+
+def find_fill(view: View) -> Array:
+    """The cells of black fill, with its soft edge."""
+    dark, black = _dark_cells(view)
+    if not (view.valid & ~dark).any():
+        return dark
+    fill = _bands(dark, view.valid) | _surround(dark, view.valid) | _flat_black(black, dark)
+    light = view.rgb.max(axis=0)
+    deepest = dark & (light <= light[[0, 0, -1, -1], [0, -1, 0, -1]].max() + BLACK * light.max())
+    if (darker := _surround(deepest, view.valid)).any() and deepest[~darker].mean() < 0.02:
+        fill |= darker  # a surround that is darker than the black bone within it
+    if not fill.any():
+        return fill
+    away = masks.distance_to(fill).round().astype(int).clip(0, max(fill.shape) // 25 + 3)
+    steps = away[view.valid]
+    profile = np.bincount(steps, light[view.valid]) / np.bincount(steps).clip(1)
+    # The edge ends where the light stops rising quickly.
+    level = np.flatnonzero(profile[1:-2] > 0.97 * profile[3:])
+    return np.asarray(away <= (level[0] + 1 if len(level) else 1)) & view.valid
+
+
+def _dark_cells(view: View) -> tuple[Array, Array]:
+    light = view.rgb.max(axis=0)
+    top = max(float(light.max()), 20)
+    return (light < DARK * top) & view.valid, (light < BLACK * top) & view.valid
+
+
+def _bands(dark: Array, valid: Array) -> Array:
+    """Wholly dark rows and columns at the frame, past which the picture starts all at once."""
+    box = masks.bounds(valid & ~dark)
+    bands = np.zeros_like(dark)
+    for turns, depth in enumerate(
+        (box.top, dark.shape[1] - box.right, dark.shape[0] - box.bottom, box.left)
+    ):
+        lit = np.rot90((valid & ~dark)[box.slices], turns).mean(axis=1)
+        if lit[: 2 + len(lit) // 300].max() > max(0.6 * lit[: 2 + len(lit) // 20].max(), LEAST_LIT):
+            np.rot90(bands, turns)[:depth] = True
+    return bands & dark
+
+
+def _surround(dark: Array, valid: Array) -> Array:
+    """The dark outside a convex picture that is lit right up to its edge."""
+    lit = valid & ~dark
+    if not dark[[0, 0, -1, -1], [0, -1, 0, -1]].all():
+        return np.zeros_like(dark)
+    inside = masks.hull(masks.without_specks(lit, lit.sum() / 2000))
+    frame, outside = masks.rim(np.ones_like(dark)), dark & ~inside
+    corners = outside[[0, 0, -1, -1], [0, -1, 0, -1]]
+    edge = masks.rim(inside) & ~frame
+    if outside[frame].mean() < LEAST_FRAME or not corners.all() or not edge.any():
+        return np.zeros_like(dark)
+    if masks.grown(lit, 1.5)[edge].mean() < max(0.75 * lit[inside].mean(), LEAST_LIT):
+        return np.zeros_like(dark)
+    return np.asarray(valid & ~inside)
+
+
+def _flat_black(black: Array, dark: Array) -> Array:
+    """Pure black in blocks with straight sides, or with hardly any dark tissue to shade into."""
+    fill = np.zeros_like(black)
+    frame = masks.rim(np.ones_like(black))
+    for box, piece in masks.pieces(black, max(black.size / 5000, 16), margin=3):
+        around = frame[box.slices][piece].sum() > 0.9 * frame.sum()
+        if _straightness(piece) > LEAST_STRAIGHT or (around and piece.sum() > 0.98 * black.sum()):
+            fill[box.slices] |= piece
+        elif (depth := masks.distance_to(~piece)).max() > 4 and frame[box.slices][piece].any():
+            # Lossy compression frays an edge, and shifts some of the black beside it.
+            soft = masks.closed(piece, 2) & dark[box.slices]
+            if depth.max() > 8 and _straightness(masks.opened(soft, 2)) > LEAST_STRAIGHT:
+                fill[box.slices] |= soft
+    return fill
+
+
+def _straightness(piece: Array) -> float:
+    """The share of an outline that is in long runs along rows or columns."""
+    straight = total = 0
+    for cells in (piece, piece.T):
+        steps = np.pad(cells[1:] != cells[:-1], ((0, 0), (1, 1))).ravel()
+        runs = np.diff(np.flatnonzero(steps[1:] != steps[:-1]))[::2]
+        straight, total = straight + runs[runs >= 8].sum(), total + runs.sum()
+    return straight / max(total, 1)

@@ -1,0 +1,90 @@
+"""The colour of bare glass, and what stands out from it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import ndimage
+
+from napari_hueseg.base.types import Array
+from napari_hueseg.pixels.windows import Window
+from napari_hueseg.section import masks
+from napari_hueseg.section.light import centred, surface, terms
+from napari_hueseg.section.views import View
+
+#: The faintest tissue, which is fat, takes this share of the light.
+FAINTEST = 0.02
+#: Glass shows along at least this share of the edge of a picture that is not a field.
+LEAST_EDGE = 0.3
+#: How much of its brightest channel the dimmest may lack: in a lamp, and in a pink like eosin's.
+MOST_TINT, MOST_PINK = 0.3, 0.17
+MOST_BLOTCHES = 0.12
+
+
+@dataclass(frozen=True, eq=False)
+class Glass:
+    """Bare glass, whose colour may change slowly over the picture."""
+
+    window: Window
+    #: (3, 6): a quadratic surface for each channel.
+    weights: Array
+    colour: tuple[float, float, float]
+    #: How far even glass strays from that, as a share of the light, as the tiles of a mosaic do.
+    blotches: float
+
+    def through(self, view: View) -> Array:
+        """(3, h, w): the share of the light that each cell lets through."""
+        y, x = centred(self.window, *view.centres())
+        lamp = np.stack([surface(weights, y, x) for weights in self.weights]).clip(1)
+        return np.where(view.valid, view.rgb / lamp, np.float32(1))
+
+
+def find_glass(view: View) -> Glass | None:
+    """The even, bright and nearly colourless ground that much of the picture's edge shows."""
+    edge = masks.rim(view.valid)
+    brightest = np.quantile(view.rgb[:, ::3, ::3].mean(axis=0), 0.99)
+    ring = view.rgb[:, edge]  # (3, n)
+    top, low = ring.max(axis=0), ring.min(axis=0)
+    pale = (ring.mean(axis=0) > 0.75 * brightest) & (top - low < MOST_TINT * top)
+    pale &= np.minimum(ring[0], ring[2]) - ring[1] < MOST_PINK * top
+    if pale.sum() <= LEAST_EDGE * len(pale):
+        return None
+    rgb = masks.smoothed(view.rgb)
+    roughness = masks.smoothed(np.abs((view.rgb - rgb).mean(axis=0))) / rgb.mean(axis=0).clip(1)
+    limit = np.clip(2 * np.quantile(roughness[edge][pale], 0.25), FAINTEST / 5, FAINTEST / 2.5)
+    even = (roughness < limit) & view.valid
+    edge = masks.rim(masks.shrunk(view.valid & ~masks.rim(view.valid), 1))
+    ring = rgb[:, edge & even & (rgb.mean(axis=0) > 0.75 * brightest)]
+    if ring.shape[1] <= LEAST_EDGE * edge.sum():
+        return None
+    some = ring[:, :: ring.shape[1] // 100 + 1]
+    alike = np.abs(some[:, :, None] / some[:, None].clip(1) - 1).max(axis=0) < FAINTEST
+    colour = np.median(some[:, alike[alike.sum(axis=1).argmax()]], axis=1).clip(1)
+
+    rows, columns = (index[:: even.sum() // 2000 + 1] for index in np.nonzero(even))
+    y, x = centred(view.window, *view.centres())
+    design, colours = terms(y[rows], x[columns]), rgb[:, rows, columns].T  # (n, 6), (n, 3)
+    change = np.zeros((6, 3))
+    for _ in range(5):  # each fit reaches further from the commonest colour
+        near = np.abs(colours - colour - design @ change).max(axis=1) < FAINTEST * colour.mean()
+        used = design[near]
+        ridge = 1e-4 * (len(used) + 1) * np.eye(6)
+        change = np.linalg.solve(used.T @ used + ridge, used.T @ (colours[near] - colour))
+    red, green, blue = np.median(colours[near], axis=0).tolist() if near.any() else colour.tolist()
+    change[0] += colour
+    glass = Glass(view.window, change.T, (red, green, blue), 0)
+    if (edge & even).sum() < 0.7 * edge.sum():
+        return glass
+    strays = np.abs(1 - glass.through(view)[:, edge & even]).max(axis=0)
+    return replace(glass, blotches=min(1.5 * float(np.quantile(strays, 0.85)), MOST_BLOTCHES))
+
+
+def stained(through: Array, blotches: float) -> Array:
+    """The cells that differ from glass by more than its noise does, with no halo around them."""
+    soft = masks.smoothed(through)
+    depth, sharp = np.abs(1 - soft).max(axis=0), np.abs(1 - through).max(axis=0)
+    bare = depth[::4, ::4] < FAINTEST
+    grain = (through[:, ::4, ::4] - soft[:, ::4, ::4])[:, bare]
+    # Smoothing leaves a third of the noise, and the median deviation is two thirds of the usual.
+    noise = np.median(np.abs(grain)) / 2 if grain.size else 0.0
+    clear = (depth > max(FAINTEST, 5 * noise, blotches)) & (sharp > depth / 3)
+    return np.asarray(clear & (depth > ndimage.maximum_filter(depth, 9) / 8))

@@ -1,0 +1,99 @@
+"""From stained cells to pieces of section, with their fat, marrow spaces and small tears."""
+
+import math
+
+import numpy as np
+from scipy import ndimage
+
+from napari_hueseg.base.types import Array
+from napari_hueseg.pixels.windows import Window
+from napari_hueseg.section import masks
+
+#: Gaps are bridged up to this radius, as a share of the side of a square as large as the tissue.
+GAP = 0.02
+#: Debris is smaller than this share of the largest piece.
+DEBRIS = 0.002
+#: Tissue belongs with a larger piece that is within this share of that piece's size.
+NEAR = 0.1
+
+
+def without_dirt(stained: Array, through: Array) -> Array:
+    """Stained cells less dust, hairs, the coverslip's edge and grey smudges."""
+    joined = masks.closed(masks.without_specks(stained, 3), 1.5)
+    solid = masks.opened(joined, 2)
+    labels, areas = masks.numbered(solid)
+    if not solid.any():
+        return solid
+    cells = through[:, solid]  # (3, n)
+    detail = np.abs(through[1] - masks.smoothed(through[1]))[solid]
+    depth, tint, grain = (
+        np.bincount(labels[solid], values)
+        for values in (1 - cells.min(axis=0), np.ptp(cells, axis=0), detail)
+    )
+    grey = (tint < 0.25 * depth) & (depth < 0.5 * areas) & (areas < areas.max() / 10)
+    coloured = (tint > 0.25 * depth)[areas.argmax()]
+    dirt = grey & ((grain < 0.1 * depth) | (areas < areas.max() / 200)) & coloured
+    kept = (~dirt & (areas >= DEBRIS / 4 * areas.max()))[labels] & solid
+    # Thin walls, as of fat cells and air spaces, count where they enclose something.
+    thin = joined & ~masks.grown(solid & ~kept, 2)
+    web = masks.opened(masks.filled(thin) & masks.closed(thin, _gap(kept)), 3)
+    return np.asarray(kept | (thin & masks.touching(web | kept, kept)))
+
+
+def section_of(tissue: Array, ink: Array, valid: Array) -> Array:
+    """The cells inside the outline, which runs on under ink that crosses it."""
+    radius = _gap(tissue)
+    section = masks.closed(tissue, radius)
+    section &= ~_bridges(section, masks.filled(tissue), radius)
+    labels, areas = masks.numbered(section)
+    for side in (labels[0], labels[-1], labels[:, 0], labels[:, -1]):
+        for number in np.unique(side[side > 0]):  # the frame closes a space that it cuts
+            touches = np.flatnonzero(side == number)
+            side[touches[0] : touches[-1]] = number
+    section = masks.filled(labels > 0)
+    if ink.any():
+        section |= masks.closed(section, 1.5 * masks.distance_to(~ink).max()) & ink
+        gaps = masks.filled(section) & ~section
+        section |= gaps & ~masks.touching(gaps, masks.shrunk(gaps, radius))
+    # The faintest stain shows a cell past the edge, and a rim of glass would count as a surface.
+    section = masks.shrunk(section, 1) & valid
+    return masks.without_specks(section, DEBRIS * areas.max())
+
+
+def _bridges(section: Array, solid: Array, radius: float) -> Array:
+    """Short bridges over the glass between two bulky pieces, which are better measured apart."""
+    labels, _ = masks.numbered(solid)
+    bulky = np.unique(labels[masks.shrunk(solid, 4 * radius)])
+    bridges = np.zeros_like(section)
+    if len(bulky) > 1:
+        reach = sum(masks.grown(labels == number, 2 * radius).astype(int) for number in bulky[:8])
+        for box, bridge in masks.pieces(section & ~solid & (reach > 1), 1):
+            bridges[box.slices] |= bridge & (max(box.shape) < 12 * radius)
+    return bridges
+
+
+def _gap(tissue: Array) -> float:
+    return max(GAP * math.sqrt(masks.filled(tissue).sum()), 2)
+
+
+def groups(tissue: Array) -> list[Window]:
+    """Windows around the pieces that lie together, with a margin, from the largest."""
+    if not tissue.any():
+        return []
+    labels, areas = masks.numbered(tissue)
+    boxes = np.array([(y.start, x.start, y.stop, x.stop) for y, x in ndimage.find_objects(labels)])
+    boxes = boxes[np.argsort(-areas[1:], kind="stable")]
+    found = []
+    while len(boxes):
+        low, high = boxes[0, :2], boxes[0, 2:]
+        while True:
+            margin = int(NEAR * (high - low).max()) + 3
+            near = ((boxes[:, :2] < high + margin) & (boxes[:, 2:] > low - margin)).all(axis=1)
+            if not near.any():
+                break
+            low = np.minimum(low, boxes[near, :2].min(axis=0))
+            high = np.maximum(high, boxes[near, 2:].max(axis=0))
+            boxes = boxes[~near]
+        box = Window(int(low[0]), int(high[0]), int(low[1]), int(high[1]))
+        found.append(box.grown(margin, tissue.shape))
+    return found

@@ -1,0 +1,79 @@
+"""What a survey of a slide gives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import shapely
+
+from napari_hueseg.base.flags import Flag
+from napari_hueseg.pixels.polygons import Roi, area_of
+from napari_hueseg.pixels.source import Source
+from napari_hueseg.section.light import Light
+
+DOUBTS = {
+    "no-section": (
+        "No tissue was found: the picture is blank. If there is some, draw a ROI around it, or "
+        "state in the study that its images are fields."
+    ),
+    "field-or-glass": (
+        "A large blank area at the edge may be marrow or bare glass, and was counted as tissue. "
+        "Draw a ROI, or state in the study that its images are fields."
+    ),
+    "possible-ink": (
+        "A stroke on the tissue may be a pen mark, and was counted as tissue. If it is one, draw "
+        "an exclusion over it."
+    ),
+    "uneven-light": (
+        "The corners are much darker than the middle, and the light could not be estimated. "
+        "Draw a ROI in the evenly lit part, or take the picture again with shading correction."
+    ),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    """Where the tissue is. Areas are (x, y) in full-resolution pixels, as in a ``Roi``."""
+
+    #: The tissue with its fat, marrow spaces and small tears: a polygon a piece, largest first.
+    outline: shapely.Geometry = field(default_factory=shapely.MultiPolygon)
+    #: What is not tissue but lies on it or beside it: "ink", "black fill" or "fold".
+    artefacts: tuple[Roi, ...] = ()
+    #: The 8-bit RGB of bare glass after ``evened``, if the picture shows any.
+    glass: tuple[float, float, float] | None = None
+    flags: tuple[Flag, ...] = ()
+    light: Light | None = field(default=None, repr=False)
+
+    @property
+    def tissue(self) -> shapely.Geometry:
+        """The outline less the artefacts."""
+        if not self.artefacts:
+            return self.outline
+        return area_of(self.outline - shapely.union_all([roi.geometry for roi in self.artefacts]))
+
+    def evened(self, source: Source) -> Source:
+        """The slide at any resolution, with uneven light corrected if that could be estimated."""
+        return self.light.on_source(source) if self.light else source
+
+
+def combined(parts: Sequence[Section]) -> Section:
+    """The findings in several parts of a slide. The first to know the glass or the light says."""
+    outline = area_of(shapely.union_all([part.outline for part in parts]))
+    areas: dict[str, list[shapely.Geometry]] = {}
+    places: dict[str, tuple[tuple[float, float], ...]] = {}
+    for part in parts:
+        for roi in part.artefacts:
+            if not roi.geometry.is_empty:
+                areas.setdefault(roi.name, []).append(roi.geometry)
+        for flag in part.flags:
+            places[flag.code] = places.get(flag.code, ()) + flag.places
+    return Section(
+        shapely.MultiPolygon(sorted(outline.geoms, key=lambda piece: -piece.area)),
+        tuple(Roi(name, area_of(shapely.union_all(found))) for name, found in areas.items()),
+        next((part.glass for part in parts if part.glass), None),
+        tuple(doubt(code, *where) for code, where in places.items()),
+        next((part.light for part in parts if part.light), None),
+    )
+
+
+def doubt(code: str, *places: tuple[float, float]) -> Flag:
+    return Flag(code, DOUBTS[code], places)
