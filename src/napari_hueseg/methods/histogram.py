@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_hueseg.base.jit import kernel
 from napari_hueseg.base.types import Array
 from napari_hueseg.color.circle import TURN
 
@@ -25,14 +24,6 @@ class Histogram(NamedTuple):
     weights: Array
 
 
-def count_colours(rgb: Array, drop: int = 0) -> Colours:
-    """Pool (3, n) whole-number colours that differ only in their lowest ``drop`` bits."""
-    levels = rgb.astype(np.int64)
-    coarse = levels >> drop
-    # The bin in the upper bits and the colour in the lower: one plain sort groups them.
-    return Colours(*_pool(np.sort(_packed(coarse) << 24 | _packed(levels))))
-
-
 def intensity_histogram(intensity: Array, weights: Array) -> Histogram:
     """One bin for each value that the mean of three 8-bit levels can take."""
     return _histogram(intensity, weights, np.rint(intensity * 3))
@@ -50,26 +41,3 @@ def _histogram(values: Array, weights: Array, bins: Array) -> Histogram:
     mass, moment = np.bincount(bins, weights), np.bincount(bins, weights * values)
     used = mass > 1e-9 * weights.sum()
     return Histogram(moment[used] / mass[used], mass[used].astype(float))
-
-
-def _packed(levels: Array) -> Array:
-    return np.asarray(levels[0] << 16 | levels[1] << 8 | levels[2])
-
-
-@kernel
-def _pool(keys: Array) -> tuple[Array, Array]:
-    size = 1
-    for i in range(1, keys.size):
-        size += keys[i] >> 24 != keys[i - 1] >> 24
-    sums, counts = np.zeros((3, size)), np.zeros(size)
-    place = 0
-    for i in range(keys.size):
-        place += i > 0 and keys[i] >> 24 != keys[i - 1] >> 24
-        counts[place] += 1
-        for channel in range(3):
-            sums[channel, place] += keys[i] >> 8 * (2 - channel) & 255
-    means = np.empty((3, size), np.float32)
-    for channel in range(3):
-        for i in range(size):
-            means[channel, i] = sums[channel, i] / counts[i]
-    return means, counts

@@ -5,7 +5,9 @@ Clustering". ``HueIntensity.fit`` takes the paper's steps in its order. What the
 after them is in ``trust.py``.
 """
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal, get_args
 
 import numpy as np
@@ -14,28 +16,29 @@ from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.types import AnyArray, Array
 from napari_hueseg.color import hsi
 from napari_hueseg.methods import trust
+from napari_hueseg.methods.colours import Census, Steps, count_colours
 from napari_hueseg.methods.exact import kmeans_circle, kmeans_line
 from napari_hueseg.methods.fuzzy import Fuzzy, hue_belief
 from napari_hueseg.methods.histogram import (
     Colours,
     Histogram,
-    count_colours,
     hue_histogram,
     intensity_histogram,
 )
 from napari_hueseg.methods.kmeans import kmeans
-from napari_hueseg.methods.linear import Linear
-from napari_hueseg.methods.model import Model, Steps, check_count, sampled_colours
+from napari_hueseg.methods.linear import Linear, rgb_labeller
+from napari_hueseg.methods.model import Model, check_count
 from napari_hueseg.pixels import lowpass
+from napari_hueseg.pixels.slide import Slide
 from napari_hueseg.pixels.source import Source
 
 Channels = Literal["both", "hue", "intensity"]
 
-PUBLISHED = Steps(sample_size=1 << 18, lowpass=lowpass.OFF, majority=False)
-DEFAULT = Steps(1 << 13, lowpass.KEEP_EDGES, majority=True, fit_drop=2, table_drop=1)
+PUBLISHED = Steps(sample_size=1 << 18, lowpass=lowpass.OFF, majority=False, exact=True)
+DEFAULT = Steps(1 << 20, lowpass.KEEP_EDGES, majority=True, exact=False)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class HueIntensityModel(Model):
     """A fitted ``HueIntensity``, with the histograms and centres that it came from."""
 
@@ -55,6 +58,13 @@ class HueIntensityModel(Model):
         if self.refined:
             return self.classifier.posterior(self.features(rgb))
         return super().class_memberships(rgb)
+
+    @cached_property
+    def _label_colours(self) -> Callable[[Array], Array]:
+        if not self.refined:
+            return super()._label_colours
+        slopes, offsets = self.classifier  # (I, C1, C2) is linear in RGB, so no table is needed
+        return rgb_labeller(Linear(slopes @ hsi.opponent(np.eye(3)), offsets))
 
 
 @dataclass(frozen=True)
@@ -85,15 +95,17 @@ class HueIntensity:
         """The paper's steps and nothing more."""
         return cls(n_classes, channels, published=True)
 
-    def fit(self, image: AnyArray, mask: AnyArray | None = None) -> HueIntensityModel:
+    def fit(self, image: AnyArray | Slide, mask: AnyArray | None = None) -> HueIntensityModel:
         """Learn the classes of an (..., H, W, 3|4) image, from the pixels where ``mask`` is set."""
-        source = Source.of(image, mask)
-        count = int(self.n_classes)
-        steps, sample, colours = sampled_colours(
-            source, PUBLISHED if self.published else DEFAULT, 0 if self.published else count
-        )
-        if steps.lowpass and (unpadded := trust.without_padding(sample)):
-            sample, colours = unpadded, count_colours(unpadded.values, steps.fit_drop)
+        return self.fit_together([Source.of(image, mask)])
+
+    def fit_together(self, sources: Iterable[Source], count: int = 1) -> HueIntensityModel:
+        """One model for ``count`` images, so that a class means the same in all of them."""
+        steps, flat = (PUBLISHED, 0) if self.published else (DEFAULT, self.n_classes)
+        return self._fitted(count_colours(sources, count, steps, flat))
+
+    def _fitted(self, census: Census) -> HueIntensityModel:
+        colours, count = census.without_white_fill, int(self.n_classes)
         intensities, hues = histograms(colours, greys_vote=self.published)
         fuzzy = Fuzzy(
             kmeans_line(*intensities, count), kmeans_circle(*hues, count), fade=not self.published
@@ -103,10 +115,11 @@ class HueIntensity:
         clustered = self.channels == "both" or (self.channels == "hue" and fuzzy.fade)
         centres = kmeans(vectors, colours.counts, count) if clustered else np.eye(len(vectors))
         model = HueIntensityModel(
-            steps=steps,
+            steps=census.steps,
             classifier=Linear.nearest(centres),
-            white=source.white,
-            dtype=source.data.dtype,
+            white=census.white,
+            dtype=census.dtype,
+            padding=census.padding,
             channels=self.channels,
             fuzzy=fuzzy,
             intensity_histogram=intensities,
@@ -116,9 +129,9 @@ class HueIntensity:
         if self.channels == "both" and not self.published:
             alone = np.split(vectors, [len(fuzzy.intensity_centres)])
             starts = [model.classifier.classify(vectors), *map(strongest, alone)]
-            classifier, explanation = trust.refine(colours, sample, starts, count)
+            classifier, explanation = trust.refine(colours, census.noise(), starts, count)
             model = replace(model, classifier=classifier, explanation=explanation, refined=True)
-        return model.settled(colours, count)
+        return model.numbered(census, count)
 
 
 _EXPLANATIONS = {

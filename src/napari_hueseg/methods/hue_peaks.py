@@ -13,7 +13,9 @@ from napari_hueseg.color.circle import TURN
 from napari_hueseg.methods.histogram import HUE_BINS
 
 AREA_ABOVE_LEVEL = 0.8
-SMOOTHING_DEGREES = 3
+#: The width that resolves what a person would call two hues, and a wider one, at which a peak
+#: seldom has a shoulder that a few pixels would make a peak of its own.
+FINE_DEGREES, STEADY_DEGREES = 3, 6
 WINDOW_DEGREES = 5
 #: Aperture in degrees times |a|, for a histogram of area 1 in bins of a degree. It gives a lone
 #: Gaussian peak with σ = 7° the sector ±2σ.
@@ -30,9 +32,9 @@ class HuePeaks(NamedTuple):
     apertures: Array
 
 
-def find_hue_peaks(hue: Array, weights: Array) -> HuePeaks:
+def find_hue_peaks(hue: Array, weights: Array, smoothing: int = FINE_DEGREES) -> HuePeaks:
     """Peaks above the level, each with the aperture of its sector."""
-    histogram = smoothed_histogram(hue, weights)
+    histogram = smoothed_histogram(hue, weights, smoothing)
     level = level_holding(histogram, AREA_ABOVE_LEVEL)
     rises, falls = histogram > np.roll(histogram, 1), histogram >= np.roll(histogram, -1)
     peaks = np.flatnonzero(rises & falls & (histogram >= level))
@@ -45,11 +47,11 @@ def find_hue_peaks(hue: Array, weights: Array) -> HuePeaks:
     )
 
 
-def smoothed_histogram(hue: Array, weights: Array) -> Array:
+def smoothed_histogram(hue: Array, weights: Array, smoothing: int) -> Array:
     """The hue histogram, low-passed around the circle and scaled to an area of 1."""
     bins = (hue * (HUE_BINS / TURN)).astype(np.intp) % HUE_BINS
-    reach = 4 * SMOOTHING_DEGREES
-    bell = np.exp(-0.5 * (np.arange(-reach, reach + 1) / SMOOTHING_DEGREES) ** 2)
+    reach = 4 * smoothing
+    bell = np.exp(-0.5 * (np.arange(-reach, reach + 1) / smoothing) ** 2)
     smooth = np.convolve(np.pad(np.bincount(bins, weights, HUE_BINS), reach, "wrap"), bell, "valid")
     return np.asarray(smooth / (smooth.sum() or 1))
 

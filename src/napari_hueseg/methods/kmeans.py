@@ -39,6 +39,13 @@ def lloyd(points: Array, weights: Array, centres: Array) -> tuple[Array, float]:
     return centres[mass > 0], error
 
 
+def lloyd_rounds(points: Array, weights: Array, centres: Array, rounds: int) -> tuple[Array, Array]:
+    """Exactly so many of Lloyd's rounds. Returns the centres still in use, and their weights."""
+    for _ in range(rounds):
+        centres, mass = class_means(points, weights, Linear.nearest(centres).classify(points))
+    return centres, mass
+
+
 def class_means(points: Array, weights: Array, labels: Array) -> tuple[Array, Array]:
     """The mean and the total weight of each class that occurs in ``labels``."""
     sums, mass = _class_sums(points, weights, labels, int(labels.max()) + 1)

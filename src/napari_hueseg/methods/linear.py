@@ -4,6 +4,7 @@ Points are (d, n) float32 arrays. Scores are summed in a fixed order rather than
 point's class never depends on which other points it is classified with.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +48,43 @@ class Linear(NamedTuple):
 
     def _single(self) -> tuple[Array, Array]:
         return np.ascontiguousarray(self.slopes, np.float32), self.offsets.astype(np.float32)
+
+
+def rgb_labeller(model: Linear) -> Callable[[Array], Array]:
+    """From a classifier of RGB, the function from (h, w, 3) uint8 colours to labels from 1.
+
+    Scores are 32-bit integers with the label in their lowest seven bits, so that the highest score
+    names its class.
+    """
+    slopes, offsets = (part - part.mean(axis=0) for part in model)
+    scale = 2**23 / max((255 * np.abs(slopes).sum(axis=1) + np.abs(offsets)).max(), 1e-9)
+    slopes, offsets = (np.rint(part * scale).astype(np.int32) << 7 for part in (slopes, offsets))
+    offsets += np.arange(1, len(offsets) + 1, dtype=np.int32)
+
+    def label(rgb: Array) -> Array:
+        out = np.empty(rgb.shape[:2], np.uint8)
+        _label_rgb(rgb.reshape(-1), slopes, offsets, out.reshape(-1))
+        return out
+
+    return label
+
+
+@kernel
+def _label_rgb(rgb: Array, slopes: Array, offsets: Array, out: Array) -> None:
+    red, green, blue = np.empty(1024, np.uint8), np.empty(1024, np.uint8), np.empty(1024, np.uint8)
+    best = np.empty(1024, np.int32)
+    for start in range(0, out.size, 1024):
+        labels, pixels = out[start : start + 1024], rgb[3 * start :]
+        for i in range(labels.size):
+            red[i], green[i], blue[i] = pixels[3 * i], pixels[3 * i + 1], pixels[3 * i + 2]
+        for i in range(labels.size):
+            best[i] = -(2**31)
+        for j in range(len(offsets)):
+            r, g, b, offset = slopes[j, 0], slopes[j, 1], slopes[j, 2], offsets[j]
+            for i in range(labels.size):
+                best[i] = max(best[i], np.int32(offset + r * red[i] + g * green[i] + b * blue[i]))
+        for i in range(labels.size):
+            labels[i] = best[i] & 127
 
 
 @kernel

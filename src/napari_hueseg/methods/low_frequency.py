@@ -5,7 +5,9 @@ L. Lucchese and S. K. Mitra, "Unsupervised Low-Frequency Driven Segmentation of 
 label filter, is the model's ``predict``.
 """
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -14,11 +16,14 @@ from napari_hueseg.base.jit import kernel
 from napari_hueseg.base.types import AnyArray, Array
 from napari_hueseg.color import circle
 from napari_hueseg.color.luv import cylindrical, to_luv, to_rgb
-from napari_hueseg.methods.hue_peaks import HuePeaks, find_hue_peaks
+from napari_hueseg.methods.colours import Steps, count_colours
+from napari_hueseg.methods.hue_peaks import FINE_DEGREES, STEADY_DEGREES, HuePeaks, find_hue_peaks
 from napari_hueseg.methods.linear import Linear
-from napari_hueseg.methods.model import MAX_CLASSES, Model, Steps, check_count, sampled_colours
-from napari_hueseg.methods.palette import polished, with_rare_colours, without_blends
+from napari_hueseg.methods.model import MAX_CLASSES, Model, check_count
+from napari_hueseg.methods.palette import RARE_SHARE, polished, with_rare_colours, without_blends
+from napari_hueseg.methods.splitting import split_while_apart
 from napari_hueseg.pixels import lowpass
+from napari_hueseg.pixels.slide import Slide
 from napari_hueseg.pixels.source import Source
 
 #: The paper's two thresholds, as distances in L*u*v*.
@@ -26,11 +31,14 @@ NEW_SEED, MERGE_SEEDS = 25.0, 20.0
 #: Below this chroma a colour looks grey, and its hue angle is noise or the lamp's tint.
 GREY_CHROMA = 8.0
 
-PUBLISHED = Steps(sample_size=1 << 18, lowpass=lowpass.PLAIN, majority=True)
-DEFAULT = Steps(1 << 14, lowpass.KEEP_EDGES, majority=True, fit_drop=2, table_drop=1)
+#: From (2, n) points and their counts to (k, 2) seeds.
+Clustering = Callable[[Array, Array], Array]
+
+PUBLISHED = Steps(sample_size=1 << 18, lowpass=lowpass.PLAIN, majority=True, exact=True)
+DEFAULT = Steps(1 << 20, lowpass.KEEP_EDGES, majority=True, exact=False)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class LowFrequencyModel(Model):
     """A fitted ``LowFrequency``, with the hue histogram and sectors that it came from."""
 
@@ -64,31 +72,42 @@ class LowFrequency:
         """The paper's steps and nothing more."""
         return cls(published=True)
 
-    def fit(self, image: AnyArray, mask: AnyArray | None = None) -> LowFrequencyModel:
+    def fit(self, image: AnyArray | Slide, mask: AnyArray | None = None) -> LowFrequencyModel:
         """Learn the palette of an (..., H, W, 3|4) image, from the pixels where ``mask`` is set."""
-        source = Source.of(image, mask)
+        return self.fit_together([Source.of(image, mask)])
+
+    def fit_together(self, sources: Iterable[Source], count: int = 1) -> LowFrequencyModel:
+        """One model for ``count`` images, so that a class means the same in all of them."""
         steps, flat = (PUBLISHED, 0) if self.published else (DEFAULT, self.n_colors or MAX_CLASSES)
-        steps, sample, colours = sampled_colours(source, steps, flat)
+        census = count_colours(sources, count, steps, flat)
+        colours = census.without_white_fill
         luv, counts = to_luv(colours.rgb), colours.counts
         hue, chroma, _ = cylindrical(luv)
         grey = np.ptp(colours.rgb, axis=0) == 0 if self.published else chroma < GREY_CHROMA
-        peaks = find_hue_peaks(hue[~grey], counts[~grey])
-        palette = sector_seeds(luv[:, ~grey], counts[~grey], peaks)
+        smoothing = FINE_DEGREES if self.published else STEADY_DEGREES
+        peaks = find_hue_peaks(hue[~grey], counts[~grey], smoothing)
+        cluster: Clustering = sequential_clustering
+        if not self.published:
+            cluster = partial(split_while_apart, gap=MERGE_SEEDS, least=RARE_SHARE * counts.sum())
+        palette = sector_seeds(
+            hue[~grey], np.stack([chroma, luv[0]])[:, ~grey], counts[~grey], peaks, cluster
+        )
         if grey.any() and not (self.published and len(palette)):
             greys = np.stack([np.zeros(grey.sum()), luv[0, grey]])
-            palette = np.vstack([palette, _at_hue(sequential_clustering(greys, counts[grey]), 0)])
+            palette = np.vstack([palette, _at_hue(cluster(greys, counts[grey]), 0)])
         if not self.published:
             palette = with_rare_colours(palette, luv, counts, NEW_SEED)
             palette = polished(palette, luv, counts, self.n_colors)
             if self.n_colors is None:
-                palette = without_blends(palette, sample)
+                palette = without_blends(palette, luv, census)
         model = LowFrequencyModel(
-            steps=steps,
+            steps=census.steps,
             classifier=Linear.nearest(palette),
-            white=source.white,
-            dtype=source.data.dtype,
+            white=census.white,
+            dtype=census.dtype,
+            padding=census.padding,
             peaks=peaks,
-        ).settled(colours, self.n_colors)
+        ).numbered(census, self.n_colors)
         return replace(
             model,
             palette=to_rgb(model.classifier.slopes.T).T.round().astype(np.uint8),
@@ -96,15 +115,15 @@ class LowFrequency:
         )
 
 
-def sector_seeds(luv: Array, counts: Array, peaks: HuePeaks) -> Array:
-    """Cluster each sector's colours on its (c, L*) plane. Returns the seeds as (k, 3) L*u*v*."""
-    hue, chroma, lightness = cylindrical(luv)
-    plane = np.stack([chroma, lightness])
+def sector_seeds(
+    hue: Array, plane: Array, counts: Array, peaks: HuePeaks, cluster: Clustering
+) -> Array:
+    """Cluster each sector's colours on the (2, n) plane of c and L*. Returns (k, 3) L*u*v*."""
     found = [np.empty((0, 3))]
     for peak, aperture in zip(peaks.hues, peaks.apertures, strict=True):
         inside = circle.distance(peak, hue) <= aperture / 2
         if inside.any():
-            found.append(_at_hue(sequential_clustering(plane[:, inside], counts[inside]), peak))
+            found.append(_at_hue(cluster(plane[:, inside], counts[inside]), peak))
     return np.vstack(found)[:254]  # labels are bytes
 
 

@@ -8,6 +8,7 @@ from napari_hueseg.base.types import Array
 from napari_hueseg.color import hsi
 from napari_hueseg.methods.model import Model
 from napari_hueseg.pixels import lowpass, majority
+from napari_hueseg.pixels.padding import without
 from napari_hueseg.pixels.source import LocalFilter, Tile
 
 _BATCH = 1 << 15  # colours at a time: NumPy's temporaries then stay in the processor's cache
@@ -35,7 +36,8 @@ def of_colours(
 def grades(model: Model, function: Callable[[Array], Array]) -> LocalFilter:
     """Memberships, one channel for each class, of the colours as the model saw them."""
     count = len(function(np.zeros((3, 1), np.float32)))
-    return of_colours(function, (count,), model.steps.lowpass)
+    local = of_colours(function, (count,), model.steps.lowpass)
+    return local._replace(function=lambda tile: local.function(without(model.padding, tile)))
 
 
 INTENSITY = of_colours(lambda rgb: hsi.intensity(rgb) / 255)

@@ -2,41 +2,29 @@
 
 import operator
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.types import AnyArray, Array
 from napari_hueseg.color import hsi
-from napari_hueseg.methods.histogram import Colours, count_colours
+from napari_hueseg.methods.colours import Census, Steps, is_glass
 from napari_hueseg.methods.kmeans import class_means
 from napari_hueseg.methods.linear import Linear
 from napari_hueseg.pixels import lowpass, majority
-from napari_hueseg.pixels.sampling import Sample, sample_colours
+from napari_hueseg.pixels.padding import Padding, without
+from napari_hueseg.pixels.slide import Slide
 from napari_hueseg.pixels.source import LocalFilter, Source, Tile
 from napari_hueseg.pixels.table import ColourTable
 
 MAX_CLASSES = 64
 
 
-class Steps(NamedTuple):
-    """How pixels are treated around the classifier."""
-
-    #: Pixels to fit on.
-    sample_size: int
-    #: The low-pass filter's limit; see ``pixels.lowpass``.
-    lowpass: int
-    #: Whether the labels go through the majority filter.
-    majority: bool
-    #: Low bits that the fit's histogram ignores, and that the colour table does.
-    fit_drop: int = 0
-    table_drop: int = 0
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Model(ABC):
     """Labels pixels by their colour. Frozen, small and picklable."""
 
@@ -45,13 +33,18 @@ class Model(ABC):
     #: The value that meant white in the fitted image, and that image's type.
     white: float
     dtype: np.dtype[Any]
+    #: The colour of the fitted image's border or fill, which gets label 0.
+    padding: Padding | None = None
     #: (n, 3) uint8: the colour of each class.
-    palette: Array = None  # type: ignore[assignment]
+    palette: Array = field(default_factory=lambda: np.empty((0, 3), np.uint8))
     #: The share of the sampled pixels in each class.
-    shares: Array = None  # type: ignore[assignment]
+    shares: Array = field(default_factory=lambda: np.empty(0))
     #: One line on what decided the result.
     explanation: str = ""
     notices: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {len(self.palette)} classes>"
 
     @abstractmethod
     def features(self, rgb: Array) -> Array:
@@ -63,13 +56,21 @@ class Model(ABC):
         closeness = np.stack([1 / (gap.sum(axis=0) + 1e-9) for gap in gaps])  # fuzzy c-means
         return np.asarray(closeness / closeness.sum(axis=0), np.float32)
 
-    def predict(self, image: AnyArray, mask: AnyArray | None = None) -> AnyArray:
+    def predict(self, image: AnyArray | Slide, mask: AnyArray | None = None) -> AnyArray:
         """uint8 labels for an (..., H, W, 3|4) image or tile: classes from 1, and 0 for none.
 
         A tile agrees with the whole image except within ``labeller.halo`` pixels of its cut edges.
         """
-        same_type = getattr(image, "dtype", None) == self.dtype
-        return Source.of(image, mask, self.white if same_type else None).run(self.labeller)
+        return self.source_of(image, mask).run(self.labeller)
+
+    def source_of(self, image: AnyArray | Slide, mask: AnyArray | None = None) -> Source:
+        """An image with the fitted one's value of white, if it is of the same number type.
+
+        A dark tile of a 12-bit image is then not taken for an 8-bit picture.
+        """
+        pixels = image.levels[0] if isinstance(image, Slide) else image
+        same_type = getattr(pixels, "dtype", None) == self.dtype
+        return Source.of(pixels, mask, self.white if same_type else None)
 
     @property
     def labeller(self) -> LocalFilter:
@@ -78,34 +79,45 @@ class Model(ABC):
         return LocalFilter(self._label, halo)
 
     def _label(self, tile: Tile) -> Array:
-        labels = self._table(lowpass.lowpass(tile, self.steps.lowpass))
+        tile = without(self.padding, tile)
+        labels = self._label_colours(lowpass.lowpass(tile, self.steps.lowpass))
         if tile.valid is not None:
             labels *= tile.valid
         return majority.majority(labels, len(self.palette)) if self.steps.majority else labels
 
     @cached_property
-    def _table(self) -> ColourTable:
+    def _label_colours(self) -> Callable[[Array], Array]:
+        """The function from (h, w, 3) uint8 colours to labels."""
         bare = replace(self)  # a copy, so that the table is freed with the model, not by the GC
         return ColourTable(
-            lambda rgb: bare.classifier.classify(bare.features(rgb)) + 1, self.steps.table_drop
+            lambda rgb: bare.classifier.classify(bare.features(rgb)) + 1,
+            drop=0 if self.steps.exact else 2,
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {part.name: getattr(self, part.name) for part in fields(self)}
 
-    def settled(self, colours: Colours, asked: int | None) -> Self:
+    def numbered(self, census: Census, asked: int | None) -> Self:
         """Drop empty classes, number the rest from dark to light, and find their colours."""
+        colours = census.without_white_fill
         labels = self.classifier.classify(self.features(colours.rgb))
         means, counts = class_means(colours.rgb, colours.counts, labels)
         order = np.lexsort((*means.T, hsi.intensity(means.T).round(3)))
         notices = self.notices
         if asked is not None and len(order) < asked:
             notices += (f"The image has colours for only {len(order)} of the {asked} classes.",)
+        padding = self.padding
+        if padding and padding.level > 250:  # white fill beside glass counts as that glass
+            white = self.classifier.classify(self.features(np.full((3, 1), 255, np.float32)))
+            padding = None if is_glass(means.T)[np.unique(labels) == white].any() else padding
+        if padding:
+            notices += ("The even border or fill around the picture was left out.",)
         return replace(
             self,
             classifier=self.classifier.take(np.unique(labels)[order]),
             palette=means[order].round().astype(np.uint8),
             shares=counts[order] / counts.sum(),
+            padding=padding,
             notices=notices,
         )
 
@@ -113,24 +125,12 @@ class Model(ABC):
 class Method(Protocol):
     """A way to segment: ``HueIntensity`` or ``LowFrequency``."""
 
-    def fit(self, image: AnyArray, mask: AnyArray | None = None) -> Model: ...
+    def fit(self, image: AnyArray | Slide, mask: AnyArray | None = None) -> Model: ...
+
+    def fit_together(self, sources: Iterable[Source], count: int = 1) -> Model: ...
 
 
 def check_count(name: str, value: int) -> None:
     """Refuse a number of classes that is not a whole number in range."""
     if not hasattr(value, "__index__") or not 1 <= operator.index(value) <= MAX_CLASSES:
         raise HuesegError(f"{name} must be a whole number from 1 to {MAX_CLASSES}, not {value!r}.")
-
-
-def sampled_colours(source: Source, steps: Steps, flat: int) -> tuple[Steps, Sample, Colours]:
-    """Sample an image and count its colours.
-
-    An image of at most ``flat`` colours has no noise to filter. The filters would only invent
-    blends along its edges, so the steps that are returned for it go without them.
-    """
-    sample, raw = sample_colours(source, steps.sample_size, steps.lowpass)
-    first = raw[:, : 4 * MAX_CLASSES]  # which settles it for almost any real image
-    if all(len(count_colours(part).counts) <= flat for part in (first, raw)):
-        steps = Steps(steps.sample_size, lowpass.OFF, majority=False)
-        return steps, Sample(raw, raw), count_colours(raw)
-    return steps, sample, count_colours(sample.values, steps.fit_drop)

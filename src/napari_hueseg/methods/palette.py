@@ -6,33 +6,32 @@ Colours are (3, n) L*u*v* with pixel counts, and a palette is (k, 3).
 import numpy as np
 
 from napari_hueseg.base.types import Array
-from napari_hueseg.color.luv import to_luv, to_rgb
-from napari_hueseg.methods.kmeans import class_means, lloyd, seeds
+from napari_hueseg.color.luv import to_rgb
+from napari_hueseg.methods.colours import Census
+from napari_hueseg.methods.kmeans import lloyd_rounds
 from napari_hueseg.methods.linear import Linear
 from napari_hueseg.methods.model import MAX_CLASSES
+from napari_hueseg.methods.splitting import split_to_count, split_while_apart
 from napari_hueseg.pixels.lowpass import KEEP_EDGES
-from napari_hueseg.pixels.sampling import Sample
 
 #: A colour with less of the image than this is dust or a blend along an edge.
 RARE_SHARE = 0.001
 #: The blur along edges takes up less of an image than this.
 BLEND_SHARE = 0.05
+#: A class is thin if under this share of its pixels' neighbours are in it too.
+THIN = 1 / 3
 #: Entries closer than this, a few just-noticeable differences, count as one.
 DUPLICATE = 10.0
+#: More of Lloyd's rounds gain little, and let entries wander where the colours do not hold them.
+ROUNDS = 16
 
 
 def with_rare_colours(palette: Array, luv: Array, counts: Array, far: float) -> Array:
     """Add colours further than ``far`` from every entry, which the 80% level would drop."""
     gaps = ((luv - palette[Linear.nearest(palette).classify(luv)].T) ** 2).sum(axis=0)
-    left, weights = luv[:, gaps > far**2], counts[gaps > far**2]
-    enough = RARE_SHARE * counts.sum()
-    while weights.sum() >= enough and len(palette) < 2 * MAX_CLASSES:
-        seed = left[:, weights.argmax(), None]
-        near = ((left - seed) ** 2).sum(axis=0) <= far**2
-        if weights[near].sum() >= enough:
-            palette = np.vstack([palette, left[:, near] @ weights[near] / weights[near].sum()])
-        left, weights = left[:, ~near], weights[~near]
-    return palette
+    left = gaps > far**2
+    rare = split_while_apart(luv[:, left], counts[left], far, RARE_SHARE * counts.sum())
+    return np.vstack([palette, rare])[:254]  # labels are bytes
 
 
 def polished(palette: Array, luv: Array, counts: Array, size: int | None) -> Array:
@@ -40,29 +39,29 @@ def polished(palette: Array, luv: Array, counts: Array, size: int | None) -> Arr
 
     Otherwise merge near-duplicates.
     """
-    for _ in range(3):  # an entry that ends up with no colours is tried again elsewhere
-        palette, _ = lloyd(luv, counts, seeds(luv, counts, size or 1, palette))
-        if len(palette) >= (size or 1):
-            break
+    if size:
+        palette = _merged(*lloyd_rounds(luv, counts, palette, 3), size)
+        palette = split_to_count(luv, counts, palette, size)
+        # An entry that ends up with no colours is tried again elsewhere.
+        return split_to_count(luv, counts, lloyd_rounds(luv, counts, palette, ROUNDS)[0], size)
     while True:
-        palette, mass = class_means(luv, counts, Linear.nearest(palette).classify(luv))
-        merged = _merged(palette, mass, size)
-        if len(merged) == len(palette):
+        moved, mass = lloyd_rounds(luv, counts, palette, ROUNDS)
+        palette = _merged(moved, mass, None)
+        if len(palette) == len(moved):
             return palette
-        palette, _ = lloyd(luv, counts, merged)
 
 
-def without_blends(palette: Array, sample: Sample) -> Array:
+def without_blends(palette: Array, luv: Array, census: Census) -> Array:
     """Drop entries that are just the blur along an edge: rare, thin, and between two others."""
-    here, beside = (Linear.nearest(palette).classify(to_luv(rgb)) for rgb in sample)
-    counts = np.bincount(here, minlength=len(palette))
-    thin = np.bincount(here, here == beside, len(palette)) < counts / 3
-    suspect = thin & (counts < BLEND_SHARE * len(here))
+    labels, counts = Linear.nearest(palette).classify(luv), census.colours.counts
+    suspect = np.bincount(labels, counts, len(palette)) < BLEND_SHARE * counts.sum()
     rgb = to_rgb(palette.T).T  # blur mixes RGB levels along a straight line
     step, away = rgb - rgb[:, None], rgb[suspect, None, None] - rgb[:, None]
     along = (away * step).sum(axis=-1) / ((step**2).sum(axis=-1) + 1e-9)
     near = np.linalg.norm(away - along[..., None] * step, axis=-1) <= KEEP_EDGES
     suspect[suspect] = (near & (np.abs(along - 0.5) < 0.45)).any(axis=(1, 2))
+    if suspect.any():
+        suspect &= census.cohesion(labels, len(palette)) < THIN
     return np.asarray(palette[~suspect])
 
 

@@ -111,9 +111,12 @@ def segment(
     white
         The value that means full brightness. By default it is judged from the image.
     """
-    source = Source.of(image, mask, white)
     method = HueIntensity() if method is None else method
     if isinstance(method, type) or not (isinstance(method, Model) or hasattr(method, "fit")):
         raise HuesegError(f"method must be HueIntensity() or LowFrequency(), not {method!r}.")
+    if isinstance(method, Model) and white is None:
+        source = method.source_of(image, mask)
+    else:
+        source = Source.of(image, mask, white)
     model = method if isinstance(method, Model) else method.fit(source)
     return Segmentation(model, source, source.run(model.labeller))

@@ -8,11 +8,9 @@ import numpy as np
 
 from napari_hueseg.base.types import Array
 from napari_hueseg.color import hsi
-from napari_hueseg.methods.fuzzy import FULL_HUE
 from napari_hueseg.methods.histogram import Colours
 from napari_hueseg.methods.kmeans import class_means, discriminant_rounds, lloyd, seeds
 from napari_hueseg.methods.linear import Linear
-from napari_hueseg.pixels.sampling import Sample
 
 #: Variance, in squared 8-bit levels, that rounding alone would give. It keeps flat images finite.
 NOISE_FLOOR = 1.0
@@ -21,28 +19,14 @@ MAX_RATIO = 4.0
 ROUNDS = 4
 
 
-def without_padding(sample: Sample) -> Sample | None:
-    """The sample with white padding and glass in one colour, or None unless it has both.
-
-    Scanners and exports fill the frame around a scan with pure white, which would take a class.
-    """
-    values, darkest = sample.values, sample.values.min(axis=0)
-    flat = np.abs(values - sample.beside).max(axis=0) <= 2
-    padding = darkest >= 253
-    glass = flat & (darkest > 200) & (darkest < 250) & (values.max(axis=0) - darkest < FULL_HUE)
-    if np.mean(padding & flat) < 0.02 or glass.sum() <= 0.2 * np.count_nonzero(~padding):
-        return None
-    colour = np.median(values[:, glass], axis=1, keepdims=True).round()
-    return Sample(*(np.where(padding | glass, colour, part) for part in sample))
-
-
-def refine(colours: Colours, sample: Sample, starts: list[Array], count: int) -> tuple[Linear, str]:
+def refine(colours: Colours, noise: Array, starts: list[Array], count: int) -> tuple[Linear, str]:
     """A classifier in (I, C1, C2), and a line on what decided it.
 
+    ``noise`` is the mean squared change of I, C1 and C2 between neighbours.
     ``starts`` are the labels of the colours by both channels, then by each alone.
     """
     points, counts = hsi.opponent(colours.rgb), colours.counts
-    trusted = points * channel_weights(hsi.opponent(sample.values - sample.beside))[:, None]
+    trusted = points * _weights(noise)[:, None]
     candidates = [weighted_clustering(trusted, counts, starts, count)]
     # A channel alone may still be right: smooth shading looks trustworthy and means nothing.
     found = np.count_nonzero(np.bincount(candidates[0]))
@@ -57,7 +41,11 @@ def channel_weights(changes: Array) -> Array:
 
     A channel is trusted as far as nearby pixels agree on it.
     """
-    noise = (changes**2).mean(axis=1) + NOISE_FLOOR / 2
+    return _weights((changes**2).mean(axis=1))
+
+
+def _weights(noise: Array) -> Array:
+    noise = noise + NOISE_FLOOR / 2
     ratio = np.clip(np.sqrt(noise[0] / noise[1:3].mean()), 1 / MAX_RATIO, MAX_RATIO)
     return np.array([1, ratio, ratio, *np.sqrt(noise[0] / noise[3:])], np.float32)
 

@@ -18,14 +18,19 @@ PLAIN = 255
 _NO_MASK = np.ones((0, 0), bool)
 
 
-def lowpass(tile: Tile, limit: int = PLAIN) -> Array:
-    """Filter a tile. The frame is repeated outwards, and invalid pixels are given no weight."""
+def lowpass(tile: Tile, limit: int = PLAIN, rows: Array | None = None) -> Array:
+    """Filter a tile, or only some of its ``rows``, to (h, w, 3) uint8.
+
+    The frame is repeated outwards, and invalid pixels are given no weight.
+    """
     if limit == OFF:
-        return tile.rgb
-    out = np.empty(tile.rgb.shape, np.uint8)
-    _filter_rows(tile.rgb.reshape(len(out), -1), np.uint8(limit), out.reshape(len(out), -1))
+        return tile.rgb if rows is None else tile.rgb[rows]
+    rows = np.arange(len(tile.rgb)) if rows is None else rows
+    out = np.empty((len(rows), *tile.rgb.shape[1:]), np.uint8)
+    flat = tile.rgb.reshape(len(tile.rgb), -1)
+    _filter_rows(flat, rows, np.uint8(limit), out.reshape(len(out), -1))
     if tile.valid is not None:
-        _redo_beside_invalid(tile.rgb, tile.valid, limit, out)
+        _redo_beside_invalid(tile.rgb, tile.valid, rows, limit, out)
     return out
 
 
@@ -36,13 +41,13 @@ def lowpass_at(tile: Tile, points: Array, bounds: Array, limit: int) -> Array:
 
 
 @kernel
-def _filter_rows(rows: Array, limit: np.uint8, out: Array) -> None:
+def _filter_rows(rows: Array, chosen: Array, limit: np.uint8, out: Array) -> None:
     # The casts keep the arithmetic in 16 bits, which is what lets the loops vectorise well.
     height, size = rows.shape
     padded = np.empty(size + 12, np.uint16)
-    sums, blurred = padded[6 : size + 6], np.empty(size, np.uint8)
+    sums = padded[6 : size + 6]
     p0, p1, p3, p4 = padded[0:], padded[3:], padded[9:], padded[12:]
-    for y in range(height):
+    for place, y in enumerate(chosen):
         r0, r1, r2 = rows[max(y - 2, 0)], rows[max(y - 1, 0)], rows[y]
         r3, r4 = rows[min(y + 1, height - 1)], rows[min(y + 2, height - 1)]
         for i in range(size):
@@ -50,15 +55,13 @@ def _filter_rows(rows: Array, limit: np.uint8, out: Array) -> None:
         for i in range(6):
             padded[i] = sums[i % 3]
             padded[size + 6 + i] = sums[size - 3 + i % 3]
+        result = out[place]
         for i in range(size):
             total = p0[i] + p4[i] + np.uint8(4) * (p1[i] + p3[i]) + np.uint8(6) * sums[i]
-            blurred[i] = np.uint16(total + np.uint8(128)) >> np.uint8(8)
-        result = out[y]
-        for i in range(size):
-            raw = r2[i]
+            blurred, raw = np.uint8(np.uint16(total + np.uint8(128)) >> np.uint8(8)), r2[i]
             low = np.uint8(max(raw, limit) - limit)
             high = np.uint8(min(raw, np.uint8(255 - limit)) + limit)
-            result[i] = min(max(blurred[i], low), high)
+            result[i] = min(max(blurred, low), high)
 
 
 @kernel
@@ -72,11 +75,11 @@ def _filter_points(rgb: Array, valid: Array, points: Array, bounds: Array, limit
 
 
 @kernel
-def _redo_beside_invalid(rgb: Array, valid: Array, limit: int, out: Array) -> None:
+def _redo_beside_invalid(rgb: Array, valid: Array, chosen: Array, limit: int, out: Array) -> None:
     height, width = valid.shape
     frame = (0, height, 0, width)
     clean = np.ones(width + 4, np.bool_)
-    for y in range(height):
+    for place, y in enumerate(chosen):
         for x in range(width):
             clean[x + 2] = True
         for row in range(max(y - 2, 0), min(y + 3, height)):
@@ -85,7 +88,7 @@ def _redo_beside_invalid(rgb: Array, valid: Array, limit: int, out: Array) -> No
         for x in range(width):
             near = clean[x] & clean[x + 1] & clean[x + 2] & clean[x + 3] & clean[x + 4]
             if valid[y, x] and not near:
-                out[y, x, 0], out[y, x, 1], out[y, x, 2] = _filter_pixel(
+                out[place, x, 0], out[place, x, 1], out[place, x, 2] = _filter_pixel(
                     rgb, valid, y, x, frame, limit
                 )
 

@@ -12,8 +12,7 @@ import numpy as np
 from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.threads import thread_map
 from napari_hueseg.base.types import Array
-from napari_hueseg.pixels.lazy import BLOCK, cut
-from napari_hueseg.pixels.lowpass import lowpass_at
+from napari_hueseg.pixels.lazy import BLOCK
 from napari_hueseg.pixels.patches import MAX_PATCHES, PATCH, batches, scatter, spread_patches
 from napari_hueseg.pixels.source import Source, Tile
 from napari_hueseg.pixels.windows import Window, grid, whole
@@ -32,17 +31,6 @@ class Sample(NamedTuple):
     beside: Array
 
 
-def sample_colours(source: Source, count: int, limit: int) -> tuple[Sample, Array]:
-    """About ``count`` low-passed colours, and the (3, n) colours that they had before."""
-
-    def probe(tile: Tile, points: Array, bounds: Array) -> Array:
-        raw = tile.rgb.reshape(-1, 3).take(points[:, 0] * tile.rgb.shape[1] + points[:, 1], axis=0)
-        return np.hstack([lowpass_at(tile, points, bounds, limit) if limit else raw, raw])
-
-    values, beside = sample(source, count, probe)
-    return Sample(values[:3], beside[:3]), values[3:]
-
-
 def sample(source: Source, count: int, probe: Probe) -> Sample:
     """Probe about ``count`` valid pixels, or all of them if there are no more than that."""
     if source.mask is None:
@@ -55,7 +43,7 @@ def sample(source: Source, count: int, probe: Probe) -> Sample:
             wanted if areas.sum() == np.prod(source.shape) else wanted / 8
         ):
             return found
-    patches, areas = _patches_with_valid_pixels(source)
+    patches, areas = patches_with_valid_pixels(source)
     found = _draw(source, patches, _share_out(count, areas), probe, among_valid=True)
     if not found.values.size:
         raise NoPixels
@@ -78,14 +66,12 @@ def _share_out(count: int, areas: Array) -> Array:
     return np.asarray(np.diff(np.cumsum(areas) * min(count, total) // total, prepend=0))
 
 
-def _patches_with_valid_pixels(source: Source) -> tuple[list[Window], Array]:
+def patches_with_valid_pixels(source: Source) -> tuple[list[Window], Array]:
     """Up to ``MAX_PATCHES`` patches, with the number of valid pixels that each stands for."""
 
     def census(block: Window) -> Array:
-        if source.mask is None:
-            valid = source.read(block).valid
-        else:  # the mask alone is enough, and is much cheaper to read than a slide
-            valid = cut(source.mask, block._replace(plane=()) if source.mask.ndim == 2 else block)
+        # The mask alone is enough, and is much cheaper to read than a slide.
+        valid = source.read(block).valid if source.mask is None else source.mask_in(block)
         patches = block.split((PATCH, PATCH))
         if valid is None:
             return _areas(patches)
@@ -138,7 +124,7 @@ def _draw(
         values = probe(tile, np.concatenate([here, there]), np.concatenate([frames, frames]))
         return rows, values[: len(rows)], values[len(rows) :]
 
-    in_place = not source.lazy and source.mask is None and _needs_no_copy(source)
+    in_place = source.needs_no_copy
     jobs = (
         [(whole(source.shape), [*range(len(patches))])]
         if in_place
@@ -147,12 +133,6 @@ def _draw(
     rows, *columns = (np.concatenate(part) for part in zip(*thread_map(read, jobs), strict=True))
     order = rows.argsort(kind="stable")
     return Sample(*(np.ascontiguousarray(c.take(order, axis=0).T, np.float32) for c in columns))
-
-
-def _needs_no_copy(source: Source) -> bool:
-    data = source.data
-    plain = data.dtype == np.uint8 and data.shape[2:] == (3,) and source.white == 255
-    return bool(plain and data.flags.c_contiguous)
 
 
 def _valid_points(valid: Array, patch: Window, count: int) -> Array:

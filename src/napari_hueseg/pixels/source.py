@@ -13,6 +13,7 @@ from napari_hueseg.base.types import AnyArray, Array
 from napari_hueseg.color.levels import find_white, to_rgb8
 from napari_hueseg.pixels.lazy import BLOCK, LazyArray, cut, is_dask
 from napari_hueseg.pixels.patches import batches, spread_patches
+from napari_hueseg.pixels.slide import Slide
 from napari_hueseg.pixels.windows import Window
 
 MAX_PIXELS = 200 * 10**9
@@ -36,12 +37,12 @@ class Source:
 
     @classmethod
     def of(
-        cls, image: AnyArray, mask: AnyArray | None = None, white: float | None = None
+        cls, image: AnyArray | Slide, mask: AnyArray | None = None, white: float | None = None
     ) -> "Source":
         """Check a user's image and mask, and decide the range of values once for all tiles."""
         if isinstance(image, Source):
             return image
-        data = _checked_image(image)
+        data = _checked_image(image.levels[0] if isinstance(image, Slide) else image)
         if isinstance(data, np.ma.MaskedArray):
             shown = ~np.ma.getmaskarray(data).any(axis=-1)
             data, mask = data.data, shown if mask is None else np.logical_and(shown, mask)
@@ -67,20 +68,29 @@ class Source:
     def lazy(self) -> bool:
         return not isinstance(self.data, np.ndarray)
 
+    @property
+    def needs_no_copy(self) -> bool:
+        """Whether the whole image is one ``Tile`` as it lies in memory."""
+        data = self.data
+        plain = data.dtype == np.uint8 and data.shape[2:] == (3,) and self.white == 255
+        return bool(plain and self.mask is None and not self.lazy and data.flags.c_contiguous)
+
     def read(self, window: Window) -> Tile:
         """The colours of a window. Masked, transparent and NaN pixels are not valid."""
         rgb, valid = to_rgb8(cut(self.data, window), self.white)
-        if (inside := self._mask_in(window)) is not None and not inside.all():
+        if self.mask is not None and not (inside := self.mask_in(window)).all():
             valid = inside if valid is None else valid & inside
         return Tile(rgb, valid)
 
     def load(self, window: Window) -> "Source":
         """A window as an image of its own, in memory."""
-        return Source(cut(self.data, window), self.white, self._mask_in(window))
+        mask = None if self.mask is None else self.mask_in(window)
+        return Source(cut(self.data, window), self.white, mask)
 
-    def _mask_in(self, window: Window) -> Array | None:
+    def mask_in(self, window: Window) -> Array:
+        """(h, w) booleans: which pixels of a window the mask lets through."""
         if self.mask is None:
-            return None
+            return np.ones(window.shape, bool)
         part = cut(self.mask, window._replace(plane=()) if self.mask.ndim == 2 else window)
         return np.ascontiguousarray(part, bool)
 
@@ -165,7 +175,7 @@ def _checked_image(image: AnyArray) -> AnyArray:
     if np.dtype(data.dtype).kind not in "buif":
         raise HuesegError(
             f"The image must be an array of real numbers, not of {data.dtype}. "
-            "To segment a file, pass open_image(path).levels[0]."
+            "To segment a file, pass open_image(path)."
         )
     if data.ndim == 2:
         data = with_colour_axis(data)
