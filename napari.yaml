@@ -16,8 +16,17 @@ contributions:
       title: Measure a study of slides
       python_name: napari_hueseg.gui.study.widget:StudyWidget
     - id: napari-hueseg.read
-      title: Open a slide
+      title: Open a slide, its labels, its ROIs or a study
       python_name: napari_hueseg.gui.reader:get_reader
+    - id: napari-hueseg.write_labels
+      title: Save labels
+      python_name: napari_hueseg.gui.writer:write_labels
+    - id: napari-hueseg.write_image
+      title: Save an image as a pyramid
+      python_name: napari_hueseg.gui.writer:write_image
+    - id: napari-hueseg.write_rois
+      title: Save ROIs
+      python_name: napari_hueseg.gui.writer:write_rois
     - id: napari-hueseg.sample_ihc
       title: Load the ihc sample
       python_name: napari_hueseg.gui.sample_data:ihc
@@ -57,8 +66,26 @@ contributions:
       - command: napari-hueseg.study
   readers:
     - command: napari-hueseg.read
-      accepts_directories: false
-      filename_patterns: ["*.svs", "*.ndpi", "*.mrxs", "*.scn", "*.bif", "*.vms", "*.vmu", "*.svslide"]
+      accepts_directories: true
+      filename_patterns: [
+        "*.png", "*.jpg", "*.jpeg", "*.bmp", "*.gif", "*.webp", "*.jp2", "*.tif", "*.tiff", "*.btf",
+        "*.tf2", "*.tf8", "*.svs", "*.qptiff", "*.ndpi", "*.mrxs", "*.scn", "*.bif", "*.vms",
+        "*.vmu", "*.svslide", "*.dcm", "*.czi", "*.nd2", "*.lif", "*.vsi", "*.zarr", "*.geojson",
+        "*.geojson.gz", "*.roi", study.json,
+      ]
+  writers:
+    - command: napari-hueseg.write_labels
+      display_name: labels
+      layer_types: [labels]
+      filename_extensions: [.ome.tif, .ome.tiff, .ome.zarr, .zarr, .geojson]
+    - command: napari-hueseg.write_image
+      display_name: pyramid
+      layer_types: [image]
+      filename_extensions: [.ome.tif, .ome.tiff]
+    - command: napari-hueseg.write_rois
+      display_name: ROIs for QuPath
+      layer_types: [shapes+]
+      filename_extensions: [.geojson]
   sample_data:
     - {command: napari-hueseg.sample_ihc, key: ihc, display_name: Stained section (DAB)}
     - {command: napari-hueseg.sample_photo, key: photo, display_name: Photograph}

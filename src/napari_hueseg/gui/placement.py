@@ -5,11 +5,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from napari.layers import Layer
 from napari.utils.transforms import Affine
+from pint import Unit
 
 from napari_hueseg.base.types import Array, PixelSize
 from napari_hueseg.io.calibration import pixel_size
+from napari_hueseg.pixels.slide import sides
 from napari_hueseg.pixels.windows import Window
+
+_PROPERTIES = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,12 +27,14 @@ class Placement:
     rotate: Array
     shear: Array
     affine: Array
-    units: tuple[Any, ...]
+    units: tuple[Unit, ...]
     axis_labels: tuple[str, ...]
+    #: Micrometres for each (y, x) unit of the world, or None if they are not lengths.
+    world_unit: tuple[float, float] | None
 
     @classmethod
     def of(
-        cls, layer: Any, shape: tuple[int, ...] = (), without: Collection[int] = ()
+        cls, layer: Layer, shape: tuple[int, ...] = (), without: Collection[int] = ()
     ) -> "Placement":
         """Of a layer whose data has this shape, leaving out some of its axes."""
         keep = [axis for axis in range(layer.ndim) if axis not in without]
@@ -36,6 +43,8 @@ class Placement:
             shear[np.triu_indices(layer.ndim, 1)] = layer.shear
         else:
             shear[:] = layer.shear
+        units = tuple(layer.units[axis] for axis in keep)
+        down, across = map(_micrometres, units[-2:])
         return cls(
             shape,
             layer.scale[keep],
@@ -43,16 +52,17 @@ class Placement:
             layer.rotate[np.ix_(keep, keep)],
             shear[np.ix_(keep, keep)],
             layer.affine.affine_matrix[np.ix_([*keep, -1], [*keep, -1])],
-            tuple(layer.units[axis] for axis in keep),
+            units,
             tuple(layer.axis_labels[axis] for axis in keep),
+            (down, across) if down and across else None,
         )
 
     @property
     def properties(self) -> dict[str, Any]:
         """The arguments that put a new layer in this place."""
-        return {name: value for name, value in vars(self).items() if name != "shape"}
+        return {name: value for name, value in vars(self).items() if name in _PROPERTIES}
 
-    def apply_to(self, layer: Any) -> None:
+    def apply_to(self, layer: Layer) -> None:
         """Move a layer here. Only what differs is set, since napari redraws for each."""
         now = Placement.of(layer).properties
         for name, value in self.properties.items():
@@ -61,10 +71,16 @@ class Placement:
 
     @property
     def pixel_size(self) -> PixelSize:
-        """Micrometres, or None if the layer's units are not lengths."""
-        sizes = [_micrometres(unit) for unit in self.units[-2:]]
-        steps = np.linalg.norm(self._to_world[:2, :2], axis=0)
-        return pixel_size(*(size and float(size * n) for size, n in zip(sizes, steps, strict=True)))
+        """Micrometres, or None if they are not known."""
+        if self.world_unit is None:
+            return None
+        height, width = (self._steps * self.world_unit).tolist()
+        return pixel_size(height, width)
+
+    def with_pixel_size(self, size: PixelSize) -> "Placement":
+        """The same place in the world, for an array whose pixels are known to have this size."""
+        down, across = np.divide(sides(size), self._steps).tolist()
+        return replace(self, world_unit=None if size is None else (down, across))
 
     def resampled(self, shape: tuple[int, ...]) -> "Placement":
         """The same extent with another number of pixels."""
@@ -85,7 +101,12 @@ class Placement:
         return np.linalg.solve(other._to_world, np.diag([units, units, 1]) @ self._to_world)
 
     @property
-    def _physical(self) -> Any:
+    def _steps(self) -> Array:
+        """A pixel's height and width in the world's units."""
+        return np.asarray(np.linalg.norm(self._to_world[:2, :2], axis=0))
+
+    @property
+    def _physical(self) -> Affine:
         return Affine(self.scale, self.translate, rotate=self.rotate, shear=self.shear)
 
     @property
@@ -93,5 +114,5 @@ class Placement:
         return np.asarray(self.affine @ self._physical.affine_matrix)[-3:, -3:]
 
 
-def _micrometres(unit: Any) -> float | None:
+def _micrometres(unit: Unit) -> float | None:
     return float((1 * unit).m_as("micrometer")) if unit.is_compatible_with("meter") else None

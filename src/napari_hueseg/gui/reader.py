@@ -1,42 +1,159 @@
-"""napari's reader for slides, which the widgets' Open button uses for every format."""
+"""napari's reader for what is dropped on the viewer, and for the widgets' Open button."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from napari_hueseg.base.errors import HuesegError, SeveralScenes
+from napari_hueseg.base.types import PixelSize
+from napari_hueseg.gui import views
+from napari_hueseg.gui.inputs import FILE_LEVELS, PATH, SCENE
+from napari_hueseg.gui.underlying import images_on_screen
+from napari_hueseg.io import dicom
+from napari_hueseg.io.finding import STUDY_FILE
+from napari_hueseg.io.formats import image_path
+from napari_hueseg.io.legend import SavedLabels
+from napari_hueseg.io.masks import saved_labels
+from napari_hueseg.io.opening import open_image, stem
+from napari_hueseg.pixels.polygons import one_outline
+from napari_hueseg.pixels.slide import sides
+from napari_hueseg.pixels.source import Source
+
 LayerData = tuple[Any, dict[str, Any], str]
+
+#: A graphics card may not take an image with a longer side.
+_TEXTURE_SIDE = 8192
+_ROI_ENDINGS = (".geojson", ".geojson.gz", ".roi")
 
 
 def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:
-    """The npe2 hook. Slides do not stack."""
-    return None if isinstance(path, list) else read
+    """The npe2 hook. Slides do not stack, and most folders are for other readers."""
+    if isinstance(path, list):
+        return None
+    file = Path(path)
+    if (file if file.name == STUDY_FILE else file / STUDY_FILE).is_file():
+        return _open_study
+    if file.name.lower().endswith(_ROI_ENDINGS):
+        return _read_rois
+    is_slide = file.suffix.lower() == ".zarr" or not file.is_dir() or dicom.slides_in(file)
+    return _read_all if is_slide else None
 
 
 def read(path: str | Path, scene: str | None = None) -> list[LayerData]:
     """One RGB layer, in micrometres if the file has a pixel size."""
-    from napari_hueseg.gui import views
-    from napari_hueseg.gui.inputs import FILE_LEVELS, PATH, SCENE
-    from napari_hueseg.io.opening import open_image, stem
-    from napari_hueseg.pixels.slide import sides
-    from napari_hueseg.pixels.source import Source
-
-    slide = open_image(path, scene)
+    file = image_path(path)
+    slide = open_image(file, scene)
     source = Source.of(slide.levels[0])
     levels = slide.levels
-    if source.lazy or max(source.shape) > 8192:  # past that, a graphics card may not take it
+    if source.lazy or max(source.shape) > _TEXTURE_SIDE:
         levels = [level.data for level in views.pyramid(source, slide.levels[1:])]
         levels = views.warmed(levels, levels[0].shape[-1:])
     looks = {
-        "name": stem(Path(path)),
+        "name": stem(file) if scene is None else f"{stem(file)} - {scene}",
         "rgb": True,
         "multiscale": len(levels) > 1,
         "contrast_limits": (0, source.white),
-        "metadata": {
-            PATH: str(Path(path).absolute()),
-            FILE_LEVELS: len(slide.levels),
-            SCENE: scene,
-        },
+        "metadata": {PATH: str(file), SCENE: scene, FILE_LEVELS: len(slide.levels)},
     }
     if slide.pixel_size is not None:
         looks |= {"scale": sides(slide.pixel_size), "units": "µm"}
     return [(levels if len(levels) > 1 else levels[0], looks, "image")]
+
+
+def _open_study(path: str) -> list[LayerData]:
+    from napari_hueseg.gui.study.opening import open_in_viewer
+
+    layers: list[LayerData] = open_in_viewer(Path(path))
+    return layers
+
+
+def _read_all(path: str) -> list[LayerData]:
+    """Saved labels, or a layer for each scene and for any labels that were saved into the file."""
+    file = image_path(path)
+    if saved := saved_labels(file):
+        return [_labels(saved, file, _place_in_viewer(saved))]
+    try:
+        layers = read(file)
+    except SeveralScenes as several:
+        return _each_scene(file, several.scenes)
+    if file.suffix.lower() == ".zarr":
+        from napari_hueseg.io.ngff import labels_in
+
+        if saved := labels_in(file):
+            data, looks, _ = layers[0]
+            shape = (data[0] if looks["multiscale"] else data).shape[:2]
+            layers.append(_labels(saved, file, _over(saved, shape, looks.get("scale"))))
+    return layers
+
+
+def _each_scene(file: Path, scenes: list[str]) -> list[LayerData]:
+    """They lie on top of each other, so only the first is shown."""
+    from napari.utils.notifications import show_warning
+
+    layers: list[LayerData] = []
+    faults = []
+    for scene in scenes:
+        try:
+            ((data, looks, kind),) = read(file, scene)
+            layers.append((data, looks | {"visible": not layers}, kind))
+        except HuesegError as error:
+            faults.append(f"Scene {scene}: {error}")
+    if not layers:
+        raise HuesegError(faults[0])
+    if faults:
+        show_warning("\n".join(faults))
+    return layers
+
+
+def _labels(saved: SavedLabels, file: Path, place: dict[str, Any]) -> LayerData:
+    levels = saved.levels
+    if len(levels) == 1 or math.prod(levels[0].shape) <= views.PAINTABLE_PIXELS:
+        levels = [np.array(levels[0])]
+    looks = views.class_looks(saved.legend.names) if saved.legend.names else {}
+    looks |= {"name": stem(file), "multiscale": len(levels) > 1, **place}
+    return levels if len(levels) > 1 else levels[0], looks, "labels"
+
+
+def _place_in_viewer(saved: SavedLabels) -> dict[str, Any]:
+    """On the image that labels were made from if it is open, or where ``read`` would put it."""
+    shape, base = tuple(saved.levels[0].shape), saved.legend.image_shape
+    for image in images_on_screen():
+        if image.shape == (*shape[:-2], *base):
+            return image.resampled(shape).properties
+    size = saved.legend.pixel_size
+    return _over(saved, base, size and tuple(np.multiply(sides(size), shape[-2:]) / base))
+
+
+def _over(saved: SavedLabels, base: tuple[int, ...], size: PixelSize) -> dict[str, Any]:
+    """The place of labels that stretch over an (H, W) image with this pixel size at the origin."""
+    *planes, height, width = saved.levels[0].shape
+    factors, steps = np.divide(base, (height, width)), np.array(sides(size))
+    return {
+        "scale": [1] * len(planes) + (steps * factors).tolist(),
+        "translate": [0] * len(planes) + (steps * (factors - 1) / 2).tolist(),
+        "units": ["pixel"] * len(planes) + ["µm" if size else "pixel"] * 2,
+    }
+
+
+def _read_rois(path: str) -> list[LayerData]:
+    """A layer of ROIs and one of exclusions, on the image that is on top."""
+    from napari_hueseg.io.rois import read_annotations
+
+    image = next((i for i in images_on_screen() if len(i.shape) == 2), None)
+    layers: list[LayerData] = []
+    kinds = ("ROIs", "cyan"), ("exclusions", "red")
+    for (kind, colour), areas in zip(kinds, read_annotations(path), strict=True):
+        if outlines := [one_outline(roi.geometry) for roi in areas]:
+            looks = {
+                "name": f"{kind} [{stem(Path(path))}]",
+                "shape_type": "polygon",
+                "features": {"name": [roi.name for roi in areas]},
+                "face_color": "transparent",
+                "edge_color": colour,
+                "edge_width": max(image.shape if image else np.ptp(outlines[0], axis=0)) / 250,
+            }
+            layers.append((outlines, looks | (image.properties if image else {}), "shapes"))
+    return layers

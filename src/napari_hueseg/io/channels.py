@@ -42,11 +42,12 @@ def channel_order(channels: Sequence[Channel], dtype: np.dtype[np.generic]) -> l
     if len(channels) == 1:
         return [0]
     if len(channels) == 3 and not _is_fluorescence(channels):
-        colours = [_primary_colour(channel.colour) for channel in channels]
-        for initials in ([_primary_name(channel.name) for channel in channels], colours):
-            if sorted(initials) == ["b", "g", "r"]:
-                return [initials.index(initial) for initial in "rgb"]
-        if len(set(colours)) == 1 and dtype.kind != "i":
+        if order := stated_order(channels):
+            return order
+        if (
+            len({_primary_colour(channel.colour) for channel in channels}) == 1
+            and dtype.kind != "i"
+        ):
             return [0, 1, 2]
     names = [channel.name for channel in channels]
     what = f"({', '.join(names)})" if all(names) else f"of {dtype}"
@@ -54,6 +55,15 @@ def channel_order(channels: Sequence[Channel], dtype: np.dtype[np.generic]) -> l
         f"it has {len(channels)} separate channels {what}, as in fluorescence, not red, green and "
         "blue. Export it as an RGB image."
     )
+
+
+def stated_order(channels: Sequence[Channel]) -> list[int] | None:
+    """The indices of red, green and blue, if the channels' names or colours tell them."""
+    names = [_primary_name(channel.name) for channel in channels]
+    for initials in (names, [_primary_colour(channel.colour) for channel in channels]):
+        if sorted(initials) == ["b", "g", "r"]:
+            return [initials.index(initial) for initial in "rgb"]
+    return None
 
 
 def _is_fluorescence(channels: Sequence[Channel]) -> bool:

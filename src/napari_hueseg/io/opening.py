@@ -14,12 +14,12 @@ from napari_hueseg.pixels.slide import Slide
 __all__ = [
     "IMAGE_PATTERNS",
     "READERS",
-    "find_scene",
     "find_slides",
     "list_scenes",
     "one_per_slide",
     "open_image",
     "read_mask",
+    "scenes_in",
     "slide_files",
     "stem",
 ]
@@ -46,8 +46,9 @@ def open_image(path: AnyPath, scene: str | int | None = None) -> Slide:
     ...     open_image(f"{folder}/a.tif")
     <Slide of 40 × 60 pixels, 1 level>
     """
-    found = find_scene(path, scene)
-    with reading(image_path(path)):
+    file = image_path(path)
+    with reading(file):
+        found = chosen(_sections(file), scene, file)
         return Slide(found.levels(), found.pixel_size)
 
 
@@ -69,17 +70,15 @@ def list_scenes(path: AnyPath) -> list[str]:
     ...     list_scenes(f"{folder}/a.ome.tif")
     ['femur', 'tibia']
     """
-    file = image_path(path)
-    with reading(file):
-        names = [scene.name for scene in _sections(file)]
+    names = [scene.name for scene in scenes_in(path)]
     return names if len(names) > 1 else []
 
 
-def find_scene(path: AnyPath, scene: str | int | None = None) -> Scene:
-    """What ``open_image`` would open, from the file's header alone."""
+def scenes_in(path: AnyPath) -> list[Scene]:
+    """A file's sections with their shapes and pixel sizes, from its header alone."""
     file = image_path(path)
     with reading(file):
-        return chosen(_sections(file), scene, file)
+        return _sections(file)
 
 
 def stem(path: Path) -> str:

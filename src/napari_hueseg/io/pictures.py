@@ -35,7 +35,7 @@ def scenes(path: Path) -> list[Scene]:
         size = from_dpi(*(dpi[::-1] if layout.swaps_axes(orientation) else dpi))
         # A camera's further frames are previews.
         frames = 1 if picture.format == "MPO" else getattr(picture, "n_frames", 1)
-        kind = _quick_kind(picture)
+        kind, is_encoded = _quick_kind(picture), picture.mode == "CMYK"
 
     def levels() -> list[AnyArray]:
         layout.check_whole(shape)
@@ -50,7 +50,7 @@ def scenes(path: Path) -> list[Scene]:
             pixels = converted(path)
         return [layout.as_colour(np.atleast_3d(pixels))]
 
-    return [Scene("", shape, size, levels, orientation=orientation)]
+    return [Scene("", shape, size, levels, (), orientation, is_encoded)]
 
 
 def converted(path: Path, frame: int = 0) -> Array:

@@ -34,6 +34,8 @@ class Scene(NamedTuple):
     channels: Sequence[Channel] = ()
     #: How the stored pixels are turned or mirrored, as in EXIF: 1 is not at all.
     orientation: int = 1
+    #: Whether the stored values are not the colours, as in CMYK. They then open as 8-bit.
+    is_encoded: bool = False
 
 
 class FileVersion(NamedTuple):

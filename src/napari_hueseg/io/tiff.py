@@ -58,7 +58,8 @@ def scenes(path: Path) -> list[Scene]:
             size = size[::-1]
         shape = layout.upright_pair(_extent(series, 0).shape, turn)
         levels = partial(_levels, version, index)
-        found.append(Scene(series.name, shape, size, levels, series.channels, turn))
+        is_encoded = tiff_tiles.is_encoded(series.levels[0][0].keyframe)
+        found.append(Scene(series.name, shape, size, levels, series.channels, turn, is_encoded))
     return found
 
 

@@ -54,6 +54,11 @@ def decodes_to_rgb_or_grey(page: Page) -> bool:
     )
 
 
+def is_encoded(page: Page) -> bool:
+    """Whether tifffile by itself may give other values than the picture's colours."""
+    return not decodes_to_rgb_or_grey(page) or _is_ycbcr_jpeg_2000(page)
+
+
 def samples(page: Page, window: Window) -> Array:
     """(h, w, samples) of one page."""
     first, path = page.keyframe, page.parent.filehandle.path
@@ -118,7 +123,10 @@ def _decoded(page: Page, index: int, file: IO[bytes]) -> tuple[Page, Array]:
 
 def _stays_ycbcr(page: Page, data: bytes) -> bool:
     """A bare JPEG 2000 stream names no colour space, and is taken for YCbCr only if subsampled."""
+    return _is_ycbcr_jpeg_2000(page) and data.startswith(_STREAM_START) and data[_SUBSAMPLING] == 1
+
+
+def _is_ycbcr_jpeg_2000(page: Page) -> bool:
     if page.compression not in _JPEG_2000 or page.shaped[-1] != 3 or page.dtype != np.uint8:
         return False
-    stated = page.compression == _JPEG_2000[0] or page.photometric == PHOTOMETRIC.YCBCR
-    return bool(stated and data.startswith(_STREAM_START) and data[_SUBSAMPLING] == 1)
+    return bool(page.compression == _JPEG_2000[0] or page.photometric == PHOTOMETRIC.YCBCR)
