@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tifffile
 import zarr
-from PIL import Image
+from PIL import Image, ImageOps
 from scenes import GREEN, RED, WHITE, corrupt_a_tile, stripes, write_slide
 
 import napari_hueseg as hs
@@ -17,6 +17,8 @@ RGB = stripes([GREEN, RED, WHITE], [32, 48, 80], height=96, noise=0)[0]
 RGB[:32, :32] = 0
 DEEP, PLANAR = RGB.astype(np.uint16) * 257, np.moveaxis(RGB, 2, 0)
 PICTURE = Image.fromarray(RGB)
+RAMP, BLUE_TO_RED = np.arange(256, dtype=np.uint8), np.eye(3, dtype=np.uint8)[::-1]
+APERIO = {"description": "Aperio Image Library\n160x96|AppMag=20|MPP=0,5", "metadata": None}
 
 
 def turned(path):
@@ -44,13 +46,26 @@ def tif(data, **options):
     return lambda path: tifffile.imwrite(path, data, **options)
 
 
-def channels(data, *names):
-    return tif(
-        data,
-        photometric="minisblack",
-        ome=True,
-        metadata={"axes": "CYX", "Channel": {"Name": names}},
-    )
+def channels(data, *names, **fields):
+    described = {"axes": "CYX", "Channel": {"Name": names} | fields if names else fields}
+    return tif(data, photometric="minisblack", ome=True, metadata=described)
+
+
+def imagej(data, **metadata):
+    return tif(data, imagej=True, metadata=metadata)
+
+
+def akoya(pages, names=("",)):
+    def write(path):
+        options = {"software": "PerkinElmer-QPI", "metadata": None}
+        with tifffile.TiffWriter(path) as file:
+            for page, name in zip(pages, names, strict=True):
+                text = f"<PerkinElmer-QPI-ImageDescription><Name>{name}</Name>"
+                file.write(page, tile=(32, 32), description=text, **options)
+            file.write(RGB[::4, ::4], **options)
+            file.write(RGB[::-1, 9:], **options)
+
+    return write
 
 
 FILES = {
@@ -73,6 +88,29 @@ FILES = {
     "turned.tif": turned,
     "bgr.ome.tif": channels(PLANAR[::-1], "Blue", "Green", "Red"),
     "composite.tif": tif(PLANAR, imagej=True, metadata={"axes": "CYX", "mode": "composite"}),
+    "brightfield.ome.tif": channels(PLANAR, *["TL Brightfield"] * 3),
+    "numbered.ome.tif": channels(PLANAR, *(f"c:{i}/3 - gfp mouse 488.czi #1" for i in "123")),
+    "colours.ome.tif": channels(PLANAR[[1, 2, 0]], Color=[0x00FF00FF, 0x0000FFFF, -16776961]),
+    "rgba planes.ome.tif": channels(np.r_[PLANAR, PLANAR[:1]], "R", "G", "B", "Alpha"),
+    "rgb stack.tif": imagej(PLANAR[::-1], axes="ZYX", Labels=["Blue", "Green", "Red"]),
+    "luts.tif": imagej(PLANAR[::-1], axes="CYX", LUTs=[RAMP * c[:, None] for c in BLUE_TO_RED]),
+    "bgr.zarr": lambda path: write_zarr(
+        path, PLANAR[::-1], "cyx", ["HE blue", "HE green", "HE red"]
+    ),
+    "a.qptiff": akoya([RGB]),
+    "ycbcr 2000.svs": tif(
+        np.asarray(PICTURE.convert("YCbCr")),
+        compression=33003,
+        compressionargs={"mct": False},
+        tile=(32, 32),
+        **APERIO,
+    ),
+    "rgb 2000.svs": tif(RGB, compression=33005, tile=(32, 32), **APERIO),
+    "progressive.jpg": lambda path: PICTURE.save(path, progressive=True),
+    "padded.jpg": lambda path: path.write_bytes(imagecodecs.jpeg8_encode(RGB) + b"camera's notes"),
+    "a.bmp": PICTURE.save,
+    "a.webp": lambda path: PICTURE.save(path, lossless=True),
+    "a.jp2": PICTURE.save,
     "slide.ome.zarr": lambda path: write_zarr(path, PLANAR[None, :, None], "tczyx"),
 }
 
@@ -85,9 +123,40 @@ def test_files_open_as_a_viewer_shows_them(tmp_path, name):
     assert np.abs(pixels / (np.iinfo(pixels.dtype).max / 255) - RGB).mean() < 2
 
 
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_each_orientation_keeps_all_bits(tmp_path, monkeypatch, orientation):
+    exif = Image.Exif()
+    exif[274] = orientation
+    PICTURE.save(tmp_path / "a.png", exif=exif)
+    shown = np.asarray(ImageOps.exif_transpose(Image.open(tmp_path / "a.png"))) * np.uint16(16)
+    tag = [(274, "H", 1, orientation)]
+    size = {"resolution": (40000, 20000), "resolutionunit": "centimeter"}
+    tifffile.imwrite(tmp_path / "a.tif", RGB * np.uint16(16), tile=(32, 32), extratags=tag, **size)
+    np.testing.assert_array_equal(hs.open_image(tmp_path / "a.tif").levels[0], shown)
+    monkeypatch.setattr(tiff, "EAGER_PIXELS", 5000)
+    slide = pickle.loads(pickle.dumps(hs.open_image(tmp_path / "a.tif")))
+    np.testing.assert_array_equal(slide.levels[0][3:70, 20:90], shown[3:70, 20:90])
+    assert slide.pixel_size == ((0.25, 0.5) if orientation > 4 else (0.5, 0.25))
+
+
 def test_twelve_bits_in_a_png_are_kept(tmp_path):
     (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(DEEP >> 4))
     np.testing.assert_array_equal(hs.open_image(tmp_path / "a.png").levels[0], DEEP >> 4)
+
+
+def in_imagej(unit, per_unit=2):
+    text = f"ImageJ=1.54f\nunit={unit}\n".encode("latin-1")
+    return {
+        "resolution": (per_unit,) * 2,
+        "resolutionunit": 1,
+        "description": text,
+        "metadata": None,
+    }
+
+
+def in_ome(size, unit="µm"):
+    sizes = {f"PhysicalSize{axis}": size for axis in "XY"}
+    return {"ome": True, "metadata": sizes | {f"{key}Unit": unit for key in sizes}}
 
 
 @pytest.mark.parametrize(
@@ -102,11 +171,42 @@ def test_twelve_bits_in_a_png_are_kept(tmp_path):
         ({"resolution": (2, 2), "imagej": True, "metadata": {"unit": "um"}}, 0.5),
         ({"ome": True, "metadata": {"PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5}}, 0.5),
         ({"description": "Aperio Image Library v1\n160x96|MPP = 0.499", "metadata": None}, 0.499),
+        (APERIO, 0.5),
+        *((in_imagej(u), 0.5) for u in ("micrometers", "Microns", "micrometre", "µm", "\\u00B5m")),
+        (in_imagej("mm", 2000), 0.5),
+        (in_imagej("pixel"), None),
+        (in_imagej("micron", 300 / 25400), None),
+        (in_ome(500, "nm"), 0.5),
+        (in_ome(50), 50),
+        (in_ome(84.67), None),
+        (in_ome(1 / 600, "in"), None),
+        (in_ome(0.3528, "mm"), None),
+        (in_ome(-1), None),
     ],
 )
 def test_pixel_size(tmp_path, options, expected):
     tifffile.imwrite(tmp_path / "a.tif", RGB, **options)
     assert hs.open_image(tmp_path / "a.tif").pixel_size == expected
+
+
+@pytest.mark.parametrize(("metres", "expected"), [(5e-7, 0.5), (1.0, None)])
+def test_an_olympus_camera_s_picture_with_its_thumbnail(tmp_path, metres, expected):
+    path = tmp_path / "a.tif"
+    with tifffile.TiffWriter(path) as file:
+        file.write(RGB, metadata=None, extratags=[(33560, "I", 1, 8)])
+        file.write(RGB[::8, ::8], metadata=None)
+    start = path.stat().st_size
+    header = struct.pack("<4s6xhhhhh6x32sh", b"SIS0", 0, 12, 1, 0, 120, b"field", 1)
+    entry = struct.pack("<hhI", 1, 1, start + len(header) + 8)
+    with path.open("ab") as file:
+        file.write(header + entry + struct.pack("<10xhdd8xd68x", 0, metres, metres, 10))
+    with tifffile.TiffFile(path) as file:
+        place = file.pages[0].tags[33560].offset + 8
+    with path.open("r+b") as file:
+        file.seek(place)
+        file.write(struct.pack("<I", start))
+    slide = hs.open_image(path)
+    assert (slide.levels[0].shape, slide.pixel_size) == (RGB.shape, expected)
 
 
 def test_pixel_size_of_ome_zarr(tmp_path):
@@ -141,6 +241,23 @@ def test_tiles_that_were_not_scanned_are_transparent(tmp_path):
     tiles = iter([RGB[:32, 64:96], None])
     tifffile.imwrite(tmp_path / "a.tif", tiles, shape=(32, 64, 3), dtype="u1", tile=(32, 32))
     assert hs.open_image(tmp_path / "a.tif").levels[0][0, [0, 40], 3].tolist() == [255, 0]
+
+
+def sparse(stored, side=3, **options):
+    """A TIFF of 512-pixel tiles, of which only some hold pixels."""
+    packed = zlib.compress(np.resize(RGB, (512, 512, 3)).tobytes())
+    tiles = (packed if index in stored else b"" for index in range(side**2))
+    layout = {"shape": (512 * side, 512 * side, 3), "tile": (512, 512), "compression": "zlib"}
+    return lambda path: tifffile.imwrite(path, tiles, dtype="u1", **layout, **options)
+
+
+def test_a_sparse_tiff_starts_where_openslide_and_qupath_start_it(tmp_path):
+    sparse([5, 7])(tmp_path / "a.tif")
+    ours = hs.open_image(tmp_path / "a.tif").levels[0]
+    np.testing.assert_array_equal(ours, vendor.scenes(tmp_path / "a.tif")[0].levels()[0])
+    assert ours.shape == (1024, 1024, 4)
+    sparse([5, 7], ome=True)(tmp_path / "a.ome.tif")  # which QuPath reads with Bio-Formats
+    assert hs.open_image(tmp_path / "a.ome.tif").levels[0].shape == (1536, 1536, 4)
 
 
 def huge_png(path):
@@ -182,6 +299,17 @@ BAD = {
     "five.ome.tif": (channels(np.r_[PLANAR, PLANAR[:2]], *"vwxyz"), "5 separate channels"),
     "dapi.ome.tif": (channels(PLANAR, "DAPI", "FITC", "Cy5"), "DAPI.*fluorescence"),
     "dapi.zarr": (lambda path: write_zarr(path, PLANAR[:2], "cyx", ["DAPI", "GFP"]), "DAPI"),
+    "lasers.ome.tif": (channels(PLANAR, "405 nm", "488 nm", "561 nm"), "fluorescence"),
+    "dyes.ome.tif": (channels(PLANAR, "Texas Red", "GFP green", "blue"), "fluorescence"),
+    "cycles.ome.tif": (channels(PLANAR, "DAPI 1", "DAPI 2", "DAPI 3"), "fluorescence"),
+    "lit.ome.tif": (channels(PLANAR, IlluminationType=["Epifluorescence"] * 3), "fluorescence"),
+    "cmy.ome.tif": (channels(PLANAR, Color=[0x00FFFFFF, -16711681, -65281]), "fluorescence"),
+    "dapi.tif": (imagej(PLANAR, axes="CYX", Labels=["DAPI", "FITC", "Cy5"]), "DAPI.*fluorescence"),
+    "opal.qptiff": (akoya(PLANAR, ["Opal 1", "Opal 2", "Opal 3"]), "Opal.*fluorescence"),
+    "slices.tif": (imagej(PLANAR, axes="ZYX"), "3 z slices"),
+    "blank.tif": (sparse([]), "blank"),
+    "nearly blank.tif": (sparse([0], side=390), "nearly blank"),
+    "cut.jpg": (truncated(lambda path: PICTURE.save(path, quality=100)), "truncated"),
     "stack.tif": (tif(np.stack([RGB] * 4), imagej=True, metadata={"axes": "ZYXS"}), "4 z slices"),
     "scenes.ome.tif": (two_scenes, "2 separate images"),
     "huge.png": (huge_png, "past the limit"),

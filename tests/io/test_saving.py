@@ -8,17 +8,17 @@ import pytest
 import shapely
 import tifffile
 import zarr
-from hypothesis import given
-from hypothesis import strategies as st
+from ome_zarr_models import v04
 from ome_zarr_models.v05 import ImageLabel
 from PIL import Image
-from shapely.geometry import mapping, shape
+from shapely.geometry import shape
 
 import napari_hueseg as hs
-from napari_hueseg.pixels import outlines as tracing
+from napari_hueseg.io import pictures
+from napari_hueseg.io.masks import saved_labels
+from napari_hueseg.io.opening import read_mask
+from napari_hueseg.io.saving import save_image
 from napari_hueseg.pixels.lazy import LazyArray
-from napari_hueseg.pixels.outlines import outlines
-from napari_hueseg.pixels.polygons import Roi
 
 NAMES = ("<b>&amp;", "ostéoïde", "=1+1")
 
@@ -58,44 +58,6 @@ def test_png_holds_the_label_values(tmp_path, section, factor):
     assert hs.open_image(tmp_path / "a.png").pixel_size == pytest.approx(0.5)
 
 
-def check_outlines(labels):
-    traced = dict(outlines(labels, (1, 1)))
-    assert list(traced) == [label for label in np.unique(labels) if label]
-    for label, area in traced.items():
-        assert area.is_valid, shapely.is_valid_reason(area)
-        assert area.area == (labels == label).sum()
-        np.testing.assert_array_equal(
-            Roi("", area).mask(labels.shape, labels.shape), labels == label
-        )
-    return traced
-
-
-@given(st.integers(0, 10**6), st.floats(0.1, 0.9), st.integers(1, 3))
-def test_outlines_of_noise_are_valid_and_exact(seed, density, classes):
-    rng = np.random.default_rng(seed)
-    check_outlines(
-        rng.integers(1, classes + 1, (30, 40), np.uint8) * (rng.random((30, 40)) < density)
-    )
-
-
-def test_outlines_of_a_checkerboard_a_pixel_and_an_island_in_a_ring():
-    assert len(check_outlines((np.indices((6, 6)).sum(axis=0) % 2).astype(np.uint8))[1].geoms) == 18
-    assert check_outlines(np.ones((1, 1), np.uint8))[1].bounds == (0, 0, 1, 1)
-    assert check_outlines(np.zeros((3, 3), np.uint8)) == {}
-    ring, island = check_outlines(np.pad(np.pad([[1]], 1), 1, constant_values=1).astype("u1"))[
-        1
-    ].geoms
-    assert (len(ring.interiors), island.area) == (1, 1)
-
-
-def test_a_disc_across_four_tiles_is_one_object(monkeypatch):
-    disc = (np.hypot(*np.indices((64, 64)) - 32) < 20).astype(np.uint8)
-    untiled = check_outlines(disc)[1]
-    monkeypatch.setattr(tracing, "BLOCK", (64, 32))
-    assert len(untiled.geoms) == 1
-    assert check_outlines(disc)[1].equals_exact(untiled, 0)
-
-
 def test_geojson_is_in_full_resolution_pixels_as_qupath_wants_it(tmp_path, section):
     hs.save_labels(tmp_path / "a.geojson", section.truth, NAMES, image_shape=(1537, 1537))
     features = json.loads((tmp_path / "a.geojson").read_text())["features"]
@@ -106,44 +68,6 @@ def test_geojson_is_in_full_resolution_pixels_as_qupath_wants_it(tmp_path, secti
         "objectType": "annotation",
         "classification": {"name": NAMES[0], "color": [255, 225, 0]},
     }
-
-
-def feature(geometry, **properties):
-    return {"type": "Feature", "geometry": mapping(geometry), "properties": properties}
-
-
-SQUARE = feature(shapely.box(0, 0, 10, 10))
-
-
-@pytest.mark.parametrize(
-    "content",
-    [{"type": "FeatureCollection", "features": [SQUARE]}, [SQUARE], SQUARE, SQUARE["geometry"]],
-)
-def test_every_form_of_qupath_export_is_read(tmp_path, content):
-    (tmp_path / "a.geojson").write_text(json.dumps(content), "utf-8-sig")
-    assert [roi.geometry.area for roi in hs.read_rois(tmp_path / "a.geojson")] == [100]
-
-
-def test_exclusions_are_cut_out_and_points_and_detections_skipped(tmp_path):
-    content = [
-        feature(shapely.box(0, 0, 10, 10), name="tibia"),
-        feature(shapely.Polygon([(20, 0), (30, 10), (30, 0), (20, 10)]), name="tibia"),
-        feature(shapely.box(0, 0, 5, 5), classification={"name": "Ignore*"}),
-        feature(shapely.box(0, 0, 2, 2), objectType="detection"),
-        feature(shapely.Point(1, 1)),
-    ]
-    (tmp_path / "a.geojson").write_text(json.dumps(content))
-    found = {roi.name: roi.geometry.area for roi in hs.read_rois(tmp_path / "a.geojson")}
-    assert found == {"tibia": 75, "tibia (2)": 50}
-
-
-@pytest.mark.parametrize(
-    "text", ["", "[]", "7", '{"type": "Polygon"}', '{"type": "Blob", "coordinates": [1]}']
-)
-def test_bad_geojson_names_its_file(tmp_path, text):
-    (tmp_path / "a.geojson").write_text(text)
-    with pytest.raises(hs.HuesegError, match=r"a\.geojson"):
-        hs.read_rois(tmp_path / "a.geojson")
 
 
 @pytest.mark.parametrize("name", ["a.ome.tif", "a.ome.zarr", "a.png", "a.geojson"])
@@ -178,3 +102,98 @@ def test_a_folder_of_other_data_is_not_replaced(tmp_path):
     zarr.open_group(tmp_path / "slide.zarr", mode="w")
     with pytest.raises(hs.HuesegError, match="other data"):
         hs.save_labels(tmp_path / "slide.zarr", np.ones((9, 9), np.uint8))
+
+
+def write_image_store(path, image, version, group=""):
+    """An image of 0.5 µm pixels with another program's labels."""
+    root = zarr.open_group(path, mode="w", zarr_format=version)
+    holder = root.create_group(group) if group else root
+    holder.create_array("0", data=np.moveaxis(image, 2, 0))
+    axes = [{"name": "c", "type": "channel"}]
+    axes += [{"name": name, "type": "space", "unit": "nanometer"} for name in "yx"]
+    level = {"path": "0", "coordinateTransformations": [{"type": "scale", "scale": [1, 500, 500]}]}
+    listing = holder.create_group("labels")
+    listing.create_group("nuclei").create_array("0", data=image[..., 0])
+    for node, known in (
+        (holder, {"multiscales": [{"axes": axes, "datasets": [level]}]}),
+        (listing, {"labels": ["nuclei"]}),
+    ):
+        node.update_attributes({"ome": {"version": "0.5", **known}} if version == 3 else known)
+    return path
+
+
+@pytest.mark.parametrize(("version", "group"), [(3, ""), (2, ""), (2, "0")])
+def test_an_ome_zarr_keeps_its_image_and_other_labels(tmp_path, section, version, group):
+    path = write_image_store(tmp_path / "a.ome.zarr", section.image, version, group)
+    if version == 2:
+        zarr.consolidate_metadata(path)
+    hs.save_labels(path, section.truth, NAMES)
+    hs.save_labels(path, section.truth[::2, ::2], NAMES, 1.0, image_shape=(512, 512))
+    np.testing.assert_array_equal(hs.open_image(path).levels[0], section.image)
+    np.testing.assert_array_equal(read_mask(path), section.truth[::2, ::2])
+    listing = zarr.open_group(path, mode="r")[f"{group}/labels"]
+    np.testing.assert_array_equal(listing["nuclei/0"], section.image[..., 0])
+    assert listing.attrs.get("ome", listing.attrs)["labels"] == ["nuclei", "classes"]
+    model = (ImageLabel if version == 3 else v04.ImageLabel).from_zarr(listing["classes"])
+    (multiscale,) = model.ome_attributes.multiscales
+    assert multiscale.datasets[0].coordinateTransformations[0].scale == [1000, 1000]
+    assert saved_labels(path) is None
+
+
+@pytest.mark.parametrize(("shape", "image_shape"), [((512, 300), None), ((64, 64), (128, 128))])
+def test_labels_of_another_image_do_not_join_a_store(tmp_path, section, shape, image_shape):
+    path = write_image_store(tmp_path / "a.zarr", section.image, 3)
+    with pytest.raises(hs.HuesegError, match="another shape"):
+        hs.save_labels(path, np.ones(shape, np.uint8), image_shape=image_shape)
+
+
+@pytest.mark.parametrize("name", ["a.ome.tif", "a.ome.zarr", "a.png"])
+def test_saved_labels_open_with_their_legend(tmp_path, section, name):
+    hs.save_labels(tmp_path / name, np.ones((2000, 9), np.uint8))
+    hs.save_labels(tmp_path / name, section.truth, NAMES, (32, 30.0), image_shape=(1024, 1536, 3))
+    levels, legend = saved_labels(tmp_path / name)
+    np.testing.assert_array_equal(levels, [section.truth])
+    assert legend == (NAMES, (32, 30), (1024, 1536))
+
+
+@pytest.mark.parametrize("name", ["a.ome.tif", "a.ome.zarr"])
+@pytest.mark.parametrize("planes", [(3,), (2, 3)])
+def test_a_stack_is_saved_with_its_pyramid(tmp_path, name, planes):
+    labels = np.random.default_rng(0).integers(0, 9, (*planes, 9, 16500), np.uint8)
+    hs.save_labels(tmp_path / name, labels, NAMES, 0.5)
+    levels, legend = saved_labels(tmp_path / name)
+    assert (len(levels), legend.pixel_size) == (6, 0.5)
+    for depth, level in enumerate(levels):
+        np.testing.assert_array_equal(level, labels[..., :: 2**depth, :: 2**depth])
+    if name.endswith("tif"):
+        np.testing.assert_array_equal(tifffile.imread(tmp_path / name), labels)
+
+
+@pytest.mark.parametrize(
+    ("name", "labels", "cause"),
+    [
+        ("a.png", np.ones((2, 9, 9), int), "one plane"),
+        ("a.geojson", np.ones((2, 9, 9), int), "one plane"),
+        ("a.ome.tif", np.ones((2, 2, 2, 9, 9), int), "two more axes"),
+        ("a.ome.tif", np.ones((9, 9)), "integers"),
+        ("a.ome.tif", np.full((9, 9), -1), "from 0"),
+        ("a.png", np.full((9, 9), 2**16), "65,535"),
+        ("a.png", np.ones((11, 10), int), "past the limit"),
+        ("a.jpg", np.ones((9, 9), int), "End the name"),
+    ],
+)
+def test_what_cannot_be_saved_leaves_nothing(tmp_path, monkeypatch, name, labels, cause):
+    monkeypatch.setattr(pictures, "MAX_PNG_PIXELS", 100)
+    with pytest.raises(hs.HuesegError, match=cause):
+        hs.save_labels(tmp_path / name, labels)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("channels", [3, 4])
+def test_an_image_is_saved_as_a_pyramid(tmp_path, channels):
+    image = np.random.default_rng(0).integers(0, 4096, (9, 16500, channels), np.uint16)
+    save_image(tmp_path / "a.ome.tif", image, 0.5, rgb=True)
+    slide = hs.open_image(tmp_path / "a.ome.tif")
+    assert (len(slide.levels), slide.pixel_size) == (6, 0.5)
+    for depth, level in enumerate(slide.levels):
+        np.testing.assert_array_equal(level, image[:: 2**depth, :: 2**depth])

@@ -1,5 +1,7 @@
 """napari's writers, behind File > Save: labels, pyramids and ROIs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,16 @@ from napari_hueseg.io.saving import save_image, save_labels
 from napari_hueseg.pixels.polygons import Roi
 
 
+@contextmanager
+def _with_the_cause() -> Iterator[None]:
+    """napari takes a ValueError, which ours is, to mean that no plugin can write the layer."""
+    try:
+        yield
+    except HuesegError as error:
+        raise OSError(str(error)) from error
+
+
+@_with_the_cause()
 def write_labels(path: str, data: AnyArray, meta: dict[str, Any]) -> list[str]:
     """Labels at full resolution, with their classes' names, over the whole of their image."""
     layer = _layer(data, meta, "labels")
@@ -39,6 +51,7 @@ def write_labels(path: str, data: AnyArray, meta: dict[str, Any]) -> list[str]:
     return [path]
 
 
+@_with_the_cause()
 def write_image(path: str, data: AnyArray, meta: dict[str, Any]) -> list[str]:
     """An image or a pyramid as a tiled OME-TIFF, with its pixel size."""
     layer = _layer(data, meta, "image")
@@ -51,6 +64,7 @@ def write_image(path: str, data: AnyArray, meta: dict[str, Any]) -> list[str]:
     return [path]
 
 
+@_with_the_cause()
 def write_rois(path: str, layers: list[LayerData]) -> list[str]:
     """Closed shapes as QuPath's GeoJSON. Those of a layer named exclusions or so are cut out."""
     image = next(iter(images_on_screen()), None)

@@ -57,8 +57,7 @@ def _levels(version: FileVersion, index: int) -> list[AnyArray]:
 
 
 def _planes(version: FileVersion, index: int, depth: int, window: Window) -> list[Array]:
-    slide, images = _opened(version)
+    _slide, images = _opened(version)
     box = window.left, window.top, *window.shape[::-1]
     pixels = images[index].read_block_from_level(depth, box)
-    del slide
     return list(np.moveaxis(np.atleast_3d(pixels), 2, 0))

@@ -1,0 +1,189 @@
+import pickle
+import subprocess
+import sys
+import tracemalloc
+
+import numpy as np
+import pytest
+from microscopes import (
+    czi_tiles,
+    write_czi,
+    write_dicom,
+    write_lif,
+    write_nd2,
+    write_scn,
+    write_vsi,
+)
+from pylibCZIrw import czi
+
+import napari_hueseg as hs
+from napari_hueseg.io import zeiss
+from napari_hueseg.io.opening import list_scenes
+
+Y, X = np.indices((150, 203))
+#: No two corners or channels are alike, so any turn or swap shows.
+RGB = np.dstack([250 - Y, 20 + X, 40 + (Y + X) // 4]).astype(np.uint8)
+OTHER = np.ascontiguousarray(RGB[::-1, ::-1])
+DYES = "".join(f'<Channel Name="{name}"/>' for name in ("DAPI", "EGFP", "Cy5"))
+
+
+def by_zeiss(path):
+    with czi.create_czi(str(path)) as file:
+        file.write(RGB[..., ::-1], plane={"T": 0, "Z": 0}, compression_options="zstd1:")
+        file.write_metadata(scale_x=5e-7, scale_y=5e-7)
+
+
+def planes(order, axis="C"):
+    return [tile for i, c in enumerate(order) for tile in czi_tiles(RGB[..., c], 99, **{axis: i})]
+
+
+FILES = {
+    "zeiss.czi": by_zeiss,
+    "tiles.czi": lambda p: write_czi(p, czi_tiles(RGB, 64, at=(-900, 70), overlap=6, T=3, Z=0)),
+    "xr.czi": lambda p: write_czi(p, czi_tiles(RGB, 64, factors=(1, 2)), jpeg_xr=1),
+    "deep.czi": lambda p: write_czi(p, czi_tiles(RGB * np.uint16(257), 64)),
+    "bgr planes.czi": lambda p: write_czi(
+        p,
+        planes([2, 1, 0]),
+        channels="".join(
+            f"<Channel><Color>#FF{c}</Color></Channel>" for c in ("0000FF", "00FF00", "FF0000")
+        ),
+    ),
+    "a.lif": lambda p: write_lif(p, {"Image001": RGB}),
+    "deep.lif": lambda p: write_lif(p, {"Image001": RGB * np.uint16(257)}),
+    "a.nd2": lambda p: write_nd2(p, {"": RGB}),
+    "packed.nd2": lambda p: write_nd2(p, {"": RGB * np.uint16(257)}, packed=True),
+    "a.vsi": lambda p: write_vsi(p, {"Overview": OTHER[:60], "20x_BF_01": RGB}),
+    "a.dcm": lambda p: write_dicom(p.parent, RGB, [p.name, "b.dcm"], 1),
+    "a.scn": lambda p: write_scn(p, RGB),
+}
+
+
+def difference(level, expected):
+    pixels = np.asarray(level)[..., :3]
+    assert pixels.shape == expected.shape
+    return np.abs(pixels / (np.iinfo(pixels.dtype).max / 255) - expected).mean()
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_colours_windows_and_pixel_size(tmp_path, name):
+    (folder := tmp_path / "Łódź 1").mkdir()
+    FILES[name](folder / name)
+    slide = pickle.loads(pickle.dumps(hs.open_image(folder / name)))
+    assert difference(slide.levels[0], RGB) < 1
+    assert difference(slide.levels[0][31:140, 70:199], RGB[31:140, 70:199]) < 1
+    assert slide.pixel_size == 0.5
+    assert list_scenes(folder / name) == []
+
+
+SEVERAL = {
+    "a.czi": lambda p: write_czi(  # the second lies over a corner of the first
+        p, czi_tiles(RGB, 64) + czi_tiles(OTHER, 64, at=(99, 99), S=1), scenes=("femur", "tibia")
+    ),
+    "a.lif": lambda p: write_lif(p, {"femur": RGB, "Overview 1": RGB, "tibia": OTHER}),
+    "a.nd2": lambda p: write_nd2(p, {"femur": RGB, "tibia": OTHER}),
+    "a.vsi": lambda p: write_vsi(p, {"Overview": RGB[:60], "femur": RGB, "tibia": OTHER}),
+}
+
+
+@pytest.mark.parametrize("name", SEVERAL)
+def test_each_scene_opens_by_itself(tmp_path, name):
+    path = SEVERAL[name](tmp_path / name)
+    assert list_scenes(path) == ["femur", "tibia"]
+    assert difference(hs.open_image(path, "femur").levels[0], RGB) < 1
+    assert difference(hs.open_image(path, 1).levels[0], OTHER) < 1
+
+
+def halved(write):
+    def cut(path):
+        path.write_bytes(write(path).read_bytes()[: path.stat().st_size // 2])
+
+    return cut
+
+
+def without_pixels(path):
+    FILES["a.vsi"](path)
+    path.with_name(f"_{path.stem}_").rename(path.with_name("elsewhere"))
+
+
+BAD = {
+    "dyes.czi": (lambda p: write_czi(p, planes(range(3)), channels=DYES), "DAPI.*fluorescence"),
+    "stack.czi": (lambda p: write_czi(p, planes(range(3), "Z")), "3 z slices"),
+    "dyes.lif": (lambda p: write_lif(p, {"a": np.moveaxis(RGB, 2, 0)}), "fluorescence"),
+    "dyes.nd2": (lambda p: write_nd2(p, {"": RGB}, dyes=("1", "2", "3")), "fluorescence"),
+    "cut.czi": (halved(FILES["tiles.czi"]), "damaged"),
+    "cut.lif": (halved(FILES["a.lif"]), "truncated"),
+    "cut.nd2": (halved(FILES["a.nd2"]), ""),
+    "alone.vsi": (without_pixels, "_alone_"),
+}
+
+
+@pytest.mark.parametrize("name", BAD)
+def test_other_files_are_refused_with_the_cause(tmp_path, name):
+    write, cause = BAD[name]
+    write(tmp_path / name)
+    with pytest.raises(hs.HuesegError, match=f"{name}.*{cause}"):
+        hs.open_image(tmp_path / name)
+
+
+def test_an_nd2_that_is_not_calibrated_has_no_pixel_size(tmp_path):
+    assert hs.open_image(write_nd2(tmp_path / "a.nd2", {"": RGB}, size=None)).pixel_size is None
+
+
+@pytest.mark.parametrize("factors", [(1, 2, 4), (1, 3, 9)])
+def test_a_czi_pyramid_is_read_from_its_own_tiles(tmp_path, monkeypatch, factors):
+    monkeypatch.setattr(zeiss, "_TILE", 20)
+    tiles = czi_tiles(RGB, 32) + czi_tiles(OTHER, 32, factors=factors[1:])
+    levels = hs.open_image(write_czi(tmp_path / "a.czi", tiles, jpeg_xr=1)).levels
+    assert len(levels) == 3
+    for level, factor in zip(levels[1:], factors[1:], strict=True):
+        assert level.shape == (round(150 / factor), round(203 / factor), 3)
+        assert difference(level, OTHER[::factor, ::factor][: len(level), : level.shape[1]]) < 1
+        np.testing.assert_array_equal(level[5:, 7:], level[...][5:, 7:])
+
+
+def test_a_vsi_has_its_pyramid(tmp_path):
+    levels = hs.open_image(FILES["a.vsi"](tmp_path / "a.vsi")).levels
+    assert difference(levels[1][:75, :101], RGB[::2, ::2][:75, :101]) < 1
+
+
+def test_what_a_czi_has_not_scanned_is_transparent(tmp_path):
+    tiles = czi_tiles(RGB, 64, at=(500, -300), factors=(1, 2))
+    del tiles[1]
+    full, half = hs.open_image(write_czi(tmp_path / "a.czi", tiles)).levels
+    expected = np.full(RGB.shape[:2], 255)
+    expected[:64, 64:128] = 0
+    np.testing.assert_array_equal(full[20:, 30:, 3], expected[20:, 30:])
+    np.testing.assert_array_equal(half[:, :, 3], expected[::2, ::2])
+
+
+def test_a_czi_of_ten_gigapixels_is_read_by_windows(tmp_path):
+    tiles = czi_tiles(RGB, 256) + czi_tiles(OTHER, 256, at=(10**5, 10**5))
+    path = write_czi(tmp_path / "a.czi", tiles, jpeg_xr=1)
+    tracemalloc.start()
+    corner = hs.open_image(path).levels[0][10**5 :, 10**5 :]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert difference(corner, OTHER) == 0
+    assert peak < 50e6
+
+
+def test_without_the_extra_each_format_names_it(tmp_path):
+    names = ["a.czi", "a.dcm", "a.lif", "a.nd2", "a.ndpi", "a.vsi"]
+    for name in names:
+        (tmp_path / name).write_bytes(b"pixels")
+    code = """
+import sys
+sys.modules |= dict.fromkeys(["liffile", "nd2", "openslide", "pydicom", "pylibCZIrw", "slideio"])
+import napari_hueseg as hs
+from napari_hueseg.io.opening import find_slides
+for path in find_slides(sys.argv[1]):
+    try:
+        hs.open_image(path)
+    except hs.HuesegError as error:
+        print(error)
+"""
+    run = subprocess.run([sys.executable, "-c", code, tmp_path], capture_output=True, text=True)
+    for name, line in zip(names, run.stdout.splitlines(), strict=True):
+        assert name in line
+        assert "[slides] extra" in line
