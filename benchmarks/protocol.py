@@ -57,3 +57,19 @@ def print_table(header, rows):
     for cells in (header, ["---"] * len(header), *rows):
         print("|", " | ".join(f"{c:.3f}" if isinstance(c, float) else str(c) for c in cells), "|")
     print(flush=True)
+
+
+def restained_otherwise(image, rng):
+    """A drift that a recipe does not model: each stain has its own strength, then a gamma."""
+    density = -np.log((image + 1.0) / 256)
+    flat = density.reshape(-1, 3)[::7]
+    flat = flat[flat.sum(axis=1) > np.quantile(flat.sum(axis=1), 0.25) - 1e-9]
+    # The stains are the extreme directions in the plane that the densities lie near.
+    plane = np.linalg.eigh(flat.T @ flat)[1][:, :0:-1]
+    plane *= np.sign(plane[:, 0].sum())
+    angles = np.quantile(np.arctan2(*(flat @ plane).T[::-1]), [0.01, 0.99])
+    stains = plane @ np.array([np.cos(angles), np.sin(angles)])
+    amounts = density @ np.linalg.pinv(stains).T
+    density = density + amounts * (np.exp(rng.uniform(-0.35, 0.35, 2)) - 1) @ stains.T
+    light = np.exp(-density).clip(0, 1) ** np.exp(rng.uniform(-0.1, 0.1))
+    return (255 * light ** np.exp(rng.uniform(-0.15, 0.15, 3))).round().astype(np.uint8)

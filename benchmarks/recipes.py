@@ -8,30 +8,13 @@ from collections import defaultdict
 from itertools import product
 
 import numpy as np
+from peers import Forest
 from protocol import dice, drifted, labelled_sets, print_table, seeded
 from skimage.color import lab2rgb, rgb2lab
-from skimage.feature import multiscale_basic_features
-from sklearn.ensemble import RandomForestClassifier
 
 import napari_hueseg as hs
 
 DRAWS = 3
-
-
-class Forest:
-    """The usual trainable pixel classifier."""
-
-    def __init__(self, image, examples):
-        self.trees = RandomForestClassifier(50, n_jobs=-1, random_state=0)
-        self.trees.fit(self.features(image)[examples > 0], examples[examples > 0])
-
-    @staticmethod
-    def features(image):
-        return multiscale_basic_features(image, sigma_min=1, sigma_max=8, channel_axis=-1)
-
-    def predict(self, image):
-        features = self.features(image)
-        return self.trees.predict(features.reshape(-1, features.shape[2])).reshape(image.shape[:2])
 
 
 def reinhard(image, like):

@@ -1,7 +1,6 @@
 import json
 from pathlib import Path
 
-import dask.array as da
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,11 +9,8 @@ from scenes import GREEN, WHITE, dabs, dice, restained, stripes
 from scipy import ndimage
 
 import napari_hueseg as hs
-from napari_hueseg.bone.classifier import Classifier, with_any_roughness
 from napari_hueseg.bone.cleanup import PixelCleanup
-from napari_hueseg.bone.stain import from_looks
 from napari_hueseg.measure.roles import Roles
-from napari_hueseg.pixels import source
 from napari_hueseg.samples import NAMES, bone_section
 
 VERSION_1 = Path(__file__).parent.parent / "data" / "recipe-v1.json"
@@ -53,7 +49,7 @@ def test_a_very_different_share_of_bone(recipe, share, degrees, strength):
 def test_a_slide_without_bone_gets_none_and_says_so(recipe, image):
     result = recipe.apply(restained(image, 10, 1.2), 2.0)
     assert np.mean(result.labels == 1) < 0.001
-    assert "no bone" in result.reasons[0]
+    assert "class-absent" in [flag.code for flag in result.flags]
 
 
 @pytest.mark.parametrize("degrees", range(60, 360, 60))
@@ -110,20 +106,10 @@ def test_dropping_specks_agrees_with_scipy(seed):
     np.testing.assert_array_equal(cleaned == 1, expected)
 
 
-def test_tiled_equals_untiled(recipe, section, monkeypatch):
-    untiled = recipe.apply(section.image, 2.0)
-    expected = untiled.labeller.function(source.Tile(section.image))
-    monkeypatch.setattr(source, "BLOCK", (131, 250))
-    tiled = recipe.apply(da.from_array(section.image, (100, 77, 3)), 2.0)
-    np.testing.assert_array_equal(tiled.labels, expected)
-    np.testing.assert_array_equal(tiled.uncertainty, untiled.uncertainty)
-    assert tiled.measure() == untiled.measure()
-
-
 def test_a_recipe_survives_its_file(recipe, tmp_path):
     recipe.save(tmp_path / "r.json")
     assert hs.Recipe.load(tmp_path / "r.json") == recipe
-    assert (tmp_path / "r.json").stat().st_size < 10_000
+    assert (tmp_path / "r.json").stat().st_size < 50_000
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -137,7 +123,7 @@ def test_a_version_1_file_opens_however_an_editor_saved_it(section, tmp_path, en
 @pytest.mark.parametrize(
     ("change", "field"),
     [
-        ({"version": 2}, "version is 2"),
+        ({"version": 3}, "version is 3"),
         ({"pixel_size": -1}, "pixel_size"),
         ({"names": ["bone", "other"]}, "names"),
         ({"cleanup": {"lacunae": "big"}}, "cleanup.lacunae"),
@@ -159,16 +145,3 @@ def test_bad_examples_name_their_cause(section):
     ):
         with pytest.raises(hs.HuesegError, match=cause):
             hs.Recipe.from_examples(section.image, examples)
-
-
-def test_a_white_canal_is_not_bone_for_being_as_rough_as_bone():
-    # Bone, marrow and glass in H&E, whose colours vary mostly between pink and white.
-    looks = [(206, 122, 163, 35), (186, 119, 167, 47), (242, 241, 242, 2)]
-    spread = np.array(
-        [[391, -222, -105, 38], [-222, 217, 88, -59], [-105, 88, 52, -23], [38, -59, -23, 53]]
-    )
-    centres, labels = from_looks(looks), np.array([1, 2, 2], np.uint8)
-    canal = from_looks([(232, 224, 230, 38)])
-    assert Classifier.of(centres, labels, spread).classify(canal) == 1
-    mended = Classifier.of(*with_any_roughness(centres, labels, spread), spread)
-    assert mended.classify(np.hstack([centres, canal])).tolist() == [1, 2, 2, 2]

@@ -1,97 +1,111 @@
-"""Carrying taught classes over to a slide, and noticing when that went badly."""
+"""Carrying what a recipe was taught over to a slide."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from napari_hueseg.base.types import Array
-from napari_hueseg.bone.classifier import Classifier, settle, with_any_roughness, with_blends
-from napari_hueseg.bone.drift import (
-    MAX_STRENGTH,
-    MAX_TURN,
-    TOLERANCE,
-    Drift,
-    Palette,
-    gaps,
-    rank_drifts,
-)
-from napari_hueseg.bone.stain import Stain, from_looks
-from napari_hueseg.methods.kmeans import kmeans
+from napari_hueseg.bone import features, learning
+from napari_hueseg.bone.classifier import ColourClassifier, ContextClassifier
+from napari_hueseg.bone.colours import Restaining, opponent, texture_table
+from napari_hueseg.bone.dabs import Dabs
+from napari_hueseg.bone.drift import TOLERANCE, Drift, Palette, rank_drifts
+from napari_hueseg.bone.learning import Fit, Seen
+from napari_hueseg.bone.lessons import PARTS, Lesson
+from napari_hueseg.bone.specimen import Specimen
 
-#: Below this share of the sample, bone is as likely to be debris.
-LEAST_BONE = 0.002
-#: Uncertain pixels, as a share of the area of the bone or of the rest, whichever is less.
-MOST_UNCERTAIN = 0.25
-#: The share of the slide that may be over two tolerances from every taught colour.
-MOST_UNFAMILIAR = 0.2
-#: The limit on ``_split``, as a multiple of the taught slide's own.
-MOST_SPLIT = 1.5
-#: The Dice overlap with the bone that a nearly as good drift would give.
-LEAST_AGREEMENT = 0.6
+#: A slide whose colours match a lesson's at less than this cost is that slide, or its like.
+FAMILIAR = 0.1
+#: On such a slide, what a dab of another slide counts for.
+ELSEWHERE = 0.3
+#: What a dab counts for if no person made it.
+INFERRED = 0.3
+
+
+class Match(NamedTuple):
+    """The taught slide that a slide is most like, and the drifts from it, best first."""
+
+    lesson: int
+    drifts: list[Drift]
+
+    @classmethod
+    def of(cls, lessons: Sequence[Lesson], palette: Palette) -> "Match":
+        # Of equals the last wins, so a slide that is taught again is known by its newest lesson.
+        matches = [cls(i, rank_drifts(lesson.palette, palette)) for i, lesson in enumerate(lessons)]
+        return min(reversed(matches), key=lambda match: round(match.drifts[0].cost, 3))
+
+    def restaining(self, lessons: Sequence[Lesson], rank: int = 0) -> Restaining:
+        """What takes the slide to the recipe's stain."""
+        return self.drifts[rank].undone.then(lessons[self.lesson].restaining)
 
 
 class Adapted(NamedTuple):
-    """A recipe's classes on one slide."""
+    """A recipe's dabs, fitted for one slide."""
 
-    classifier: Classifier
-    drift: Drift
-    #: Why the result should be checked. Empty if there is no reason to.
-    doubts: tuple[str, ...]
+    classifier: ColourClassifier | ContextClassifier
+    match: Match
+    restaining: Restaining
+    fit: Fit
+    dabs: Dabs
+    #: The lesson of each dab, or -1.
+    owners: Array
+    seen: Seen
 
 
-def adapt(stain: Stain, sample: Array, names: Sequence[str], bone: int) -> Adapted:
-    """Fit a recipe's swatches to a slide's (4, n) sampled features.
+def adapt(
+    lessons: Sequence[Lesson],
+    palette: Array,
+    count: int,
+    background: int,
+    specimen: Specimen,
+) -> Adapted:
+    """Bring a slide to the recipe's stain, and fit ``count`` classes for it."""
+    sample, scales = specimen.sample, specimen.scales
+    match = Match.of(lessons, specimen.palette)
+    restaining = match.restaining(lessons)
+    table_colours = restaining.of_table()
+    table = texture_table(table_colours, palette)
+    rgb = restaining(features.to_rgb(sample.looks).T)
+    seen = Seen(rgb[sample.with_context], sample.contexts(table, scales))
 
-    All swatches move together by one bounded drift, and then each a little on its own. No swatch
-    is free to take another's place, so the classes keep their names.
-    """
-    taught = Palette(
-        np.array(stain.lamp),
-        from_looks([mark.look for mark in stain.landmarks]),
-        np.array([mark.weight for mark in stain.landmarks]),
+    dabs = dabs_of(lessons)
+    owners = np.repeat(np.arange(len(lessons)), [len(lesson.dabs) for lesson in lessons])
+    familiar = match.drifts[0].cost < FAMILIAR
+    trust = np.where((owners == match.lesson) | (not familiar), 1, ELSEWHERE)
+    trust = trust * np.where(np.isnan(dabs.places[:, 0]), INFERRED, 1)
+    if background and (glass := _unmarked_glass(dabs, seen, background)):
+        dabs, owners, trust = Dabs.joined([dabs, glass]), np.append(owners, -1), np.append(trust, 1)
+    typical = np.array([row for lesson in lessons for row in lesson.typical], float)
+    fit = learning.fit(dabs, trust, count, seen, typical, familiar)
+    classifier = learning.classifier_of(fit, rgb, palette, table_colours, table, scales)
+    return Adapted(classifier, match, restaining, fit, dabs, owners, seen)
+
+
+def dabs_of(lessons: Sequence[Lesson]) -> Dabs:
+    """The stored dabs as arrays. Places are (x, y), or NaN."""
+    stored = [dab for lesson in lessons for dab in lesson.dabs]
+    return Dabs(
+        np.array([dab.label for dab in stored]),
+        np.array([dab.place or (np.nan, np.nan) for dab in stored]),
+        np.array([dab.colours for dab in stored]),
+        np.array([dab.context for dab in stored], float),
     )
-    drift, *rivals = rank_drifts(taught, Palette.of(sample))
-    looks = from_looks([swatch.look for swatch in stain.swatches])
-    settled = from_looks([swatch.settled for swatch in stain.swatches])
-    labels = np.array([swatch.label for swatch in stain.swatches], np.uint8)
-    centres, spread = settle(drift(looks), np.array(stain.spread), sample)
-    centres += drift(looks) - drift(settled)
-    classifier = with_blends(*with_any_roughness(centres, labels, spread), spread)
-
-    name, is_bone = names[bone - 1], classifier.classify(sample) == bone
-    doubts = list(_stain_doubts(drift, drift(np.hstack([taught.points, looks])), sample))
-    if is_bone.mean() < LEAST_BONE:
-        return Adapted(classifier, drift, (f"Little or no {name} was found.", *doubts))
-    if classifier.uncertainty(sample).sum() > MOST_UNCERTAIN * min(is_bone.sum(), (~is_bone).sum()):
-        doubts.append(f"Here {name} is hard to tell from the rest: many pixels are uncertain.")
-    rest, expected = centres[:, labels != bone], drift(taught.points)
-    usual = _split(expected, taught.weights**2 * (classifier.classify(expected) == bone), rest)
-    if _split(sample, is_bone * 1.0, rest) > MOST_SPLIT * max(usual, 1):
-        doubts.append(f"Two distinct colours were taken as {name}; one may be another tissue.")
-    others = [Classifier.of(d(looks), labels, spread).classify(sample) == bone for d in rivals]
-    if any(2 * (o & is_bone).sum() < LEAST_AGREEMENT * (o.sum() + is_bone.sum()) for o in others):
-        doubts.append(f"The colours match the recipe in several ways, which disagree on {name}.")
-    return Adapted(classifier, drift, tuple(doubts))
 
 
-def _stain_doubts(drift: Drift, familiar: Array, sample: Array) -> Iterator[str]:
+def _unmarked_glass(dabs: Dabs, seen: Seen, background: int) -> Dabs | None:
+    """A dab of background on the brightest place, unless that was marked. Users seldom do."""
+    brightness = seen.colours.sum(axis=1)
+    bright = np.flatnonzero(brightness >= np.quantile(brightness, 0.99))
+    glass, marked = opponent(seen.colours[bright].mean(axis=0)), opponent(dabs.colours[:, 0])
     if (
-        max(abs(drift.turn) / MAX_TURN, np.log(drift.strength) ** 2 / np.log(MAX_STRENGTH) ** 2)
-        > 0.99
+        np.linalg.norm(marked - glass, axis=1).min() < 2 * TOLERANCE
+        or glass[0] < marked[:, 0].max()
     ):
-        yield "The stain is at or past the limit of the change that a recipe can follow."
-    if (share := np.mean(gaps(sample, familiar).min(axis=1) > 2**2)) > MOST_UNFAMILIAR:
-        yield f"{share:.0%} of the slide has colours that the taught slide did not."
-
-
-def _split(points: Array, bone_weights: Array, other_swatches: Array) -> float:
-    """How far apart the two halves of bone's colours are, over their gap to another class.
-
-    It is high when bone has claimed a tissue that the taught slide did not have.
-    """
-    if not (used := bone_weights > 0).any():
-        return 0.0
-    halves = kmeans(points[:3, used], bone_weights[used], 2)
-    to_others = np.linalg.norm(halves[:, :, None] - other_swatches[:3], axis=1)
-    return float(np.linalg.norm(halves[0] - halves[-1]) / max(to_others.min(), TOLERANCE))
+        return None
+    return Dabs(
+        np.array([background]),
+        np.full((1, 2), np.nan),
+        np.tile(seen.colours[bright].mean(axis=0), (1, PARTS, 1)),
+        seen.contexts[bright].mean(axis=0)[None],
+    )

@@ -10,6 +10,7 @@ import numpy as np
 
 from napari_hueseg.base.types import Array
 from napari_hueseg.bone import features
+from napari_hueseg.bone.colours import Restaining
 from napari_hueseg.methods.kmeans import class_means, kmeans
 from napari_hueseg.methods.linear import Linear
 
@@ -38,9 +39,10 @@ class Palette(NamedTuple):
     lamp: Array
     points: Array
     weights: Array
+    glass: tuple[float, float, float] | None = None
 
     @classmethod
-    def of(cls, sample: Array) -> "Palette":
+    def of(cls, sample: Array, glass: tuple[float, float, float] | None = None) -> "Palette":
         """From sampled features."""
         brightest = sample[:, sample[0] >= np.quantile(sample[0], 0.98)]
         lamp = features.to_rgb(brightest.mean(axis=1, keepdims=True))[:, 0].clip(0, 255)
@@ -48,7 +50,7 @@ class Palette(NamedTuple):
         few = slice(None, None, max(len(ones) // 2048, 1))
         centres = kmeans(points[:, few], ones[few].copy(), LANDMARKS)
         means, counts = class_means(sample, ones, Linear.nearest(centres).classify(points))
-        return cls(lamp, means.T, np.sqrt(counts) / np.sqrt(counts).sum())
+        return cls(lamp, means.T, np.sqrt(counts) / np.sqrt(counts).sum(), glass)
 
 
 class Drift(NamedTuple):
@@ -58,11 +60,23 @@ class Drift(NamedTuple):
     lamp_after: Array
     turn: float
     strength: float
+    #: How badly it explains the slide: 0 for the taught slide itself.
+    cost: float = 0.0
 
     def __call__(self, points: Array) -> Array:
         """Where (4, n) features of the taught slide lie on this one."""
         lamps = self.lamp_before, self.lamp_after
         return _moved(points, *lamps, np.array([self.turn]), np.array([self.strength]))[:, 0]
+
+    @property
+    def undone(self) -> Restaining:
+        """What takes this slide's colours back to the taught one's."""
+        return Restaining.between(self.lamp_after, self.lamp_before, -self.turn, 1 / self.strength)
+
+    @property
+    def at_limit(self) -> bool:
+        strength = abs(np.log(self.strength) / np.log(MAX_STRENGTH))
+        return bool(max(abs(self.turn) / MAX_TURN, strength) > 0.99)
 
     @property
     def explanation(self) -> str:
@@ -80,19 +94,24 @@ def rank_drifts(taught: Palette, seen: Palette) -> list[Drift]:
     # The brightest colour is the lamp only if the field has glass, so also try an unchanged lamp.
     shared = np.maximum(taught.lamp, seen.lamp)
     lamps = [(taught.lamp, seen.lamp), (shared, shared)]
+    if taught.glass and seen.glass:
+        lamps.append((np.array(taught.glass), np.array(seen.glass)))
     strengths = np.exp(_LOG_STRENGTHS)
     surprise = (_TURNS / _USUAL_TURN) ** 2 + (_LOG_STRENGTHS / _USUAL_LOG_STRENGTH) ** 2
     costs = []
-    for before, after in lamps:
+    for index, (before, after) in enumerate(lamps):
         misfit = gaps(_moved(taught.points, before, after, _TURNS, strengths), seen.points)
         both_ways = np.log1p(misfit.min(axis=1)) @ seen.weights
         both_ways += np.log1p(misfit.min(axis=2)) @ taught.weights
         lamp_change = np.mean((np.log((after + 1) / (before + 1)) / _USUAL_LOG_LAMP) ** 2)
-        costs.append(both_ways + _CAUTION * (surprise + lamp_change))
+        seen_on_glass = index == 2
+        costs.append(both_ways + _CAUTION * (surprise + (0 if seen_on_glass else lamp_change)))
     cost = np.concatenate(costs)
     best = cost.argsort(kind="stable")[:16]
     places = zip(*np.divmod(best[cost[best] <= cost.min() + _RIVAL], len(_TURNS)), strict=True)
-    return [Drift(lamps[i][0], lamps[i][1], _TURNS[j], strengths[j]) for i, j in places]
+    return [
+        Drift(lamps[i][0], lamps[i][1], _TURNS[j], strengths[j], costs[i][j]) for i, j in places
+    ]
 
 
 def gaps(first: Array, second: Array) -> Array:

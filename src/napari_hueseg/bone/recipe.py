@@ -1,9 +1,7 @@
-"""``Recipe``: show it bone once, and it finds bone on other slides."""
+"""``Recipe``: show it bone with a few dabs, and it finds bone on other slides."""
 
-import json
 import math
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -16,45 +14,82 @@ from napari_hueseg.base.files import write_text
 from napari_hueseg.base.flags import Flag
 from napari_hueseg.base.records import Record
 from napari_hueseg.base.types import AnyArray, AnyPath, PixelSize
-from napari_hueseg.bone.adaptation import adapt
+from napari_hueseg.bone import flags, recipe_file, teaching
+from napari_hueseg.bone.adaptation import Match, adapt
+from napari_hueseg.bone.classes import MAX_NAMES, check_names, check_used, merged
 from napari_hueseg.bone.cleanup import UNCALIBRATED, Cleanup
+from napari_hueseg.bone.colours import Restaining
+from napari_hueseg.bone.dabs import marks_of
+from napari_hueseg.bone.doubts import judged
 from napari_hueseg.bone.extraction import Extraction
-from napari_hueseg.bone.features import sample_features
-from napari_hueseg.bone.stain import Stain
-from napari_hueseg.bone.teaching import example_features, learn
+from napari_hueseg.bone.lessons import Colour, Lesson
+from napari_hueseg.bone.reading import Reading
+from napari_hueseg.bone.specimen import DIM, Specimen, plane_shape
+from napari_hueseg.bone.texture import PALETTE_SIZE
+from napari_hueseg.bone.version1 import migration
+from napari_hueseg.bone.version1.adaptation import read_with
+from napari_hueseg.bone.version1.stain import Stain
 from napari_hueseg.measure.roles import Role, Roles, roles_by_name
 from napari_hueseg.pixels.marks import Marks
-from napari_hueseg.pixels.polygons import Roi
-from napari_hueseg.pixels.resample import at_downsample, with_mask
-from napari_hueseg.pixels.slide import Slide, as_slide, mean_side, scaled, sides
-from napari_hueseg.pixels.source import Source
-from napari_hueseg.section.outline import Section, survey
+from napari_hueseg.pixels.slide import Slide, as_slide, mean_side
+from napari_hueseg.section.outline import Section
 
-VERSION = 1
-MAX_NAMES = 16
-MAX_FILE_BYTES = 1 << 20
+MAX_LESSONS = 256
+#: A scan with pixels over this many times the recipe's is flagged: where colour alone decides,
+#: and where texture does too.
+COARSEST, COARSEST_FOR_TEXTURE = 2.1, 1.5
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
 
 
 class Recipe(Record):
-    """Which colours and textures mean which class, and how to clean the result up."""
+    """Which colours and textures mean which class, and how to clean the result up.
 
-    version: Literal[1]
+    Examples
+    --------
+    >>> import napari_hueseg as hs
+    >>> image = np.full((64, 96, 3), (200, 120, 130), np.uint8)
+    >>> image[:, :32] = 40, 140, 120
+    >>> examples = np.zeros((64, 96), np.uint8)
+    >>> examples[30:34, 10:14], examples[30:34, 70:74] = 1, 2
+    >>> recipe = hs.Recipe.from_examples(image, examples, ("bone", "other"))
+    >>> round(recipe.apply(image).measure()["B.Ar/T.Ar"])
+    33
+    """
+
+    version: Literal[2]
     names: tuple[Name, ...] = Field(min_length=2, max_length=MAX_NAMES)
+    #: What each class stands for in the measurements.
+    roles: tuple[Role, ...]
+    #: Whether a version 1 file made its first class bone, though it has another name.
+    bone_guessed: bool = Field(default=False, repr=False)
     #: The working resolution in micrometres per pixel, or None if the taught slide had no scale.
     pixel_size: float | None = Field(gt=1e-3, lt=1e4)
     #: Pixels of the taught scan to a working pixel. It is used when either scale is not known.
     downsample: float = Field(ge=1, lt=1e4)
     cleanup: Cleanup
-    stain: Stain
+    #: The colours whose shares are the texture, in the first slide's stain.
+    palette: tuple[Colour, ...] = Field(default=(), repr=False)
+    #: One for each taught slide.
+    lessons: tuple[Lesson, ...] = Field(default=(), max_length=MAX_LESSONS, repr=False)
+    #: What a version 1 recipe has in their place, until it is taught further.
+    stain: Stain | None = Field(default=None, repr=False)
 
     @model_validator(mode="after")
-    def _names_match(self) -> Self:
+    def _parts_match(self) -> Self:
         if len({name.casefold() for name in self.names}) < len(self.names):
             raise ValueError("names: each class needs a name of its own")
-        if {swatch.label for swatch in self.stain.swatches} != set(range(1, len(self.names) + 1)):
-            raise ValueError("names: there must be one for each label in stain.swatches")
+        if bool(self.lessons) == bool(self.stain):
+            raise ValueError("lessons, stain: there must be one of the two")
+        if self.lessons and len(self.palette) != PALETTE_SIZE:
+            raise ValueError(f"palette: there must be {PALETTE_SIZE} colours")
+        taught = {swatch.label for swatch in self.stain.swatches} if self.stain else set()
+        taught |= {dab.label for lesson in self.lessons for dab in lesson.dabs}
+        if max(taught) > len(self.names) or (self.stain and len(taught) < len(self.names)):
+            raise ValueError("names: there must be one for each label that was taught")
+        special = [role for role in self.roles if role != "none"]
+        if len(self.roles) != len(self.names) or len(set(special)) < len(special):
+            raise ValueError('roles: there must be one for each name, and only "none" may repeat')
         return self
 
     @classmethod
@@ -68,6 +103,7 @@ class Recipe(Record):
         roles: Sequence[Role] | None = None,
         downsample: float = 1.0,
         cleanup: Cleanup | None = None,
+        section: Section | None = None,
     ) -> "Recipe":
         """Learn the classes from marked pixels.
 
@@ -77,36 +113,41 @@ class Recipe(Record):
             (H, W, 3|4) colours, or what ``open_image`` returns.
         examples
             (H, W) integers: 0 is unmarked and i is ``names[i - 1]``. A few dabs of each class are
-            enough, and whole classes of a segmentation do as well.
-        names
-            "bone", "osteoid" and "other" have those roles. Otherwise the first class is bone.
+            enough to start with, and whole classes of a segmentation do as well.
         pixel_size
             Micrometres. It replaces a slide's own.
+        roles
+            For each name: "bone", "osteoid", "fat", "background" or "none". By default the classes
+            called "bone", "osteoid", "fat" and "other" have those roles. Bone is never guessed.
         downsample
             Work with pixels this many times as large as the image's.
+        section
+            Where the tissue is, if that is known already.
+
+        Returns
+        -------
+        Recipe
         """
         slide = as_slide(image, pixel_size)
-        base = _plane_shape(slide)
         if not 1 <= downsample < math.inf:
             raise HuesegError(f"downsample must be 1 or more, not {downsample}.")
+        marks = marks_of(examples, plane_shape(slide))
+        check_names(names, marks.labels, least=2)
+        check_used(names, marks.labels)
         size = None if slide.pixel_size is None else mean_side(slide.pixel_size) * downsample
-        source = working_source(slide, size, downsample)
-        if not isinstance(examples, Marks):
-            examples = _checked_examples(examples, base)
-        examples = examples.moved(base, source.shape)
-        _check_marked(examples.labels, names)
-        points, labels = example_features(source, examples)
-        _check_marked(labels, names)
-        stain = learn(
-            points, labels, sample_features(source), Roles.of(roles_by_name(names)).background
-        )
-        fields = {"names": names, "pixel_size": size, "downsample": downsample, "stain": stain}
-        cleanup = cleanup or (UNCALIBRATED if size is None else Cleanup())
-        return cls._checked({**fields, "cleanup": cleanup, "version": VERSION})
-
-    @property
-    def roles(self) -> tuple[Role, ...]:
-        return roles_by_name(self.names)
+        specimen = Specimen.of(slide, size, downsample, section)
+        palette = teaching.palette_of_slide(specimen, Restaining())
+        lesson = teaching.lesson_of(specimen, marks, Restaining(), palette)
+        check_used(names, np.array([dab.label for dab in lesson.dabs] if lesson else []))
+        fields = {
+            "version": recipe_file.VERSION,
+            "names": names,
+            "roles": roles_by_name(names) if roles is None else roles,
+            "pixel_size": size,
+            "downsample": downsample,
+            "cleanup": cleanup or (UNCALIBRATED if size is None else Cleanup()),
+        }
+        return cls._checked(fields | {"palette": palette, "lessons": [lesson]})
 
     def with_examples(
         self,
@@ -116,9 +157,53 @@ class Recipe(Record):
         *,
         names: Sequence[str] | None = None,
         roles: Sequence[Role] | None = None,
+        section: Section | None = None,
     ) -> "Recipe":
-        """Learn from a further slide. ``names`` are those of the examples' labels."""
-        return self
+        """Learn from a further slide too, in its own stain. A single dab is enough.
+
+        Parameters
+        ----------
+        image, examples, pixel_size, section
+            As for ``from_examples``.
+        names
+            Those of the examples' labels, by default the recipe's. New ones become new classes.
+        roles
+            For each of ``names``. By default the recipe's classes keep theirs.
+
+        Returns
+        -------
+        Recipe
+            A new one, with all that this one knows.
+        """
+        slide, names = as_slide(image, pixel_size), self.names if names is None else names
+        marks = marks_of(examples, plane_shape(slide))
+        check_names(names, marks.labels, least=1)
+        if len(self.lessons) == MAX_LESSONS:
+            raise HuesegError(f"A recipe can be taught on up to {MAX_LESSONS} slides.")
+        all_names, all_roles, labels = merged(self.names, self.roles, names, roles)
+        changes: dict[str, Any] = {"names": all_names, "roles": all_roles}
+        if roles is not None and "bone" in roles:
+            changes["bone_guessed"] = False
+        if len(marks.labels):
+            marks = marks._replace(labels=labels[marks.labels.astype(np.intp)])
+            changes |= self._taught_further(self._specimen(slide, section), marks)
+        elif self.stain:
+            return self
+        return self._checked(dict(self) | changes)
+
+    def _taught_further(self, specimen: Specimen, marks: Marks) -> dict[str, Any]:
+        if self.stain:
+            restaining = migration.restaining_to(self.stain, specimen)
+        else:
+            restaining = Match.of(self.lessons, specimen.palette).restaining(self.lessons)
+        palette = self.palette or teaching.palette_of_slide(specimen, restaining)
+        if (new := teaching.lesson_of(specimen, marks, restaining, palette)) is None:
+            raise HuesegError("Only transparent pixels are marked. Dab on the tissue.")
+        lessons = self.lessons
+        if self.stain:
+            verdicts = self._reading(specimen).verdicts
+            lessons = (migration.lesson_from(self.stain, specimen, verdicts, new, palette),)
+        return {"palette": palette, "lessons": (*lessons, new), "stain": None}
 
     def apply(
         self,
@@ -130,56 +215,75 @@ class Recipe(Record):
     ) -> Extraction:
         """Adapt to an image's stain and lamp, and label it at the working resolution.
 
-        Look at the result's ``status`` and ``reasons`` before trusting its labels.
+        Parameters
+        ----------
+        image, pixel_size, section
+            As for ``from_examples``.
+        within
+            The area to measure, as (x, y) in full-resolution pixels. By default it is the section
+            without its artefacts. What lies outside both is given the background class unread.
+
+        Returns
+        -------
+        Extraction
+            Look at its ``status`` and ``reasons`` before trusting its labels.
         """
-        slide = as_slide(image, pixel_size)
-        base = _plane_shape(slide)
-        source = working_source(slide, self.pixel_size, self.downsample)
-        size = scaled(slide.pixel_size, base, source.shape)
-        section = section or survey(slide)
-        if within is None:
-            within = section.outline - shapely.union_all([a.geometry for a in section.artefacts])
-        source = section.evened(source)
-        inside = Roi("", within).mask(base, source.shape) if within.area else None
-        whole = within.area in (0, math.prod(base))
-        sample = sample_features(source if whole else with_mask(source, inside))
-        adapted = adapt(self.stain, sample.values, self.names, Roles.of(self.roles).bone or 1)
+        specimen = self._specimen(as_slide(image, pixel_size), section, within)
+        found, size = self._reading(specimen), specimen.pixel_size
         unit = 1.0 if self.pixel_size is None else mean_side(size or self.pixel_size)
         return Extraction(
             names=self.names,
             roles=self.roles,
-            section=section,
-            within=within,
-            flags=(
-                *section.flags,
-                *(Flag("doubt", text) for text in adapted.doubts + self._scale_doubts(size)),
-            ),
-            explanation=adapted.drift.explanation,
-            source=source,
-            pixel_size=size,
-            shape=base,
-            classifier=adapted.classifier,
-            cleanup=self.cleanup.in_pixels(unit),
+            flags=(*specimen.section.flags, *found.flags, *self._setup_flags(size, found)),
+            specimen=specimen,
+            reading=found,
+            cleanup=self.cleanup.in_pixels(unit, Roles.of(self.roles)),
         )
 
-    def _scale_doubts(self, size: PixelSize) -> tuple[str, ...]:
+    def _specimen(
+        self, slide: Slide, section: Section | None, within: shapely.Geometry | None = None
+    ) -> Specimen:
+        # Version 1 recipes kept a dim slide's own levels, so only a much dimmer one is brightened.
+        dim = min(DIM, 0.6 * max(self.stain.lamp)) if self.stain else DIM
+        return Specimen.of(slide, self.pixel_size, self.downsample, section, within, dim)
+
+    def _reading(self, specimen: Specimen) -> Reading:
+        roles = Roles.of(self.roles)
+        main = roles.bone or (2 if roles.background == 1 else 1)
+        if self.stain:
+            return read_with(self.stain, specimen, self.names, main)
+        palette, count = np.array(self.palette), len(self.names)
+        adapted = adapt(self.lessons, palette, count, roles.background, specimen)
+        return judged(adapted, self.lessons, specimen, self.names, main)
+
+    def _setup_flags(self, size: PixelSize, found: Reading) -> Iterator[Flag]:
+        if "bone" not in self.roles:
+            yield flags.no_bone_class()
+        elif self.bone_guessed and (name := self.names[self.roles.index("bone")]).lower() != "bone":
+            yield flags.bone_guessed(name)
         if self.pixel_size is None:
-            return ()
-        if size is None:
-            return ("The pixel size is not known: results are in pixels, at the taught scale.",)
-        if mean_side(size) > 2.1 * self.pixel_size:
-            return (
-                f"At {mean_side(size):.3g} µm per pixel the scan is much coarser than the "
-                f"recipe's {self.pixel_size:.3g} µm, so fine structure is lost.",
-            )
-        return ()
+            if size is not None:
+                yield flags.recipe_without_scale()
+        elif size is None:
+            yield flags.no_scale()
+        elif mean_side(size) > self.pixel_size * (
+            COARSEST_FOR_TEXTURE if found.uses_texture else COARSEST
+        ):
+            yield flags.too_coarse(mean_side(size), self.pixel_size)
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """A checked copy with other ``names``, ``roles`` or ``cleanup``."""
+        chosen = {"bone_guessed": False} if update and "roles" in update else {}
+        return self._checked(dict(self) | chosen | dict(update or {}))
 
     def to_json(self) -> str:
         """The text of the recipe's file."""
-        text = json.dumps(self.model_dump(), indent=2, ensure_ascii=False)
-        return (
-            re.sub(r"\[\n[-+\d.e,\s]+\]", lambda row: json.dumps(json.loads(row[0])), text) + "\n"
-        )
+        unused = {
+            name
+            for name in ("palette", "lessons", "stain", "bone_guessed")
+            if not getattr(self, name)
+        }
+        return recipe_file.as_text(self.model_dump(exclude=unused))
 
     def save(self, path: AnyPath) -> None:
         """Write the recipe as JSON."""
@@ -187,25 +291,12 @@ class Recipe(Record):
 
     @classmethod
     def load(cls, path: AnyPath) -> "Recipe":
-        """Read and check a recipe file."""
-        file = Path(path)
-        with reading(file):
-            if file.stat().st_size > MAX_FILE_BYTES:
-                raise HuesegError("it is over 1 MB, far too large to be a recipe.")
-            try:
-                fields = json.loads(file.read_bytes())
-            except ValueError as error:
-                raise HuesegError(f"a recipe is JSON, and this is not ({error}).") from None
-            version = fields.get("version") if isinstance(fields, dict) else None
-            if isinstance(version, int) and version > VERSION:
-                raise HuesegError(
-                    f"its version is {version}, and this release reads up to {VERSION}. "
-                    "Upgrade napari-hueseg."
-                )
-            return cls._checked(fields)
+        """Read and check a recipe file of any version."""
+        with reading(Path(path)):
+            return cls._checked(recipe_file.read_fields(Path(path)))
 
     @classmethod
-    def _checked(cls, fields: Any) -> "Recipe":
+    def _checked(cls, fields: Any) -> Self:
         try:
             return cls.model_validate(fields)
         except ValidationError as error:
@@ -216,38 +307,3 @@ class Recipe(Record):
                 for fault in error.errors()[:3]
             ]
             raise HuesegError(f"The recipe is not valid. {'; '.join(faults)}.") from None
-
-
-def working_source(slide: Slide, pixel_size: float | None, downsample: float) -> Source:
-    """A slide at a working resolution. A slide that is coarser already stays as it is."""
-    if pixel_size is None or slide.pixel_size is None:
-        return at_downsample(slide.levels, (downsample, downsample))
-    height, width = sides(slide.pixel_size)
-    return at_downsample(slide.levels, (pixel_size / height, pixel_size / width))
-
-
-def _plane_shape(slide: Slide) -> tuple[int, ...]:
-    shape = Source.of(slide.levels[0], white=1).shape
-    if len(shape) != 2:
-        raise HuesegError(f"A recipe works on one plane, not on a stack of shape {shape}.")
-    return shape
-
-
-def _checked_examples(examples: AnyArray, shape: tuple[int, ...]) -> Marks:
-    examples = examples if hasattr(examples, "dtype") else np.asarray(examples)
-    if tuple(examples.shape) != shape or examples.dtype.kind not in "biu":
-        raise HuesegError(
-            f"examples must be integers of the image's shape {shape}, "
-            f"not {examples.dtype} of shape {tuple(examples.shape)}."
-        )
-    return Marks.of(examples)
-
-
-def _check_marked(labels: AnyArray, names: Sequence[str]) -> None:
-    if isinstance(names, str) or not 2 <= len(names) <= MAX_NAMES:
-        raise HuesegError(f"Name 2 to {MAX_NAMES} classes, such as ('bone', 'other').")
-    if len(strays := labels[(labels < 1) | (labels > len(names))]):
-        raise HuesegError(f"The examples use label {strays[0]}, but only {len(names)} are named.")
-    counts = np.bincount(labels.astype(np.intp), minlength=len(names) + 1)
-    if missing := [name for name, count in zip(names, counts[1:], strict=True) if not count]:
-        raise HuesegError(f"Mark some pixels of each class. Nothing is marked as {missing[0]!r}.")

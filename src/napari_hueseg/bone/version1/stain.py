@@ -1,17 +1,11 @@
 """What a recipe remembers of the slide that it was taught on."""
 
-from typing import Annotated
-
 import numpy as np
 from pydantic import Field, field_validator
 
 from napari_hueseg.base.records import Record
-from napari_hueseg.base.types import Array
-from napari_hueseg.bone import features
+from napari_hueseg.bone.lessons import Landmark, Level, Look
 
-Level = Annotated[float, Field(ge=0, le=255)]
-#: Low-passed red, green and blue, and roughness.
-Look = tuple[Level, Level, Level, Level]
 Row = tuple[float, float, float, float]
 
 MAX_SWATCHES = 96
@@ -25,13 +19,6 @@ class Swatch(Record):
     #: Where the slide's own pixels pull the swatch. The gap to ``look`` is the user's choice, and
     #: is kept on other slides.
     settled: Look
-
-
-class Landmark(Record):
-    """One of the slide's colours, whatever its class, for finding how another slide differs."""
-
-    look: Look
-    weight: float = Field(gt=0, le=1)
 
 
 class Stain(Record):
@@ -51,15 +38,3 @@ class Stain(Record):
         if not np.allclose(matrix, matrix.T, atol=0.02) or np.linalg.eigvalsh(matrix).min() < 0.1:
             raise ValueError("must be a symmetric, positive definite matrix")
         return spread
-
-
-def to_looks(points: Array) -> list[Look]:
-    """(4, n) features as they are stored."""
-    looks = np.vstack([features.to_rgb(points), points[3]]).clip(0, 255).round(2)
-    return [(r, g, b, roughness) for r, g, b, roughness in looks.T.tolist()]
-
-
-def from_looks(looks: list[Look]) -> Array:
-    """Stored looks as (4, n) features."""
-    columns = np.array(looks).T
-    return features.from_rgb(columns[:3], columns[3])

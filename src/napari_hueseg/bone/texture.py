@@ -1,0 +1,186 @@
+"""What each square of 8 × 8 pixels is like: its palette shares, its colour and its grain.
+
+The shares use Lucchese and Mitra's palette as texture: marrow is a mixture of colours that bone is
+not. All are found after the colours have been adapted, by one table.
+"""
+
+import numpy as np
+
+from napari_hueseg.base.jit import kernel
+from napari_hueseg.base.threads import thread_map
+from napari_hueseg.base.types import Array
+from napari_hueseg.pixels import lowpass
+from napari_hueseg.pixels.source import Tile
+
+SQUARE = 8
+PALETTE_SIZE = 16
+#: The planes of a texture. Grain is the mean size of the detail at 1 px, then of intensity and of
+#: chroma at 2 px, and of the same at 4 px. The weight is the share of the square that counts.
+SHARES, COLOUR, GRAIN = slice(0, 16), slice(16, 19), slice(19, 24)
+PLANES = WEIGHT = 24
+#: How far beyond its square a texture looks.
+HALO = SQUARE
+
+_STRIP_PIXELS = 1 << 19
+
+
+def texture_of(
+    tile: Tile, counted: Array | None, table: Array, shade_table: Array | None = None
+) -> tuple[Array, Array]:
+    """The (25, h / 8, w / 8) texture of a tile, and the (h, w) entries of a ``shade_table``.
+
+    ``table`` is a ``colours.texture_table``. Pixels that are not ``counted`` have no weight.
+    """
+    height, width = tile.rgb.shape[:2]
+    out = np.empty((PLANES + 1, -(-height // SQUARE), -(-width // SQUARE)), np.float32)
+    shades = np.empty((0, 0) if shade_table is None else (height, width), np.uint8)
+    step = max(_STRIP_PIXELS // width // SQUARE, 16) * SQUARE
+
+    def fill(top: int) -> None:
+        start, stop = max(top - HALO, 0), min(top + step, height)
+        rows = slice(start, stop + HALO)
+        raw = tile.rgb[rows]
+        valid = None if tile.valid is None else tile.valid[rows]
+        smooth = lowpass.lowpass(Tile(raw, valid), lowpass.KEEP_EDGES).reshape(len(raw), -1)
+        first, last = top // SQUARE, -(-stop // SQUARE)
+        _describe(raw.reshape(smooth.shape), smooth, table, start // SQUARE, first, last, out)
+        if counted is None:
+            out[WEIGHT, first:last] = 1
+        else:
+            _weigh(counted[top:stop].view(np.uint8), out[WEIGHT, first:last])
+        if shade_table is not None:
+            look_up(smooth[top - start : stop - start], shade_table, shades[top:stop])
+
+    for _ in thread_map(fill, range(0, height, step)):
+        pass
+    return out, shades
+
+
+@kernel
+def look_up(rows: Array, table: Array, out: Array) -> None:
+    """Write the entries of a table of 18-bit colours for (h, 3 w) ``rows`` of RGB."""
+    keys = np.empty(out.shape[1], np.uint32)
+    for y in range(len(rows)):
+        _keys(rows[y], keys)
+        found = out[y]
+        for x in range(len(keys)):
+            found[x] = table[keys[x]]
+
+
+@kernel
+def _keys(row: Array, keys: Array) -> None:
+    top = np.uint8(252)
+    for x in range(len(row) // 3):
+        red, green = np.uint32(row[3 * x] & top), np.uint32(row[3 * x + 1] & top)
+        keys[x] = np.uint32(red << 10) | np.uint32(green << 4) | np.uint32(row[3 * x + 2] >> 2)
+
+
+@kernel
+def _describe(
+    raw: Array, smooth: Array, table: Array, offset: int, first: int, last: int, out: Array
+) -> None:
+    """Fill the rows ``first:last`` of ``out`` from a strip that starts at its row ``offset``."""
+    height, width, columns = len(raw), raw.shape[1] // 3, out.shape[2]
+    rows = -(-height // SQUARE)
+    # Every other pixel is enough after the low-pass filter. The frame is repeated outwards.
+    half = np.empty((3, 4 * rows, 4 * columns), np.float32)
+    keys, entries = np.empty(width, np.uint32), np.empty(4 * columns, np.uint32)
+    counts = np.empty((PALETTE_SIZE, columns), np.uint8)
+    for y in range(4 * rows):
+        _keys(smooth[min(2 * y, height - 1)], keys)
+        for x in range((width + 1) // 2):
+            entries[x] = table[keys[2 * x]]
+        entries[(width + 1) // 2 :] = table[keys[width - 1]]
+        intensity, c1, c2 = half[0, y], half[1, y], half[2, y]
+        for x in range(4 * columns):
+            entry = np.int32(entries[x])
+            red, green = np.float32(np.uint8(entry)), np.float32(np.uint8(entry >> 8))
+            blue = np.float32(np.uint8(entry >> 16))
+            intensity[x] = (red + green + blue) * np.float32(1 / 3)
+            c1[x] = red - (green + blue) * np.float32(0.5)
+            c2[x] = (blue - green) * np.float32(0.8660254)
+        if y % 4 == 0:
+            counts[:] = 0
+        for x in range(4 * columns):
+            counts[entries[x] >> 24, np.uint64(x) >> np.uint64(2)] += 1
+        if y % 4 == 3 and first <= offset + y // 4 < last:
+            for i in range(PALETTE_SIZE):
+                shares, counted = out[i, offset + y // 4], counts[i]
+                for x in range(columns):
+                    shares[x] = np.float32(counted[x]) * np.float32(1 / 16)
+
+    quarter = np.empty((2 * rows, 2 * columns), np.float32)
+    out[16:PLANES, first:last] = 0
+    for channel in range(3):
+        for y in range(2 * rows):
+            upper, lower, row = half[channel, 2 * y], half[channel, 2 * y + 1], quarter[y]
+            for x in range(2 * columns):
+                total = (upper[2 * x] + upper[2 * x + 1]) + (lower[2 * x] + lower[2 * x + 1])
+                row[x] = total * np.float32(0.25)
+        for y in range(first - offset, last - offset):
+            upper, lower, row = quarter[2 * y], quarter[2 * y + 1], out[16 + channel, offset + y]
+            for x in range(columns):
+                total = (upper[2 * x] + upper[2 * x + 1]) + (lower[2 * x] + lower[2 * x + 1])
+                row[x] = total * np.float32(0.25)
+        _add_detail(half[channel], 4, first - offset, out[20 + min(channel, 1), first:last])
+        _add_detail(quarter, 2, first - offset, out[22 + min(channel, 1), first:last])
+
+    sums = np.empty(3 * SQUARE * columns, np.uint16)
+    for y in range(first - offset, last - offset):
+        sums[:] = 0
+        lines = min(SQUARE, height - SQUARE * y)
+        for line in range(SQUARE * y, SQUARE * y + lines):
+            a, b = raw[line], smooth[line]
+            for x in range(3 * width):
+                sums[x] += np.uint8(max(a[x], b[x]) - min(a[x], b[x]))
+        row = out[19, offset + y]
+        for x in range(columns):
+            whole = np.uint16(0)
+            for i in range(3 * SQUARE):
+                whole = np.uint16(whole + sums[np.uint64(3 * SQUARE * x + i)])
+            row[x] = whole / np.float32(3 * lines * min(SQUARE, width - SQUARE * x))
+
+
+@kernel
+def _add_detail(plane: Array, side: int, first: int, out: Array) -> None:
+    """Add, for each square of ``side``, the mean of what a 3×3 binomial filter would remove."""
+    height, width = plane.shape
+    padded, sums = np.empty(width + 2, np.float32), np.empty(width, np.float32)
+    down, ahead = padded[1:], padded[2:]
+    for row in range(len(out)):
+        sums[:] = 0
+        for y in range((first + row) * side, (first + row + 1) * side):
+            above, own, below = plane[max(y - 1, 0)], plane[y], plane[min(y + 1, height - 1)]
+            for x in range(width):
+                down[x] = (above[x] + below[x]) + (own[x] + own[x])
+            padded[0], padded[width + 1] = down[0], down[width - 1]
+            for x in range(width):
+                around = (padded[x] + ahead[x]) + (down[x] + down[x])
+                sums[x] += abs(own[x] - around * np.float32(1 / 16))
+        total = out[row]
+        if side == 2:
+            for x in range(len(total)):
+                total[x] += (sums[2 * x] + sums[2 * x + 1]) * np.float32(1 / 4)
+        else:
+            for x in range(len(total)):
+                four = (sums[4 * x] + sums[4 * x + 1]) + (sums[4 * x + 2] + sums[4 * x + 3])
+                total[x] += four * np.float32(1 / 16)
+
+
+@kernel
+def _weigh(counted: Array, out: Array) -> None:
+    height, width = counted.shape
+    sums = np.empty(SQUARE * out.shape[1], np.uint8)
+    for y in range(len(out)):
+        sums[:] = 0
+        lines = min(SQUARE, height - SQUARE * y)
+        for line in range(SQUARE * y, SQUARE * y + lines):
+            row = counted[line]
+            for x in range(width):
+                sums[x] += row[x]
+        for x in range(out.shape[1]):
+            total = 0
+            for i in range(SQUARE):
+                total += sums[np.uint64(SQUARE * x + i)]
+            # A square on the edge is mostly the edge's own grain, so it counts for little.
+            out[y, x] = (total / (lines * min(SQUARE, width - SQUARE * x))) ** 4
