@@ -22,10 +22,36 @@ class ChannelName(StrEnum):
     INTENSITY = "intensity"
 
 
+_Published = Annotated[
+    bool, Option("--as-published", help="Take the paper's steps and nothing more.")
+]
+_Section = Annotated[bool, Option("--section", help="Find the section, and work only inside it.")]
+_Roi = Annotated[
+    Path | None,
+    Option(help="Work only inside the ROIs of this file, or of each image's file in this folder."),
+]
+_Scene = Annotated[
+    str | None, Option(metavar="NAME", help="Which section of a file that holds several.")
+]
+_Downsample = Annotated[float, Option(min=1, help="Work with pixels this much larger.")]
+_White = Annotated[
+    float | None, Option(help="The value of full brightness. Default: from the image.")
+]
+_Table = Annotated[Path | None, Option(metavar="CSV", help="Also save the figures as a table.")]
+
+
 def segment(
-    image: Annotated[Path, Argument(help="An image or slide.")],
+    images: Annotated[
+        list[Path], Argument(metavar="IMAGE...", help="Images, slides or folders of them.")
+    ],
     output: Annotated[
-        Path, Option("--output", "-o", help="Labels: .ome.tif, .ome.zarr, .png or .geojson.")
+        Path,
+        Option(
+            "--output",
+            "-o",
+            help="A folder for the labels and areas.csv, or a .csv for the areas alone. "
+            "One image's labels can go to an .ome.tif, .ome.zarr, .png or .geojson.",
+        ),
     ],
     method: Annotated[MethodName, Option(help="Which paper's method.")] = MethodName.HUE_INTENSITY,
     classes: Annotated[
@@ -33,41 +59,79 @@ def segment(
         Option("--classes", "-n", help="How many. Default: 3, or for low-frequency the image's."),
     ] = None,
     channels: Annotated[ChannelName, Option(help="For hue-intensity.")] = ChannelName.BOTH,
-    as_published: Annotated[
-        bool, Option("--as-published", help="Take the paper's steps and nothing more.")
-    ] = False,
-    roi: Annotated[Path | None, Option(help="Segment only inside this QuPath GeoJSON.")] = None,
-    downsample: Annotated[float, Option(min=1, help="Work with pixels this much larger.")] = 1,
+    as_published: _Published = False,
+    section: _Section = False,
+    roi: _Roi = None,
+    scene: _Scene = None,
+    downsample: _Downsample = 1,
     pixel_size: PixelSizeOption = None,
-    white: Annotated[
-        float | None, Option(help="The value of full brightness. Default: from the image.")
-    ] = None,
+    white: _White = None,
+    table: _Table = None,
 ) -> None:
-    """Segment an image by colour and save the labels."""
-    from napari_hueseg.base.files import refuse_overwriting
-    from napari_hueseg.io.saving import check_output
+    """Segment images by colour, with one set of classes for all, and save labels and areas."""
+    from napari_hueseg.cli.segmenting import Reading, plan, segment_all
     from napari_hueseg.methods.choice import chosen_method, class_names
-    from napari_hueseg.pixels.polygons import joined
-    from napari_hueseg.pixels.resample import at_downsample, with_mask
-    from napari_hueseg.pixels.slide import scaled
 
-    refuse_overwriting(check_output(output), [image, roi] if roi else [image])
     chosen = chosen_method(method.value, classes, channels.value, as_published)
+    jobs, table = plan(images, output, table, scene, roi)
     with progress("Segmenting"):
-        slide = hs.open_image(image)
-        base = slide.levels[0].shape[:2]
-        source = at_downsample(slide.levels, (downsample, downsample), white)
-        if roi:
-            source = with_mask(source, joined(hs.read_rois(roi)).mask(base, source.shape))
-        size = scaled(slide.pixel_size if pixel_size is None else pixel_size, base, source.shape)
-        model = chosen.fit(source)
-        names = class_names(len(model.palette))
-        hs.save_labels(output, source.map(model.labeller), names, size, image_shape=base)
+        reading = Reading(section, roi, downsample, pixel_size, white)
+        model = segment_all(jobs, reading, chosen, table)
     typer.echo(" ".join([model.explanation, *model.notices]))
+    names = class_names(len(model.palette))
     for name, share, colour in zip(names, model.shares, model.palette, strict=True):
         typer.echo(f"{name}: #{colour.tobytes().hex()}, about {share:.1%}")
+    if table:
+        typer.echo(f"The areas are in {table}")
+
+
+def compare(
+    image: Annotated[Path, Argument(help="An image or slide.")],
+    output: Annotated[Path, Option("--output", "-o", help="The figure: .png, .tif, .jpg or .pdf.")],
+    classes: Annotated[
+        int | None, Option("--classes", "-n", help="How many. Default: 3, or 2 as published.")
+    ] = None,
+    reference: Annotated[
+        Path | None, Option(help="A picture of labels that you trust, to score against.")
+    ] = None,
+    as_published: _Published = False,
+    section: _Section = False,
+    roi: _Roi = None,
+    scene: _Scene = None,
+    downsample: _Downsample = 1,
+    pixel_size: PixelSizeOption = None,
+    white: _White = None,
+    table: _Table = None,
+) -> None:
+    """Segment by intensity, by hue and by both, and save the results side by side."""
+    from napari_hueseg.base.files import refuse_overwriting
+    from napari_hueseg.cli.segmenting import Job, Reading, check_table, compared
+    from napari_hueseg.io.figure import check_figure_path, save_figure
+    from napari_hueseg.io.tables import save_table
+
+    for path in filter(None, (check_figure_path(output), check_table(table))):
+        refuse_overwriting(path, filter(None, (image, roi, reference)))
+    usual = hs.HueIntensity.as_published() if as_published else hs.HueIntensity()
+    method = hs.HueIntensity(
+        usual.n_classes if classes is None else classes, published=as_published
+    )
+    job = Job(image, scene)
+    with progress("Comparing"):
+        found = compared(
+            job, Reading(section, roi, downsample, pixel_size, white), method, reference
+        )
+        save_figure(output, found)
+        if table:
+            save_table(table, [{"image": job.title, **row} for row in found.table()])
+    typer.echo(" ".join([found.model.explanation, *found.model.notices]))
+    for (first, second), share in found.agreement.items():
+        typer.echo(f"{first} and {second} agree on {share:.1%}")
+    for channels, scores in found.dice.items():
+        each = ", ".join(f"label {label} {dice:.3f}" for label, dice in scores.items())
+        typer.echo(f"Dice by {channels}: {each}")
 
 
 def register(app: typer.Typer) -> None:
     """Add these commands."""
     app.command()(segment)
+    app.command()(compare)

@@ -1,6 +1,7 @@
 """From the choices that the command and the widgets offer to a method, and back to words."""
 
 from napari_hueseg.base.errors import HuesegError
+from napari_hueseg.methods.areas import class_name
 from napari_hueseg.methods.hue_intensity import Channels, HueIntensity
 from napari_hueseg.methods.low_frequency import LowFrequency
 from napari_hueseg.methods.model import Method
@@ -19,4 +20,4 @@ def chosen_method(name: str, classes: int | None, channels: Channels, published:
 
 def class_names(count: int) -> tuple[str, ...]:
     """Names for classes that the user has not named."""
-    return tuple(f"class {label}" for label in range(1, count + 1))
+    return tuple(map(class_name, range(1, count + 1)))

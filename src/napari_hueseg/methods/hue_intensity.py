@@ -1,7 +1,7 @@
 """Clustering of hue and intensity.
 
 C. Zhang and P. Wang, "A New Method of Color Image Segmentation Based on Intensity and Hue
-Clustering". ``HueIntensity.fit`` takes the paper's steps in its order. What the defaults add
+Clustering". ``HueIntensity.fit_census`` takes the paper's steps in its order. What the defaults add
 after them is in ``trust.py``.
 """
 
@@ -101,10 +101,15 @@ class HueIntensity:
 
     def fit_together(self, sources: Iterable[Source], count: int = 1) -> HueIntensityModel:
         """One model for ``count`` images, so that a class means the same in all of them."""
-        steps, flat = (PUBLISHED, 0) if self.published else (DEFAULT, self.n_classes)
-        return self._fitted(count_colours(sources, count, steps, flat))
+        return self.fit_census(self.census(sources, count))
 
-    def _fitted(self, census: Census) -> HueIntensityModel:
+    def census(self, sources: Iterable[Source], count: int = 1) -> Census:
+        """The first half of a fit, which does not depend on ``channels``."""
+        steps, flat = (PUBLISHED, 0) if self.published else (DEFAULT, self.n_classes)
+        return count_colours(sources, count, steps, flat)
+
+    def fit_census(self, census: Census) -> HueIntensityModel:
+        """The second half: the paper's steps, and then any additions."""
         colours, count = census.without_white_fill, int(self.n_classes)
         intensities, hues = histograms(colours, greys_vote=self.published)
         fuzzy = Fuzzy(
@@ -119,7 +124,6 @@ class HueIntensity:
             classifier=Linear.nearest(centres),
             white=census.white,
             dtype=census.dtype,
-            padding=census.padding,
             channels=self.channels,
             fuzzy=fuzzy,
             intensity_histogram=intensities,

@@ -1,8 +1,8 @@
 """Low-frequency palette segmentation.
 
 L. Lucchese and S. K. Mitra, "Unsupervised Low-Frequency Driven Segmentation of Color Images".
-``LowFrequency.fit`` takes sections 2.2 to 2.4 in order. Section 2.5, palette matching and the
-label filter, is the model's ``predict``.
+``LowFrequency.fit_together`` takes sections 2.2 to 2.4 in order. Section 2.5, palette matching
+and the label filter, is the model's ``predict``.
 """
 
 from collections.abc import Callable, Iterable
@@ -105,7 +105,6 @@ class LowFrequency:
             classifier=Linear.nearest(palette),
             white=census.white,
             dtype=census.dtype,
-            padding=census.padding,
             peaks=peaks,
         ).numbered(census, self.n_colors)
         return replace(

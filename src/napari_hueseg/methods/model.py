@@ -106,24 +106,29 @@ class Model(ABC):
         notices = self.notices
         if asked is not None and len(order) < asked:
             notices += (f"The image has colours for only {len(order)} of the {asked} classes.",)
-        padding = self.padding
-        if padding and padding.level > 250:  # white fill beside glass counts as that glass
-            white = self.classifier.classify(self.features(np.full((3, 1), 255, np.float32)))
-            padding = None if is_glass(means.T)[np.unique(labels) == white].any() else padding
-        if padding:
-            notices += ("The even border or fill around the picture was left out.",)
-        return replace(
+        model = replace(
             self,
             classifier=self.classifier.take(np.unique(labels)[order]),
             palette=means[order].round().astype(np.uint8),
             shares=counts[order] / counts.sum(),
-            padding=padding,
-            notices=notices,
-        )
+        ).with_padding(census.padding)
+        if model.padding:
+            notices += ("The even border or fill around the picture was left out.",)
+        return replace(model, notices=notices)
+
+    def with_padding(self, padding: Padding | None) -> Self:
+        """The model for an image with this padding. White padding beside glass counts as glass."""
+        if padding and padding.level > 250:
+            (white,) = self.classifier.classify(self.features(np.full((3, 1), 255, np.float32)))
+            padding = None if is_glass(self.palette.T)[white] else padding
+        return replace(self, padding=padding)
 
 
 class Method(Protocol):
     """A way to segment: ``HueIntensity`` or ``LowFrequency``."""
+
+    @property
+    def published(self) -> bool: ...
 
     def fit(self, image: AnyArray | Slide, mask: AnyArray | None = None) -> Model: ...
 

@@ -1,15 +1,17 @@
 """``segment``: fit and predict in one call, with everything else that the result can show."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.types import AnyArray, Array
+from napari_hueseg.base.types import AnyArray, Array, PixelSize
 from napari_hueseg.methods import maps
+from napari_hueseg.methods.areas import Row, area_rows, count_labels
 from napari_hueseg.methods.fuzzy import Fuzzy
 from napari_hueseg.methods.hue_intensity import HueIntensity, HueIntensityModel
 from napari_hueseg.methods.model import Method, Model
 from napari_hueseg.methods.regions import find_regions
+from napari_hueseg.pixels.slide import Slide
 from napari_hueseg.pixels.source import Source
 
 
@@ -22,9 +24,11 @@ class Segmentation:
     """
 
     model: Model
-    source: Source
-    #: uint8 (..., H, W): classes from 1, dark to light; 0 is masked out, transparent or NaN.
-    labels: AnyArray
+    source: Source = field(repr=False)
+    #: uint8 (..., H, W): classes from 1, dark to light; 0 is masked, transparent, NaN or fill.
+    labels: AnyArray = field(repr=False)
+    #: Micrometres per pixel, if the image was a ``Slide`` that has a scale.
+    pixel_size: PixelSize = None
 
     @property
     def palette(self) -> Array:
@@ -76,6 +80,19 @@ class Segmentation:
         """Boolean lines between the classes."""
         return self.source.run(maps.borders(self.model))
 
+    def areas(self, pixel_size: PixelSize = None) -> list[Row]:
+        """Measure the classes. A ``pixel_size`` in micrometres replaces a slide's own.
+
+        Returns
+        -------
+        list of dict
+            For each class its "class" name, "colour", "pixels", "area mm2" (NaN with no pixel
+            size) and "share %" of the labelled pixels.
+        """
+        labels = self.source.map(self.model.labeller) if self.source.lazy else self.labels
+        size = self.pixel_size if pixel_size is None else pixel_size
+        return area_rows(count_labels(labels), self.palette, size)
+
     def regions(self, coarseness: float = 1.0) -> Array:
         """Connected regions numbered from 1, with slivers and splits by shading merged away.
 
@@ -91,7 +108,7 @@ class Segmentation:
 
 
 def segment(
-    image: AnyArray,
+    image: AnyArray | Slide,
     method: Method | Model | None = None,
     mask: AnyArray | None = None,
     *,
@@ -101,15 +118,34 @@ def segment(
 
     Parameters
     ----------
-    image
-        (..., H, W, 3|4) colours or (H, W) grey, of any number type, in memory or lazy. Leading
-        axes are a stack, whose planes share one model.
-    method
-        ``HueIntensity()``, the default, or ``LowFrequency()``, or a model that one has fitted.
-    mask
-        (H, W) or (..., H, W). Pixels where it is 0 are left out of the fit and labelled 0.
-    white
-        The value that means full brightness. By default it is judged from the image.
+    image : (..., H, W, 3|4) or (H, W) array, or Slide
+        Colours or grey of any number type, in memory or lazy, or what ``open_image`` returns.
+        Leading axes are a stack, whose planes share one model.
+    method : HueIntensity, LowFrequency or Model, optional
+        ``HueIntensity()`` by default. A model that has been fitted is applied as it is.
+    mask : (H, W) or (..., H, W) array, optional
+        Pixels where it is 0 are left out of the fit and labelled 0. Give ``find_section(image)``
+        to segment only the tissue.
+    white : float, optional
+        The value that means full brightness. By default a model's own, or judged from the image.
+
+    Returns
+    -------
+    Segmentation
+        The (..., H, W) labels, the model, and the maps that explain them.
+
+    See Also
+    --------
+    HueIntensity, LowFrequency : The two methods, with their papers.
+
+    Examples
+    --------
+    >>> from napari_hueseg.samples import stained_section
+    >>> result = segment(stained_section())
+    >>> result.labels.shape
+    (512, 512)
+    >>> [row["class"] for row in result.areas()]
+    ['class 1', 'class 2', 'class 3']
     """
     method = HueIntensity() if method is None else method
     if isinstance(method, type) or not (isinstance(method, Model) or hasattr(method, "fit")):
@@ -119,4 +155,5 @@ def segment(
     else:
         source = Source.of(image, mask, white)
     model = method if isinstance(method, Model) else method.fit(source)
-    return Segmentation(model, source, source.run(model.labeller))
+    size = image.pixel_size if isinstance(image, Slide) else None
+    return Segmentation(model, source, source.run(model.labeller), size)

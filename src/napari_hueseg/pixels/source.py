@@ -35,6 +35,9 @@ class Source:
     white: float
     mask: AnyArray | None = None
 
+    def __repr__(self) -> str:
+        return f"<Source of shape {self.shape}>"
+
     @classmethod
     def of(
         cls, image: AnyArray | Slide, mask: AnyArray | None = None, white: float | None = None
@@ -86,6 +89,11 @@ class Source:
         """A window as an image of its own, in memory."""
         mask = None if self.mask is None else self.mask_in(window)
         return Source(cut(self.data, window), self.white, mask)
+
+    def in_memory(self) -> "Source":
+        """The whole image and its mask, read once for several filters."""
+        mask = None if self.mask is None else np.asarray(self.mask)
+        return Source(np.asarray(self.data), self.white, mask)
 
     def mask_in(self, window: Window) -> Array:
         """(h, w) booleans: which pixels of a window the mask lets through."""
