@@ -6,7 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import napari_hueseg as hs
-from napari_hueseg.measure import masks
+from napari_hueseg.measure.bone import measure_labels
+from napari_hueseg.measure.results import indices_of, pooled
+from napari_hueseg.measure.roles import Roles
+from napari_hueseg.pixels.lazy import LazyArray
 from napari_hueseg.pixels.polygons import Roi
 
 Y, X = np.indices((400, 400)) + 0.5
@@ -70,11 +73,83 @@ def test_a_seam_one_pixel_wide():
     assert found["O.Ar/B.Ar"] == pytest.approx(100 / 101)
 
 
-def test_tiles_change_no_index(section, monkeypatch):
-    bone, seams = section.truth == 1, section.truth == 2
-    untiled = hs.measure_bone(bone, 2, osteoid=seams)
-    monkeypatch.setattr(masks, "BLOCK", (61, 97))
-    assert hs.measure_bone(da.from_array(bone, 100), 2, osteoid=seams) == untiled
+@pytest.mark.parametrize("roi", [None, Roi("disc", shapely.Point(250, 260).buffer(200))])
+def test_tiles_change_no_index(section, small_blocks, roi):
+    bone, options = section.truth == 1, {"osteoid": section.truth == 2, "thickness": True}
+    untiled = hs.measure_bone(bone, (2, 2.3), roi, **options)
+    small_blocks()
+    assert hs.measure_bone(da.from_array(bone, 100), (2, 2.3), roi, **options) == untiled
+
+
+def lined_disc():
+    """Bone of radius 100, with osteoid on a quarter, cells on a sixth, and other all around."""
+    radius, turn = np.hypot(Y - 200, X - 200), np.arctan2(Y - 200, X - 200) / (2 * np.pi) % 1
+    seam = (radius > 90) & (radius < 100) & (turn < 1 / 4)
+    cells = (radius < 108) & (turn > 0.4) & (turn < 0.4 + 1 / 6)
+    return np.select([seam, radius < 100, cells], [2, 1, 3], 4).astype(np.uint8)
+
+
+LINED = Roles(1, 2, 4), ("bone", "osteoid", "TRAP", "other")
+
+
+def test_the_shares_of_the_surface():
+    found = measure_labels(lined_disc(), *LINED, 2, obliquity=1.25)
+    around, seam = 0.4 * np.pi, np.pi * (0.2**2 - 0.18**2) / 4
+    expected = {"O.Pm/B.Pm": 25, "Md.Pm": 0.75 * around, "Md.Ar": np.pi * 0.2**2 - seam}
+    expected |= {"contact of TRAP": 100 / 6, "O.Ar": seam, "O.Wi": 19, "O.Th": 19 / 1.25}
+    assert {key: found[key] for key in expected} == pytest.approx(expected, rel=0.01)
+    assert [key for key in found if key.startswith("contact")] == ["contact of TRAP"]
+
+
+def test_without_bone_there_are_only_areas():
+    found = measure_labels(lined_disc(), Roles(0, 0, 4), "abcd", 5, obliquity=1.2)
+    assert list(found) == ["T.Ar", *(f"{k} of {n}" for n in "abcd" for k in ("area", "share"))]
+    assert sum(found[f"share of {name}"] for name in "abcd") == pytest.approx(100)
+
+
+def test_an_unscanned_area_is_neither_tissue_nor_surface():
+    labels = (2 - bars()).astype(np.uint8)
+    labels[100:300] = 0
+    found = measure_labels(labels, Roles(1, 0, 2), (), 5)
+    assert [found[key] for key in ("T.Ar", "B.Ar", "B.Pm")] == pytest.approx([2, 0.4, 8])
+
+
+def test_pooled_halves_give_the_whole():
+    labels, options = lined_disc(), {"obliquity": 1.2, "thickness": [1, 3]}
+    labels[:20, :300] = 1
+    halves = [measure_labels(labels, *LINED, 2, roi, **options) for roi in (X < 150, X > 150)]
+    entire = measure_labels(labels, *LINED, 2, **options)
+    assert pooled(halves, 1.2) == pytest.approx(entire, rel=0.005)
+    assert indices_of(entire.sums, True, 1.2) == entire
+
+
+def test_pooling_drops_what_a_field_lacks_and_refuses_mixed_units():
+    plain = hs.measure_bone(bars(), 5)
+    assert list(pooled([hs.measure_bone(bars(), 5, thickness=True), plain])) == list(plain)
+    with pytest.raises(hs.HuesegError, match="pixel size"):
+        pooled([plain, hs.measure_bone(bars())])
+
+
+def test_only_the_blocks_of_the_roi_are_read():
+    read = []
+
+    def compute(window):
+        read.append(window)
+        return np.full(window.shape, 2, np.uint8)
+
+    labels = LazyArray((100_000, 100_000), np.dtype(np.uint8), compute)
+    corners = shapely.box(0, 0, 100, 100) | shapely.box(20_000, 9000, 20_100, 9100)
+    assert measure_labels(labels, Roles(1, 0, 2), (), None, Roi("", corners))["T.Ar"] == 20_000
+    assert sum(np.prod(window.shape) for window in read) < 30_000
+
+
+def test_options_that_cannot_be_met():
+    with pytest.raises(hs.HuesegError, match="from 1 to 4, not 5"):
+        measure_labels(lined_disc(), *LINED, 2, thickness=[5])
+    with pytest.raises(hs.HuesegError, match="role of bone"):
+        measure_labels(lined_disc(), Roles(0, 0, 4), "abcd", 2, cortex=True)
+    with pytest.raises(hs.HuesegError, match="obliquity"):
+        hs.measure_bone(bars(), obliquity=0.5)
 
 
 def test_no_bone_gives_zero_areas_and_no_widths():
@@ -88,6 +163,7 @@ def test_no_bone_gives_zero_areas_and_no_widths():
     [
         ((np.arange(9).reshape(3, 3),), "several non-zero"),
         ((np.ones((3, 3, 3)),), "shape"),
+        ((np.full((3, 3), "a"),), "numbers"),
         ((np.ones((3, 3)), -1), "pixel size"),
         ((np.ones((3, 3)), 1, np.ones((4, 3))), "roi must have"),
     ],

@@ -114,17 +114,19 @@ class PixelCleanup(NamedTuple):
 
 def _close_cracks(labels: Array, roles: Roles, width: int) -> None:
     """Fill the long gaps up to this width that run beside thick bone."""
-    bone, flank = Bits.of(roles.is_bone(labels)), CRACK_FLANK * width // 2
+    # With a margin of marrow, so that the gap between bone and the frame is no crack.
+    bone, flank = Bits.of(np.pad(roles.is_bone(labels), width)), CRACK_FLANK * width // 2
     narrow = ~bone & ~(~bone).opened(width + 1)
     cracks = (narrow & bone.shrunk(flank).grown(flank + 2 * width)).mask()
     length = CRACK_LENGTH * width
     repaint_small(cracks, True, length**2, length, 0, cracks.view(np.uint8))
-    places = np.flatnonzero(cracks)
-    fill = np.full(len(places), roles.bone, np.uint8)
+    rows, columns = np.divmod(np.flatnonzero(cracks), cracks.shape[1])
+    places = rows - width, columns - width
+    fill = np.full(len(rows), roles.bone, np.uint8)
     if roles.osteoid:
         in_seam = ~Bits.of(labels != roles.osteoid).opened(width + 1)
-        fill[in_seam.mask().ravel()[places]] = roles.osteoid
-    labels.flat[places] = fill * (labels.flat[places] != 0)
+        fill[in_seam.mask()[places]] = roles.osteoid
+    labels[places] = fill * (labels[places] != 0)
 
 
 def _keep_seams(labels: Array, roles: Roles, width: int, depth: int) -> None:

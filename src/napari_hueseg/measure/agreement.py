@@ -98,7 +98,10 @@ def agreement(
     their_roles = roles._replace(
         osteoid=roles.osteoid * (roles.osteoid in classes), fat=roles.fat * (roles.fat in classes)
     )
-    their_size = scaled(pixel_size or 1, shape, theirs.shape)
+    their_size = scaled(pixel_size, shape, theirs.shape)
+    if pixel_size is None and theirs.shape != tuple(shape):
+        # Lengths are then in the labels' pixels, which must not pass for a fat cell's micrometres.
+        their_size, their_roles = scaled(1, shape, theirs.shape), their_roles._replace(fat=0)
     sums = measure_labels(theirs, their_roles, names, their_size, their_roi, base or shape).sums
     # What was not traced has no area to compare. Without traced osteoid, bone includes it.
     compared = {names[label - 1] for label in classes if label != roles.background}

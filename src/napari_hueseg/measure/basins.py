@@ -12,24 +12,28 @@ NECK = 0.9
 BRANCH = 0.35
 
 
-def split_at_necks(depth: Array, noise: float) -> tuple[Array, Array]:
+def split_at_necks(depth: Array, noise: float, widest: float) -> tuple[Array, Array]:
     """The (H, W) part of each pixel, or -1 where depth is 0, and each part's deepest pixel.
 
-    The latter are (n,) indices into the flattened array. A dip of under ``noise`` is no neck.
+    The latter are (n,) indices into the flattened array. A dip of under ``noise`` is no neck,
+    and branches are cut off the parts that are up to ``widest`` across.
     """
-    parts, peaks = _climb(depth)
+    parts, peaks = _climb(depth, noise / 2, BRANCH * widest / 2)
     pairs, levels = _passes(parts, depth)
     order = np.argsort(-levels, kind="stable")
     return parts, _merge(parts, peaks, depth.ravel()[peaks], pairs, levels, order, noise)
 
 
 @kernel
-def _climb(depth: Array) -> tuple[Array, Array]:
-    """The peak that each pixel reaches by always going to its deepest neighbour."""
+def _climb(depth: Array, least_gain: float, shallow: float) -> tuple[Array, Array]:
+    """The peak that each pixel reaches by always going to its deepest neighbour.
+
+    A ``shallow`` ridge that is almost level counts as a row of peaks, so that a branch can be cut.
+    """
     height, width = depth.shape
     uphill = np.full(height * width, -1, np.int32)
     parts = np.full(height * width, -1, np.int32)
-    peaks, count = np.empty(height * width // 2 + 1, np.int32), 0
+    peaks, count = np.empty(height * width, np.int32), 0
     for y in range(height):
         for x in range(width):
             if depth[y, x] == 0:
@@ -39,6 +43,8 @@ def _climb(depth: Array) -> tuple[Array, Array]:
                 for u in range(max(x - 1, 0), min(x + 2, width)):
                     if depth[v, u] > best:
                         best, place = depth[v, u], v * width + u
+            if best < min(depth[y, x] + least_gain, shallow):
+                place = y * width + x
             uphill[y * width + x] = place
             if place == y * width + x:
                 parts[place], peaks[count] = count, place

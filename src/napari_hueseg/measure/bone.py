@@ -1,5 +1,6 @@
 """Two-dimensional bone histomorphometry, under the ASBMR names."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,14 +22,14 @@ from napari_hueseg.measure.masks import (
 from napari_hueseg.measure.results import Measurements, check_obliquity, indices_of
 from napari_hueseg.measure.roles import Roles
 from napari_hueseg.measure.thickness import thickness_sums
-from napari_hueseg.pixels.lazy import cut
+from napari_hueseg.pixels.lazy import BLOCK, cut
 from napari_hueseg.pixels.slide import sides
 from napari_hueseg.pixels.windows import Window
 
 __all__ = ["Measurements", "check_obliquity", "indices_of", "measure_bone", "measure_labels"]
 
-#: Labels in memory cost nothing to read, so small blocks keep every thread busy.
-_BLOCK_IN_MEMORY = (512, 4096)
+#: For labels in memory and for a small ROI, where large blocks would leave threads idle.
+SMALL_BLOCK = (1024, 4096)
 
 
 def measure_bone(
@@ -142,7 +143,8 @@ def _plain_sums(
         counted = inside if outer == window else region.inside(outer)
         return perimeter.tally(part, codes, counted, window.within(outer)[:4], height / width)
 
-    tallies = region.map(of_block, _BLOCK_IN_MEMORY if in_memory else None)
+    small = in_memory or math.prod(region.extent.shape) <= math.prod(BLOCK)
+    tallies = region.map(of_block, SMALL_BLOCK if small else BLOCK)
     counts, edges = sum(tallies, np.zeros((2, 256), np.int64))
     counts[0] = 0
     areas, lengths = counts * (height * width), edges * (perimeter.UNIT * width)

@@ -16,7 +16,18 @@ from napari_hueseg.base.types import AnyArray, Array, PixelSize
 from napari_hueseg.measure.basins import split_at_necks
 from napari_hueseg.measure.distance import depth_of
 from napari_hueseg.measure.masks import AnyRoi, Region, one_class
-from napari_hueseg.measure.objects import CUT, FIRST, PIXELS, as_rows, ellipse_axes, run_moments
+from napari_hueseg.measure.objects import (
+    BOTTOM,
+    CUT,
+    FIRST,
+    LEFT,
+    PIXELS,
+    RIGHT,
+    TOP,
+    as_rows,
+    ellipse_axes,
+    run_moments,
+)
 from napari_hueseg.measure.runs import repaint_small
 from napari_hueseg.pixels.lazy import LazyArray, cut
 from napari_hueseg.pixels.slide import mean_side, sides
@@ -37,7 +48,7 @@ FEWEST_PIXELS, MOST_PIXELS = 4, 1024
 _SMOOTH, _SMOOTH_IF_CUT = 0.92, 0.8
 #: It has at most this many times the area of the largest disc within it.
 _SPRAWL = 2.4
-#: At most this share of its outline opens on something that has not the shape of a cell.
+#: At most this share of its outline opens on a tear: a part with a cell's size but not its shape.
 _OPEN = 0.25
 
 
@@ -152,7 +163,6 @@ def _survey(
     mask: AnyArray, pixel_size: PixelSize, region: Region, sizes: _Sizes
 ) -> tuple[Array, int]:
     """The moments of the cells whose centres are in the ROI, and its pixels that are in cells."""
-    height, width = region.shape
 
     def of_tile(window: Window, inside: Array) -> tuple[Array, int]:
         tile = _split(mask, window, pixel_size, sizes)
@@ -160,9 +170,8 @@ def _survey(
             tile.is_cell[tile.parts[window.within(tile.outer).slices]] & inside
         )
         y, x = tile.centres.T
-        # A cell that is deepest on the frame has its centre beyond it.
-        mine = tile.is_cell[:-1] & (y >= max(window.top, 1)) & (y < min(window.bottom, height - 1))
-        mine &= (x >= max(window.left, 1)) & (x < min(window.right, width - 1))
+        mine = tile.is_cell[:-1] & _centred_in_image(tile, region.shape, pixel_size)
+        mine &= (window.top <= y) & (y < window.bottom) & (window.left <= x) & (x < window.right)
         return tile.moments[mine][inside[y[mine] - window.top, x[mine] - window.left]], int(pixels)
 
     found = list(region.map(of_tile, TILE))
@@ -181,18 +190,27 @@ def _split(mask: AnyArray, window: Window, pixel_size: PixelSize, sizes: _Sizes)
     fleck = sizes.fleck / mean_side(pixel_size)
     repaint_small(walls, True, int(np.pi / 4 * fleck**2), int(2 * fleck), 0, walls.view(np.uint8))
     depth = depth_of(~walls, height, width, sizes.longest)
-    parts, peaks = split_at_necks(depth, max(height, width) / 2)
+    parts, peaks = split_at_necks(depth, max(height, width) / 2, sizes.longest)
     runs, owners = _runs_of_parts(parts)
     moments = run_moments(runs, owners, len(peaks), outer.top, outer.left, *mask.shape)
     area, (length, breadth) = moments[:, PIXELS] * height * width, ellipse_axes(moments, pixel_size)
     smooth = np.where(moments[:, CUT], _SMOOTH_IF_CUT, _SMOOTH)
     shaped = area >= smooth * np.pi / 4 * length * breadth
     shaped &= (area <= _SPRAWL * np.pi * depth.ravel()[peaks] ** 2) & (length <= sizes.longest)
-    shaped &= _diameters(moments, pixel_size) >= sizes.smallest
-    outline, opening = _outlines(parts, shaped)
-    is_cell = shaped & (opening <= _OPEN * outline) & (outline > 0)
+    large = _diameters(moments, pixel_size) >= sizes.smallest
+    outline, opening = _outlines(parts, large & ~shaped)
+    is_cell = large & shaped & (opening <= _OPEN * outline) & (outline > 0)
     centres = np.stack(np.divmod(peaks, parts.shape[1]), 1) + np.array([outer.top, outer.left])
     return _Tile(outer, parts, np.append(is_cell, False), moments, centres)
+
+
+def _centred_in_image(tile: _Tile, shape: tuple[int, ...], pixel_size: PixelSize) -> Array:
+    """A round part that one side of the frame cuts is centred inside if over half of it shows."""
+    first, last = tile.moments[:, [TOP, LEFT]], tile.moments[:, [BOTTOM, RIGHT]]  # (n, 2)
+    extent, touches = (last - first) * sides(pixel_size), (first == 0) | (last == shape)
+    mostly_shown = (~touches | (2 * extent > extent[:, ::-1])).all(axis=1)
+    deepest_inside = ((tile.centres > 0) & (tile.centres + 1 < shape)).all(axis=1)
+    return np.where(touches.all(axis=1), deepest_inside, mostly_shown)
 
 
 def _diameters(moments: Array, pixel_size: PixelSize) -> Array:
@@ -216,10 +234,10 @@ def _runs_of_parts(parts: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def _outlines(parts: Array, shaped: Array) -> tuple[Array, Array]:
-    """Each part's number of pixel edges, and how many of them face a part that is not shaped."""
+def _outlines(parts: Array, is_tear: Array) -> tuple[Array, Array]:
+    """Each part's number of pixel edges, and how many of them face a tear."""
     height, width = parts.shape
-    outline, opening = np.zeros(len(shaped), np.int64), np.zeros(len(shaped), np.int64)
+    outline, opening = np.zeros(len(is_tear), np.int64), np.zeros(len(is_tear), np.int64)
     for y in range(height):
         for x in range(width):
             here = parts[y, x]
@@ -228,5 +246,5 @@ def _outlines(parts: Array, shaped: Array) -> tuple[Array, Array]:
                     for mine, other in ((here, there), (there, here)):
                         if mine >= 0:
                             outline[mine] += 1
-                            opening[mine] += other >= 0 and not shaped[other]
+                            opening[mine] += other >= 0 and is_tear[other]
     return outline, opening

@@ -51,11 +51,20 @@ class Region(NamedTuple):
     def map(
         self, function: Callable[[Window, Array], R], block: tuple[int, int] | None = None
     ) -> Iterator[R]:
-        """``function(window, inside)`` of each block that the ROI touches, row by row."""
+        """``function(window, inside)`` of the box around the ROI's part of each block, row by row."""
 
         def of_block(window: Window) -> list[R]:
             inside = self.inside(window)
-            return [function(window, inside)] if inside.any() else []
+            if self.mask is None:
+                return [function(window, inside)]
+            rows, columns = (np.flatnonzero(inside.any(axis)).tolist() for axis in (1, 0))
+            if not rows:
+                return []
+            top, left = window.top, window.left
+            box = Window(
+                top + rows[0], top + rows[-1] + 1, left + columns[0], left + columns[-1] + 1
+            )
+            return [function(box, np.ascontiguousarray(inside[box.within(window).slices]))]
 
         blocks = self.extent.split(block or BLOCK) if all(self.extent.shape) else []
         for results in thread_map(of_block, blocks):

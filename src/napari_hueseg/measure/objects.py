@@ -13,7 +13,7 @@ from napari_hueseg.pixels.lazy import cut
 from napari_hueseg.pixels.slide import sides
 from napari_hueseg.pixels.windows import Window
 
-MAX_OBJECTS = 5_000_000
+MAX_OBJECTS = 2_000_000
 
 #: The columns of a table of moments. Up to XY they add when pieces join. The next three take the
 #: least value and the last three the greatest. FIRST is the first pixel's place in reading order.

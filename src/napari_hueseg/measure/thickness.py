@@ -20,7 +20,7 @@ FIRST_HALO = 256
 #: Pixels around a disc's centre whose depths must be right as well.
 _MARGIN = 4
 #: Where depth climbs as steeply as this, a pixel's disc lies within its neighbour's.
-_STEEP = 0.97
+_STEEP = 0.93
 #: Thicknesses are tallied in whole steps of a pixel's side, so that tiles do not change the sums.
 _STEPS = 32
 
