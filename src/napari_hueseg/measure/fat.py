@@ -170,7 +170,7 @@ def _survey(
             tile.is_cell[tile.parts[window.within(tile.outer).slices]] & inside
         )
         y, x = tile.centres.T
-        mine = tile.is_cell[:-1] & _centred_in_image(tile, region.shape, pixel_size)
+        mine = tile.is_cell[:-1] & _centred_in_image(tile.moments, region.shape, pixel_size)
         mine &= (window.top <= y) & (y < window.bottom) & (window.left <= x) & (x < window.right)
         return tile.moments[mine][inside[y[mine] - window.top, x[mine] - window.left]], int(pixels)
 
@@ -204,13 +204,13 @@ def _split(mask: AnyArray, window: Window, pixel_size: PixelSize, sizes: _Sizes)
     return _Tile(outer, parts, np.append(is_cell, False), moments, centres)
 
 
-def _centred_in_image(tile: _Tile, shape: tuple[int, ...], pixel_size: PixelSize) -> Array:
-    """A round part that one side of the frame cuts is centred inside if over half of it shows."""
-    first, last = tile.moments[:, [TOP, LEFT]], tile.moments[:, [BOTTOM, RIGHT]]  # (n, 2)
+def _centred_in_image(moments: Array, shape: tuple[int, ...], pixel_size: PixelSize) -> Array:
+    """Whether over half of each round part shows, or in a corner of the frame over a quarter."""
+    first, last = moments[:, [TOP, LEFT]], moments[:, [BOTTOM, RIGHT]]  # (n, 2)
     extent, touches = (last - first) * sides(pixel_size), (first == 0) | (last == shape)
     mostly_shown = (~touches | (2 * extent > extent[:, ::-1])).all(axis=1)
-    deepest_inside = ((tile.centres > 0) & (tile.centres + 1 < shape)).all(axis=1)
-    return np.where(touches.all(axis=1), deepest_inside, mostly_shown)
+    over_a_quarter = moments[:, PIXELS] > np.pi / 4 * (last - first).prod(axis=1)
+    return np.where(touches.all(axis=1), over_a_quarter, mostly_shown)
 
 
 def _diameters(moments: Array, pixel_size: PixelSize) -> Array:

@@ -51,7 +51,7 @@ class Region(NamedTuple):
     def map(
         self, function: Callable[[Window, Array], R], block: tuple[int, int] | None = None
     ) -> Iterator[R]:
-        """``function(window, inside)`` of the box around the ROI's part of each block, row by row."""
+        """``function(window, inside)`` of the box around each block's part of the ROI, in rows."""
 
         def of_block(window: Window) -> list[R]:
             inside = self.inside(window)
