@@ -5,6 +5,7 @@ import secrets
 import shutil
 import time
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -30,8 +31,10 @@ def whole_file(path: AnyPath) -> Iterator[Path]:
     try:
         draft = scratch / final.name
         yield draft
-        for written in [draft, *draft.rglob("*")] if draft.is_dir() else [draft]:
-            _flush(written)
+        if draft.is_dir():
+            with ThreadPoolExecutor(16) as pool:  # a disk commits many files as quickly as one
+                list(pool.map(_flush, draft.rglob("*")))
+        _flush(draft)
         if draft.is_dir() and final.is_dir():
             _swap_folders(draft, final)
         else:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from napari_hueseg.base.threads import thread_map
-from napari_hueseg.base.types import AnyArray
+from napari_hueseg.base.threads import THREADS, thread_map
+from napari_hueseg.base.types import AnyArray, Array
 from napari_hueseg.pixels.lazy import BLOCK, cut
 from napari_hueseg.pixels.resample import halvings
 from napari_hueseg.pixels.windows import Window, grid
@@ -13,6 +13,8 @@ from napari_hueseg.pixels.windows import Window, grid
 TILE = 512
 #: How many times a block can be halved and still be whole tiles.
 _HALVINGS = (BLOCK[0] // TILE).bit_length() - 1
+#: Enough that no thread waits long for the last one to finish.
+_JOBS_PER_THREAD = 10
 
 
 def level_shapes(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
@@ -37,13 +39,31 @@ def fill(
         part = cut(pixels, window)
         for depth, level in enumerate(levels[: _HALVINGS + 1]):
             if depth:
-                part = np.ascontiguousarray(part[::2, ::2])
+                part = _halved(part)
             if depth >= first:
                 top, left = window.top >> depth, window.left >> depth
                 rows, columns = part.shape[:2]
                 level[Window(top, top + rows, left, left + columns, window.plane).key] = part
 
-    for _ in thread_map(of_block, grid(shape, BLOCK)):
+    def of_column(column: Window) -> None:
+        for window in column.split(BLOCK):
+            of_block(window)
+
+    # A thread that goes down a column has just decoded the tiles under its next block's halo.
+    run = min(max(len(grid(shape, BLOCK)) // (_JOBS_PER_THREAD * THREADS), 1), 8)
+    for _ in thread_map(of_column, grid(shape, (run * BLOCK[0], BLOCK[1]))):
         pass
     if len(levels) > _HALVINGS + 1:
         fill(levels[_HALVINGS:], levels[_HALVINGS], level_shapes(shape)[_HALVINGS], first=1)
+
+
+def _halved(part: Array) -> Array:
+    """Every second pixel of every second row."""
+    if (
+        part.dtype == np.uint8
+        and part.ndim == 2
+        and part.flags.c_contiguous
+        and not part.shape[1] % 2
+    ):
+        return part[::2].view("<u2").astype(np.uint8)  # the first byte of each pair, twice as quick
+    return np.ascontiguousarray(part[::2, ::2])

@@ -228,5 +228,5 @@ def _colours(
         return pixels
     alpha = np.full(window.shape, opaque, pixels.dtype)
     for part in tiff_tiles.unscanned(pages[0], window):
-        alpha[part.slices] = 0
+        alpha[part] = 0
     return np.dstack([pixels, alpha])

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 import numpy as np
-from cachetools import LRUCache, cached
+from cachetools import FIFOCache
 from tifffile import COMPRESSION, PHOTOMETRIC
 
 from napari_hueseg.base.errors import HuesegError
@@ -23,6 +23,12 @@ _CACHE_BYTES = 16 << 20
 _JPEG_2000 = (COMPRESSION.APERIO_JP2000_YCBC, COMPRESSION.JPEG2000, COMPRESSION.JPEG_2000_LOSSY)
 #: In a bare JPEG 2000 stream: how it starts, and the second component's horizontal subsampling.
 _STREAM_START, _SUBSAMPLING = b"\xff\x4f\xff\x51", 46
+
+_Slices = tuple[slice, slice]
+_cache: FIFOCache[tuple[int, int], tuple[Page, Array]] = FIFOCache(
+    THREADS * _CACHE_BYTES, getsizeof=lambda entry: entry[1].nbytes
+)
+_cache_lock = threading.Lock()
 
 
 def segment_shape(page: Page) -> tuple[int, int]:
@@ -62,29 +68,25 @@ def is_encoded(page: Page) -> bool:
 def samples(page: Page, window: Window) -> Array:
     """(h, w, samples) of one page."""
     first, path = page.keyframe, page.parent.filehandle.path
-    rows, columns = segment_shape(first)
     planes, _, height, width, interleaved = first.shaped
     if not first.is_tiled and first.is_final:
         dtype, shape = first.dtype.newbyteorder(page.parent.byteorder), (planes, height, width, -1)
         mapped = np.memmap(path, dtype, "r", page.dataoffsets[0], (first.size,)).reshape(shape)
         return np.concatenate(np.asarray(mapped)[:, *window.slices], axis=2, dtype=first.dtype)
-    out = np.empty((*window.shape, planes, interleaved), first.dtype)
-    per_plane = math.prod(first.chunked) // planes
+    out = np.empty((planes, *window.shape, interleaved), first.dtype)
+    per_plane, sizes = math.prod(first.chunked) // planes, page.databytecounts
+    parts = _parts(first, window)
     with Path(path).open("rb", buffering=0) as file:
-        for (part, place), plane in itertools.product(_segments(first, window), range(planes)):
-            target = out[*part.within(window).slices, plane]
-            if page.databytecounts[index := plane * per_plane + place]:
-                corner = Window(part.top // rows * rows, 0, part.left // columns * columns, 0)
-                target[:] = _decoded(page, index, file)[1][part.within(corner).slices]
-            else:
-                target[:] = 0
-    return out.reshape(*window.shape, -1)
+        for plane, (place, target, source) in itertools.product(range(planes), parts):
+            index = plane * per_plane + place
+            out[plane][target] = _cached(page, index, file)[source] if sizes[index] else 0
+    return out[0] if planes == 1 else np.concatenate(out, axis=2)
 
 
-def unscanned(page: Page, window: Window) -> list[Window]:
+def unscanned(page: Page, window: Window) -> list[_Slices]:
     """The parts of a window, counted from its corner, for which a scanner has stored no tile."""
-    parts = _segments(page.keyframe, window)
-    return [part.within(window) for part, index in parts if not page.databytecounts[index]]
+    parts = _parts(page.keyframe, window)
+    return [target for index, target, _ in parts if not page.databytecounts[index]]
 
 
 def scanned_corner(page: Page) -> tuple[int, int]:
@@ -95,30 +97,48 @@ def scanned_corner(page: Page) -> tuple[int, int]:
     return int(y.min()) * rows, int(x.min()) * columns
 
 
-def _segments(page: Page, window: Window) -> list[tuple[Window, int]]:
-    """The parts of a window that lie in one tile or strip each, and its index."""
+def _parts(page: Page, window: Window) -> list[tuple[int, _Slices, _Slices]]:
+    """Each tile or strip under a window: its index, and what they share in the window and in it."""
     rows, columns = segment_shape(page)
-    across = -(-page.imagewidth // columns)
-    parts = window.split((rows, columns))
-    return [(part, part.top // rows * across + part.left // columns) for part in parts]
+    per_row = -(-page.imagewidth // columns)
+    down = _spans(window.top, window.bottom, rows)
+    across = _spans(window.left, window.right, columns)
+    return [(y[0] * per_row + x[0], (y[1], x[1]), (y[2], x[2])) for y in down for x in across]
 
 
-@cached(
-    LRUCache(THREADS * _CACHE_BYTES, getsizeof=lambda entry: entry[1].nbytes),
-    key=lambda page, index, _file: (id(page), index),
-    lock=threading.Lock(),
-)
-def _decoded(page: Page, index: int, file: IO[bytes]) -> tuple[Page, Array]:
-    """A tile or strip, with its page, whose id must stay taken for as long as it is in a key."""
+def _spans(start: int, stop: int, side: int) -> list[tuple[int, slice, slice]]:
+    """``_parts`` along one axis."""
+    found = []
+    for corner in range(start // side * side, stop, side):
+        low, high = max(corner, start), min(corner + side, stop)
+        in_window, in_tile = slice(low - start, high - start), slice(low - corner, high - corner)
+        found.append((corner // side, in_window, in_tile))
+    return found
+
+
+def _cached(page: Page, index: int, file: IO[bytes]) -> Array:
+    """A tile or strip. The cache holds its page too, whose id must stay taken while it is a key."""
+    with _cache_lock:
+        known = _cache.get((id(page), index))
+    if known is not None:
+        return known[1]
+    pixels = _decoded(page, index, file)
+    if pixels.nbytes <= _cache.maxsize:
+        with _cache_lock:
+            _cache[id(page), index] = page, pixels
+    return pixels
+
+
+def _decoded(page: Page, index: int, file: IO[bytes]) -> Array:
     file.seek(page.dataoffsets[index])
     data = file.read(page.databytecounts[index])
-    pixels = page.keyframe.decode(data, index, jpegtables=page.jpegtables)[0][0]
+    pixels: Array = page.keyframe.decode(data, index, jpegtables=page.jpegtables)[0][0]
     if _stays_ycbcr(page.keyframe, data):
         from PIL import Image
 
         stored = Image.frombytes("YCbCr", pixels.shape[1::-1], pixels.tobytes())
         pixels = np.asarray(stored.convert("RGB"))
-    return page, pixels
+    return pixels
 
 
 def _stays_ycbcr(page: Page, data: bytes) -> bool:
