@@ -191,8 +191,13 @@ def lines(*spans):
             lines((BONE, 9, 12, 50, 99), (BONE, 14, 17, 50, 99), (BONE, 3, 12, 50, 59)),
             11,
         ),
+        (
+            PixelCleanup(0, 0, 0, 0, 4, 2),
+            lines((BONE, 0, 9, 0, 160), (OSTEOID, 9, 13, 60, 76)),
+            16,
+        ),
     ],
-    ids=["lacunae", "specks", "seams", "cracks"],
+    ids=["lacunae", "specks", "seams", "cracks", "short seam"],
 )
 def test_the_halo_covers_the_worst_cases(cleanup, labels, least):
     untiled = cleanup(labels.copy(), 3, ROLES)

@@ -1,10 +1,12 @@
 import dask.array as da
 import numpy as np
 import pytest
+import shapely
 
 import napari_hueseg as hs
 from napari_hueseg.measure.bone import measure_labels
 from napari_hueseg.measure.roles import Roles
+from napari_hueseg.pixels.polygons import Roi
 
 
 def shaft(pixel_size=(2, 2)):
@@ -35,12 +37,13 @@ def test_a_roi_that_cuts_a_pore_counts_its_share(small_blocks):
     slab &= np.hypot(y - 100, x - 600) > 15
     slab[90:96, :20] = False  # open to the frame, so it may be anything
     roi = x < 355
+    box = Roi("", shapely.box(0, 0, 355, 200))
     found = hs.measure_bone(slab, None, roi, cortex=True)
     pore = (np.hypot(y - 100, x - 350) <= 15) & roi
     assert found["Ct.Ar"] == 80 * 355 - 120
     assert found["Ct.Po"] == pytest.approx(100 * pore.sum() / found["Ct.Ar"])
     small_blocks((50, 70))
-    assert hs.measure_bone(da.from_array(slab, 99), None, roi, cortex=True) == found
+    assert hs.measure_bone(da.from_array(slab, 99), None, box, cortex=True) == found
 
 
 def test_holes_that_are_unscanned_or_centred_outside_the_roi_are_no_pores():
@@ -49,6 +52,12 @@ def test_holes_that_are_unscanned_or_centred_outside_the_roi_are_no_pores():
     labels[45:55, 40:50], labels[45:55, 195:215] = 0, 2
     roi = np.indices(labels.shape)[1] < 200
     assert measure_labels(labels, Roles(1, 0, 2), (), 1, roi, cortex=True)["Ct.Po"] == 0
+
+
+def test_a_pore_that_meets_the_marrow_only_at_a_corner_is_enclosed():
+    bone = np.pad(np.ones((40, 40), bool), 5)
+    bone[5, 5] = bone[6:8, 6:8] = False
+    assert hs.measure_bone(bone, cortex=True)["Ct.Po"] == pytest.approx(400 / 1599)
 
 
 def test_no_cortex_unless_asked_and_no_number_without_bone():

@@ -78,6 +78,11 @@ def test_what_is_no_cell(mask):
     np.testing.assert_array_equal(fat_cell_map(mask, 1)[...], mask * NO_CELL)
 
 
+def test_a_cut_cell_must_still_be_smooth_and_a_few_pixels_have_no_shape():
+    assert diameters(disc(45, 200, 50 + 20 * np.cos(4 * np.arctan2(Y - 45, X - 200)))) == []
+    assert diameters(disc(150, 200, 1.6), 10) == []
+
+
 def test_a_bay_of_a_tear_is_no_cell():
     assert diameters(disc(120, 120, 30) | disc(120, 250, 30) | (np.abs(Y - 240) < 50)) != []
     bay = disc(150, 200, 30) | (np.abs(X - 200) > 25) & (np.abs(Y - 150) < 140)
@@ -92,7 +97,7 @@ def test_a_fleck_of_dirt_or_a_thin_tail_changes_little():
 
 def test_cells_on_the_frame_count_by_their_centres_and_have_no_say_in_the_diameter():
     fat = disc(150, 200, 30) | disc(15, 100, 40) | disc(-10, 300, 40) | disc(150, 410, 40)
-    fat |= disc(290, -8, 40) | disc(285, 385, 30)
+    fat |= disc(290, -8, 40) | disc(240, 385, 30)
     found = measure_labels(2 - fat.astype(np.uint8), Roles(0, 0, 2, 1), "ab", 1)
     assert [cell["cut"] for cell in fat_cells(fat, 1)] == [True, False, True]
     assert [found["N.Ad"], found["Ad.Dm"]] == pytest.approx([3, 60], rel=0.01)

@@ -81,6 +81,17 @@ def test_tiled_equals_untiled(seed, small_blocks):
     np.testing.assert_array_equal(lazy, untiled)
 
 
+@pytest.mark.parametrize("radius", [4.6, 7.2, 10.5, 19.5])
+def test_a_single_row_sees_all_of_the_disc_that_covers_it(radius, monkeypatch):
+    monkeypatch.setattr(thickness, "FIRST_HALO", 1)
+    monkeypatch.setattr(thickness, "MAX_RADIUS", 20)
+    y, x = np.indices((100, 100))
+    disc = np.hypot(y - 50.3, x - 50.2) < radius
+    for mask in (disc, disc | (np.abs(x - 50) < 2), np.abs(y - 50) < radius):
+        rows = [thickness_map(mask)[row] for row in range(25, 75)]
+        np.testing.assert_array_equal(rows, local_thickness(mask)[25:75])
+
+
 def test_a_window_of_a_slide_reads_little():
     read = []
 

@@ -205,12 +205,11 @@ def _split(mask: AnyArray, window: Window, pixel_size: PixelSize, sizes: _Sizes)
 
 
 def _centred_in_image(moments: Array, shape: tuple[int, ...], pixel_size: PixelSize) -> Array:
-    """Whether over half of each round part shows, or in a corner of the frame over a quarter."""
+    """Whether over half of each round part shows. In a corner of the frame that cannot be told."""
     first, last = moments[:, [TOP, LEFT]], moments[:, [BOTTOM, RIGHT]]  # (n, 2)
     extent, touches = (last - first) * sides(pixel_size), (first == 0) | (last == shape)
     mostly_shown = (~touches | (2 * extent > extent[:, ::-1])).all(axis=1)
-    over_a_quarter = moments[:, PIXELS] > np.pi / 4 * (last - first).prod(axis=1)
-    return np.where(touches.all(axis=1), over_a_quarter, mostly_shown)
+    return np.asarray(mostly_shown & ~touches.all(axis=1))
 
 
 def _diameters(moments: Array, pixel_size: PixelSize) -> Array:
