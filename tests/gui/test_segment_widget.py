@@ -1,3 +1,4 @@
+import csv
 import threading
 
 import numpy as np
@@ -197,26 +198,39 @@ def test_other_readers_open_our_labels_in_place(viewer, section, tmp_path, name,
     assert opened.units == image.units
 
 
-def test_compare_lays_out_a_grid_and_leaving_restores_the_view(viewer, dock, settle, layer):
-    image, truth = viewer.open_sample("napari-hueseg", "hue_only")
-    camera, grid, widget = viewer.scene.camera, viewer.canvas.grid, dock("Compare")
-    camera.zoom, camera.center = 3, (0, 100, 200)
-    widget.classes.value, widget.reference.value = 2, truth
-    for _ in range(2):
-        widget.run_button.native.click()
-        settle(widget)
-    assert grid.enabled
-    shown = [a.metadata["hueseg_result"] for a in viewer.layers if a.visible]
-    assert shown == ["original", "I", "H", "by both", "by intensity", "by hue", "disagreement"]
-    differ = layer("by hue").data != layer("by intensity").data
-    np.testing.assert_array_equal(layer("disagreement").data, differ)
-    by_intensity, by_hue = (float(widget.dice.native.item(0, i).text()) for i in (1, 2))
-    assert by_intensity < 0.6 < 0.97 < by_hue
-    widget.leave_button.native.click()
-    assert [a for a in viewer.layers if a.visible] == [image]
-    assert (grid.enabled, grid.shape, camera.zoom, camera.center) == (
-        False,
-        (-1, -1),
-        3,
-        (0, 100, 200),
+def test_within_the_section_glass_takes_no_class(viewer, widget, press, layer):
+    slide = hs.samples.bone_slide(size=384)
+    viewer.add_image(slide.image)
+    widget.mask.value = "section"
+    press()
+    expected = hs.segment(slide.image, mask=hs.find_section(slide.image)).labels
+    np.testing.assert_array_equal(layer("classes").data, expected)
+    assert np.mean((expected > 0) == (slide.truth > 0)) > 0.98
+
+
+def test_the_table_has_the_areas_as_painted(
+    viewer, widget, press, settle, layer, section, tmp_path
+):
+    viewer.add_image(section.image, scale=(2, 2), units="um", name="=1+1")
+    press()
+    labels = layer("classes").data
+    assert float(widget.legend.native.item(0, 3).text()) == pytest.approx(
+        4e-6 * (labels == 1).sum(), 1e-3
     )
+    labels[:10, :10] = 9
+    widget.save_table(tmp_path / "a.csv")
+    settle(widget)
+    rows = list(csv.DictReader((tmp_path / "a.csv").read_text("utf-8-sig").splitlines()))
+    assert [int(row["pixels"]) for row in rows] == [(labels == n).sum() for n in (1, 2, 3, 9)]
+    assert (rows[3]["image"], rows[3]["class"], rows[3]["area mm2"]) == (
+        "'=1+1",
+        "class 9",
+        "0.0004",
+    )
+
+
+def test_the_3d_view_gives_way(viewer, press, layer, section):
+    viewer.add_image(section.image)
+    viewer.dims.ndisplay = 3
+    assert "separation" in press()
+    assert layer("H memberships").rgb

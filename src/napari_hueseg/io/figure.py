@@ -97,11 +97,8 @@ def _drawn(comparison: Comparison) -> Image.Image:
         draw.text((middle, top - 16), f"({'abcdef'[index]}) {name}", "black", title, "ms")
         draw.text((middle, top + size[1] + 10), note, "#333333", text, "ma")
 
-    length = _round_length(_PANEL / zoom / 3)
-    left, top = _GAP + max((_PANEL - size[0]) // 2, 0), upper + size[1] + 24
-    draw.rectangle((left, top, left + round(length * zoom) - 1, top + 11), "black")
-    words = _length_in_words(length, calibrated=pixel_size is not None)
-    draw.text((left + length * zoom + 14, top + 6), words, "black", text, "lm")
+    corner = _GAP + (_PANEL - size[0]) // 2, upper + size[1] + 24
+    _draw_scale_bar(draw, corner, zoom, calibrated=pixel_size is not None)
 
     for index, (name, swatches) in enumerate(entries):
         left, top = _GAP + index % 4 * (3 * pitch // 4), legend + index // 4 * _LINE
@@ -182,13 +179,24 @@ def _legend_entries(comparison: Comparison) -> list[tuple[str, list[tuple[int, .
     ]
 
 
+def _draw_scale_bar(
+    draw: ImageDraw.ImageDraw, corner: tuple[int, int], zoom: float, calibrated: bool
+) -> None:
+    """``zoom`` is the figure's pixels to a micrometre, or else to a pixel of the image."""
+    length = _round_length(_PANEL / zoom / 3)
+    (left, top), text = corner, ImageFont.load_default(_TEXT)
+    draw.rectangle((left, top, left + round(length * zoom) - 1, top + 11), "black")
+    place = left + length * zoom + 14, top + 18
+    if not calibrated or length >= 1000:
+        words = f"{length / 1000:g} mm" if calibrated else f"{length:g} pixels"
+        draw.text(place, words, "black", text, "ls")
+    else:  # Pillow's own font has no µ, so a u is given a tail
+        draw.text(place, f"{length:g} um", "black", text, "ls")
+        x = place[0] + text.getlength(f"{length:g} ") + _TEXT / 12
+        draw.rectangle((x, place[1] - _TEXT / 3, x + _TEXT / 16, place[1] + _TEXT / 5), "black")
+
+
 def _round_length(most: float) -> float:
     """The largest 1, 2 or 5 times a power of ten that is at most ``most``."""
     power = 10.0 ** math.floor(math.log10(most))
     return max(step * power for step in (1, 2, 5) if step * power <= most * 1.000001)
-
-
-def _length_in_words(length: float, calibrated: bool) -> str:
-    if not calibrated:
-        return f"{length:g} pixels"
-    return f"{length / 1000:g} mm" if length >= 1000 else f"{length:g} µm"

@@ -33,11 +33,17 @@ def of_colours(
     return LocalFilter(on_tile, lowpass.RADIUS if limit else 0, np.float32, channels)
 
 
-def grades(model: Model, function: Callable[[Array], Array]) -> LocalFilter:
-    """Memberships, one channel for each class, of the colours as the model saw them."""
-    count = len(function(np.zeros((3, 1), np.float32)))
-    local = of_colours(function, (count,), model.steps.lowpass)
+def as_seen(
+    model: Model, function: Callable[[Array], Array], channels: tuple[int, ...] = ()
+) -> LocalFilter:
+    """The same for the colours as a model sees them: low-passed, and without padding."""
+    local = of_colours(function, channels, model.steps.lowpass)
     return local._replace(function=lambda tile: local.function(without(model.padding, tile)))
+
+
+def grades(model: Model, function: Callable[[Array], Array]) -> LocalFilter:
+    """Memberships, one channel for each class."""
+    return as_seen(model, function, (len(function(np.zeros((3, 1), np.float32))),))
 
 
 INTENSITY = of_colours(lambda rgb: hsi.intensity(rgb) / 255)

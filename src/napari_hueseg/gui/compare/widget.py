@@ -1,38 +1,50 @@
 """The Compare widget: intensity, hue and both, side by side in napari's grid."""
 
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 from magicgui.widgets import CheckBox, SpinBox
-from napari.layers import Labels
+from napari import Viewer
+from napari.layers import Labels, Layer
 
-from napari_hueseg.base.types import AnyArray
-from napari_hueseg.gui import controls, views
+from napari_hueseg.base.errors import HuesegError
+from napari_hueseg.gui import controls
 from napari_hueseg.gui.areas import labels_on
+from napari_hueseg.gui.compare import work
 from napari_hueseg.gui.dock import Dock
-from napari_hueseg.gui.inputs import Choice, Picture
+from napari_hueseg.gui.inputs import Choice
 from napari_hueseg.gui.outputs import to_top
+from napari_hueseg.gui.segment.widget import TABLE_FILES, show_flat
+from napari_hueseg.gui.segment.within import mask_maker, within_menu
 from napari_hueseg.gui.views import View
-from napari_hueseg.methods.choice import class_names
-from napari_hueseg.methods.compare import CHANNELS, Comparison, compare
+from napari_hueseg.io.figure import save_figure
+from napari_hueseg.io.tables import save_table
+from napari_hueseg.methods.compare import CHANNELS, Comparison
 from napari_hueseg.methods.hue_intensity import HueIntensity
 from napari_hueseg.methods.model import MAX_CLASSES
-from napari_hueseg.pixels.source import LocalFilter
+from napari_hueseg.pixels.slide import Slide
 
-_ORIGINAL = "original"
+_FIGURE_FILES = "PNG (*.png);;TIFF (*.tif);;PDF (*.pdf);;JPEG (*.jpg)"
+#: A panel's title is its layer's name, so in the grid the layers have short ones.
+_TITLES = {"I": "intensity", "H": "hue"}
 
 
 class CompareWidget(Dock):
     """See what hue and intensity each find."""
 
-    def __init__(self, napari_viewer: Any) -> None:
+    def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer)
-        self._before: list[tuple[Any, str, Any]] = []
-        self._shown: list[Any] = []
+        #: What to set back on leaving: an object, one of its attributes, and the value.
+        self._before: list[tuple[object, str, Any]] = []
+        #: The layers in the grid, and the names that they have outside it.
+        self._shown: dict[Layer, str] = {}
+        self._result: Comparison | None = None
         self.classes = SpinBox(
             label="Classes", value=3, min=1, max=MAX_CLASSES, tooltip="How many classes each finds"
         )
+        self.mask = within_menu(self)
         self.reference = self.menu(
             "Reference", "Labels that you trust, to score against", partial(self.layers_of, Labels)
         )
@@ -42,17 +54,33 @@ class CompareWidget(Dock):
         self.run_button = controls.button("Compare", self.run, "Lay the results out side by side")
         self.leave_button = controls.button("Leave", self.leave, "Go back to your own view")
         self.leave_button.enabled = False
+        self.save_row = controls.group(
+            controls.button(
+                "Save figure…",
+                partial(controls.ask_to_save, self, "Save", _FIGURE_FILES, self.save_figure),
+                "Six titled panels with a legend and a scale bar",
+            ),
+            controls.button(
+                "Save table…",
+                partial(controls.ask_to_save, self, "Save", TABLE_FILES, self.save_table),
+                "The agreement, Dice and areas of the three results",
+            ),
+            row=True,
+        )
         self.agreement, self.dice = controls.table(), controls.table()
         self.agreement.tooltip = "The share of pixels that two results put in the same class"
         self.dice.tooltip = "Overlap of each reference label with its best class: 1 is perfect"
         self.lay_out(
             controls.group(
-                self.image_row, self.classes, self.reference, self.published, labels=True
+                self.image_row, self.classes, self.mask, self.reference, self.published, labels=True
             ),
             controls.group(self.run_button, self.leave_button, row=True),
             self.agreement,
             self.dice,
+            self.save_row,
         )
+        self.image_changed()
+        self.runner.start(work.warm_up, lambda _: None)
 
     def run(self) -> None:
         with self.telling():
@@ -60,28 +88,58 @@ class CompareWidget(Dock):
             picture = choice.picture()
             method = HueIntensity(self.classes.value, published=self.published.value)
             truth = None if reference is None else labels_on(reference, picture.placement)
-            work = partial(_compared, picture, method, truth)
-            self.start(choice, work, lambda found: self._show(choice, *found))
+            job = partial(
+                work.compared, picture, method, truth, mask_maker(self.mask.value, picture)
+            )
+            self.start(choice, job, lambda found: self._show(choice, *found))
+
+    def save_figure(self, path: Path) -> None:
+        """Save the last comparison as a picture, in the format that the extension names."""
+        with self.telling():
+            self.save(path, partial(save_figure, comparison=self._to_save()))
+
+    def save_table(self, path: Path) -> None:
+        """Save the last comparison's figures as CSV."""
+        with self.telling():
+            rows = [{"image": self.chosen().title, **row} for row in self._to_save().table()]
+            self.save(path, partial(save_table, rows=rows))
+
+    def image_changed(self) -> None:
+        self._result, self.save_row.enabled = None, False
+        self.agreement.visible = self.dice.visible = False
 
     def leave(self) -> None:
         """Restore the view. The results stay, as hidden layers."""
         self.runner.cancel()
         # napari lays the grid out again for every change to a layer.
         self.viewer.canvas.grid.enabled = False
-        for layer in self._shown:
-            layer.visible = layer.name_overlay.visible = False
+        self._put_away()
         for outputs in self._outputs.values():
-            outputs.drop(_ORIGINAL)
+            outputs.drop(work.ORIGINAL)
         for owner, name, value in self._before:
             if name != "active" or value in self.viewer.layers:
                 setattr(owner, name, value)
-        self._before, self._shown, self.leave_button.enabled = [], [], False
+        self._before, self.leave_button.enabled = [], False
 
     def closed(self) -> None:
         if self._before:
             self.leave()
 
+    def _to_save(self) -> Comparison:
+        """The last comparison, with the scale that its image has now."""
+        if self._result is None:
+            raise HuesegError("Press Compare first.")
+        size = self.chosen().picture().placement.pixel_size
+        return replace(self._result, slide=Slide(self._result.slide.levels, size))
+
+    def _put_away(self) -> None:
+        for layer, name in self._shown.items():
+            layer.visible = layer.name_overlay.visible = False
+            layer.name = name
+        self._shown = {}
+
     def _show(self, choice: Choice, result: Comparison, panels: list[View]) -> None:
+        show_flat(self.viewer)
         layers, grid = self.viewer.layers, self.viewer.canvas.grid
         self._before = self._before or [
             (owner, name, getattr(owner, name))
@@ -94,12 +152,15 @@ class CompareWidget(Dock):
             for name in names
         ]
         self.leave_button.enabled, grid.enabled = True, False
-        self._shown = [self.outputs(choice).put(panel) for panel in panels]
+        self._put_away()
+        for panel in panels:
+            layer = self.outputs(choice).put(panel)
+            self._shown[layer], layer.name = layer.name, _TITLES.get(panel.role, panel.role)
         to_top(layers, self._shown)  # the grid follows the order of the layers
         for layer in layers:
             layer.visible = layer in self._shown
         for layer in self._shown:
-            layer.name_overlay.visible, layer.name_overlay.font_size = True, 8
+            layer.name_overlay.update({"visible": True, "font_size": 10, "color": "white"})
         grid.stride, grid.shape, grid.enabled = 1, (3, 3), True
         self.viewer.reset_view()
         pairs = [(f"{a} and {b}", f"{share:.1%}") for (a, b), share in result.agreement.items()]
@@ -109,25 +170,5 @@ class CompareWidget(Dock):
             for label in result.dice.get("both", ())
         ]
         controls.fill(self.dice, ("Dice", *CHANNELS), scores, most=8)
+        self._result, self.save_row.enabled = result, True
         self.say(result.model.explanation, *result.model.notices)
-
-
-def _compared(
-    picture: Picture, method: HueIntensity, reference: AnyArray | None
-) -> tuple[Comparison, list[View]]:
-    """The comparison, and its panels row by row."""
-    result, placement = compare(picture.levels[0], method, reference), picture.placement
-    sources = views.pyramid(result.source, picture.levels[1:])
-    colours = views.lazy_levels(sources, LocalFilter(lambda tile: tile.rgb, 0, channels=(3,)))
-    panels = [views.map_view(_ORIGINAL, colours, placement)]
-    panels += views.intensity_and_hue(sources, placement)
-    for panel in panels:
-        views.warmed(panel.levels, (3,) * panel.looks["rgb"])
-    differ = views.class_looks(["hue and intensity disagree"], np.array([[255, 60, 60]]))
-    classes = views.class_looks(class_names(method.n_classes))
-    filters = {f"by {c}": (result.labellers[c], classes) for c in ("both", "intensity", "hue")}
-    filters["disagreement"] = result.disagreement, differ
-    for role, (local, looks) in filters.items():
-        labels = views.ready_levels(sources, local)
-        panels.append(View(role, "labels", labels, placement, looks | {"opacity": 1}))
-    return result, panels

@@ -2,31 +2,43 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from magicgui.widgets import CheckBox, ComboBox, FloatSlider
-from napari.layers import Labels, Shapes
+from napari import Viewer
+from napari.layers import Labels
 
 from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.types import Array
 from napari_hueseg.color.overlay import class_colours
 from napari_hueseg.gui import controls
-from napari_hueseg.gui.areas import mask_of
 from napari_hueseg.gui.dock import Dock
 from napari_hueseg.gui.inputs import Choice, levels_of
 from napari_hueseg.gui.segment import work as segmenting
 from napari_hueseg.gui.segment.plot import Plot
+from napari_hueseg.gui.segment.within import mask_maker, within_menu
 from napari_hueseg.gui.segment.work import Segmented
 from napari_hueseg.gui.views import CLASSES, View
 from napari_hueseg.io.saving import save_labels
+from napari_hueseg.io.tables import save_table
+from napari_hueseg.methods.areas import area_rows, count_labels, square_millimetres
 from napari_hueseg.methods.choice import chosen_method, class_names
-from napari_hueseg.methods.model import MAX_CLASSES
+from napari_hueseg.methods.hue_intensity import Channels
+from napari_hueseg.methods.model import MAX_CLASSES, Method
+
+TABLE_FILES = "Table (*.csv)"
+#: The key of ``layer.metadata`` for the classes' colours in the image.
+_PALETTE = "hueseg_palette"
+
+
+def show_flat(viewer: Viewer) -> None:
+    """Leave napari's 3D view, in which adding the hidden maps fails."""
+    viewer.dims.ndisplay = 2
 
 
 class SegmentWidget(Dock):
     """Segment an image by colour with either method."""
 
-    def __init__(self, napari_viewer: Any) -> None:
+    def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer)
         self.method = ComboBox(
             label="Method",
@@ -42,11 +54,7 @@ class SegmentWidget(Dock):
             max=MAX_CLASSES,
             step=1,
         )
-        self.mask = self.menu(
-            "Within",
-            "Segment only inside these shapes or labels",
-            partial(self.layers_of, Shapes, Labels),
-        )
+        self.mask = within_menu(self)
         self.channels = ComboBox(
             label="Channels",
             choices=["both", "hue", "intensity"],
@@ -67,11 +75,16 @@ class SegmentWidget(Dock):
         self.live = CheckBox(text="Live", tooltip="Segment again whenever a control changes")
         self.run_button = controls.button("Segment", self.run, "Find the classes and add layers")
         self.save_button = controls.button(
-            "Save labels or outlines…",
+            "Save labels…",
             partial(controls.ask_to_save, self, "Save", controls.LABEL_FILES, self.save_labels),
-            "Save the classes at full resolution, with any painting",
+            "Save the classes or their outlines at full resolution, with any painting",
         )
-        self.save_button.enabled = False
+        self.table_button = controls.button(
+            "Save table…",
+            partial(controls.ask_to_save, self, "Save", TABLE_FILES, self.save_table),
+            "Count each class at full resolution, with any painting, and save the areas",
+        )
+        self.save_row = controls.group(self.save_button, self.table_button, row=True)
         self.live.max_width = 60
         self.legend, self.plot = controls.table(), Plot()
         settings = (self.channels, self.published, self.regions, self.coarseness, self.white)
@@ -81,45 +94,72 @@ class SegmentWidget(Dock):
             controls.group(self.run_button, self.live, row=True),
             self.legend,
             self.plot,
-            self.save_button,
+            self.save_row,
         )
         self.method.changed.connect(self._method_changed)
         for control in (self.method, self.classes, self.mask, self.live, *settings):
             control.changed.connect(self._settings_changed)
-        self._settings_changed()
-        self.runner.start(segmenting.warm_up, lambda _: None)
+        self.image_changed()
+        self._warm_up()
 
     def run(self) -> None:
         with self.telling():
             choice = self.chosen()
-            picture, mask = choice.picture(), self.mask.value
-            classes = int(self.classes.value) if self.classes.enabled else 0
-            channels: Any = self.channels.value if self.channels.enabled else "both"
-            method = chosen_method(
-                self.method.value, classes or None, channels, self.published.value
-            )
-            mask = None if mask is None else mask_of(mask, picture.placement)
-            work = partial(segmenting.segmented, picture, method, mask, self.white.value or None)
+            picture, white = choice.picture(), self.white.value or None
+            mask = mask_maker(self.mask.value, picture)
+            work = partial(segmenting.segmented, picture, self._chosen_method(), mask, white)
             self.start(choice, work, partial(self._show_classes, choice))
 
     def save_labels(self, path: Path) -> None:
         """Save the classes layer as it stands, in the format that the extension names."""
         with self.telling():
-            layer = self.outputs(self.chosen()).get(CLASSES)
-            if layer is None:
-                raise HuesegError("Segment this image first.")
+            layer, size = self._classes_layer(), self.chosen().picture().placement.pixel_size
             labels, names = levels_of(layer)[0], tuple(layer.features["class"][1:])
-            size = self.chosen().picture().placement.pixel_size
             self.save(path, lambda file: save_labels(file, labels, names, size))
 
+    def save_table(self, path: Path) -> None:
+        """Save the areas of the classes layer as it stands."""
+        with self.telling():
+            layer, size = self._classes_layer(), self.chosen().picture().placement.pixel_size
+            labels, palette, title = (
+                levels_of(layer)[0],
+                layer.metadata[_PALETTE],
+                self.chosen().title,
+            )
+
+            def write(file: Path) -> None:
+                rows = area_rows(count_labels(labels), palette, size)
+                save_table(file, [{"image": title, **row} for row in rows])
+
+            self.save(path, write)
+
     def image_changed(self) -> None:
+        choice = self.image.value
+        self.save_row.enabled = choice is not None and self.outputs(choice).get(CLASSES) is not None
+        self.legend.visible = self.plot.visible = False
         self._settings_changed()
+
+    def _classes_layer(self) -> Labels:
+        if (layer := self.outputs(self.chosen()).get(CLASSES)) is None:
+            raise HuesegError("Segment this image first.")
+        return layer
+
+    def _chosen_method(self) -> Method:
+        classes = int(self.classes.value) if self.classes.enabled else 0
+        channels: Channels = self.channels.value if self.channels.enabled else "both"
+        return chosen_method(self.method.value, classes or None, channels, self.published.value)
+
+    def _warm_up(self) -> None:
+        if not self.runner.busy:
+            method = chosen_method(self.method.value, None, "both", self.published.value)
+            self.runner.start(partial(segmenting.warm_up, method), lambda _: None)
 
     def _method_changed(self) -> None:
         """Only a palette can find its own size."""
         palette = self.method.value == "low-frequency"
         self.classes.min, self.classes.value = (0, 0) if palette else (1, 3)
         self.classes.native.setSpecialValueText("automatic" if palette else "")
+        self._warm_up()
 
     def _settings_changed(self) -> None:
         palette, published = self.method.value == "low-frequency", self.published.value
@@ -131,30 +171,39 @@ class SegmentWidget(Dock):
 
     def _show_classes(self, choice: Choice, result: Segmented) -> None:
         """The overlay goes up first. All else follows while napari draws it."""
-        self.outputs(choice).put(result.classes).visible = not self.regions.value
-        self.save_button.enabled = True
+        show_flat(self.viewer)
+        layer = self.outputs(choice).put(result.classes)
+        layer.visible, layer.metadata[_PALETTE] = not self.regions.value, result.model.palette
+        self.save_row.enabled = True
         coarseness = self.coarseness.value if self.regions.value else None
         self.start(
             choice,
-            lambda: (segmenting.shares(result), segmenting.further_views(result, coarseness)),
+            lambda: (segmenting.counted(result), segmenting.further_views(result, coarseness)),
             lambda found: self._show_the_rest(choice, result, *found),
         )
 
     def _show_the_rest(
-        self, choice: Choice, result: Segmented, shares: Array, views: list[View]
+        self, choice: Choice, result: Segmented, pixels: Array | None, views: list[View]
     ) -> None:
+        show_flat(self.viewer)
         outputs, model = self.outputs(choice), result.model
         outputs.keep_only([CLASSES, *(view.role for view in views)])
         for view in views:
             outputs.put(view)
-        about = "about " if len(result.classes.levels) > 1 else ""
-        rows = [
-            (name, f"#{colour.tobytes().hex()}", f"{about}{share:.1%}")
-            for name, colour, share in zip(
-                class_names(len(model.palette)), model.palette, shares, strict=True
-            )
+        size, header = result.picture.placement.pixel_size, ["Overlay", "Tissue colour", "Area"]
+        columns = [
+            class_names(len(model.palette)),
+            [f"#{c.tobytes().hex()}" for c in model.palette],
         ]
-        controls.fill(self.legend, ("Overlay", "Tissue colour", "Area"), rows, most=6)
+        if pixels is None:
+            columns.append([f"about {share:.1%}" for share in model.shares])
+        else:
+            columns.append([f"{share:.1%}" for share in pixels / max(pixels.sum(), 1)])
+            if size is not None:
+                header.append("mm²")
+                columns.append([f"{square_millimetres(count, size):.4g}" for count in pixels])
+        rows = list(zip(*columns, strict=True))
+        controls.fill(self.legend, header, rows, most=6)
         for column, colours in enumerate((class_colours(len(rows)), model.palette)):
             for row, colour in enumerate(colours):
                 self.legend.native.item(row, column).setIcon(controls.swatch(colour))

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_hueseg.base.types import AnyArray, Array
+from napari_hueseg.base.types import Array
 from napari_hueseg.color.overlay import class_colours
 from napari_hueseg.gui import views
 from napari_hueseg.gui.inputs import Picture
+from napari_hueseg.gui.segment.within import MaskMaker
 from napari_hueseg.gui.views import CLASSES, View
 from napari_hueseg.methods import maps
+from napari_hueseg.methods.areas import count_labels
 from napari_hueseg.methods.choice import class_names
 from napari_hueseg.methods.hue_intensity import HueIntensityModel
 from napari_hueseg.methods.model import Method, Model
@@ -33,10 +35,10 @@ class Segmented(NamedTuple):
 
 
 def segmented(
-    picture: Picture, method: Method, mask: AnyArray | None = None, white: float | None = None
+    picture: Picture, method: Method, mask: MaskMaker, white: float | None = None
 ) -> Segmented:
     """Just what is needed to draw the overlay."""
-    source = Source.of(picture.levels[0], mask, white)
+    source = Source.of(picture.levels[0], mask(), white)
     model = method.fit(source)
     sources = views.pyramid(source, picture.levels[1:])
     looks = views.class_looks(class_names(len(model.palette))) | {"opacity": 0.7}
@@ -46,18 +48,24 @@ def segmented(
     )
 
 
-def warm_up() -> None:
-    """Compile or load the default method's kernels while the user is still choosing an image."""
-    segment(np.random.default_rng(0).integers(0, 256, (16, 16, 3), np.uint8))
+def practice_image() -> Array:
+    """A small picture with enough colours to take every usual step."""
+    return np.random.default_rng(0).integers(0, 256, (32, 32, 3), np.uint8)
 
 
-def shares(result: Segmented) -> Array:
-    """Each class's share of the area: counted if the labels are in memory, else from the sample."""
+def warm_up(method: Method) -> None:
+    """Compile or load a method's kernels while the user is still choosing an image."""
+    result = segment(practice_image(), method)
+    result.areas()
+    result.source.run(maps.grades(result.model, result.model.class_memberships))
+
+
+def counted(result: Segmented) -> Array | None:
+    """The pixels in each class from 1, or None if that would mean reading a whole slide."""
     labels = result.classes.levels[0]
     if not isinstance(labels, np.ndarray):
-        return result.model.shares
-    counts = np.array([np.count_nonzero(labels == i + 1) for i in range(len(result.model.shares))])
-    return np.asarray(counts / counts.sum())
+        return None
+    return count_labels(labels)[1 : len(result.model.palette) + 1]
 
 
 def further_views(result: Segmented, coarseness: float | None) -> list[View]:
@@ -90,7 +98,7 @@ def further_views(result: Segmented, coarseness: float | None) -> list[View]:
 
 
 def _grade(model: Model, index: int) -> LocalFilter:
-    return maps.of_colours(lambda rgb: model.class_memberships(rgb)[index], (), model.steps.lowpass)
+    return maps.as_seen(model, lambda rgb: model.class_memberships(rgb)[index])
 
 
 def _blended(model: Model, grades: Callable[[Array], Array]) -> LocalFilter:
@@ -100,7 +108,7 @@ def _blended(model: Model, grades: Callable[[Array], Array]) -> LocalFilter:
         found = grades(rgb)
         return np.asarray(class_colours(len(found)).T.astype(np.float32) @ found)
 
-    mixed = maps.of_colours(mix, (3,), model.steps.lowpass)
+    mixed = maps.as_seen(model, mix, (3,))
     return mixed._replace(
         function=lambda tile: np.nan_to_num(mixed.function(tile)).astype(np.uint8), dtype=np.uint8
     )

@@ -7,13 +7,10 @@ import sys
 import dask.array as da
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis.extra.numpy import basic_indices
 from scenes import GREEN, RED, WHITE, best_dice, stripes
 
 import napari_hueseg as hs
 from napari_hueseg.base import threads
-from napari_hueseg.pixels.lazy import LazyArray
 from napari_hueseg.pixels.source import Tile
 
 COPIES = {
@@ -37,8 +34,6 @@ def test_number_types_give_the_same_labels(section, method, copy):
 def test_the_range_is_decided_once_and_can_be_overridden():
     image, _ = stripes([(8, 10, 12), GREEN, WHITE], [60, 60, 60])
     deep = image.astype(np.uint16) * 16
-    model = hs.HueIntensity().fit(deep)
-    assert (model.predict(deep[:, :50]) == 1).all()
     assert hs.segment(deep).palette.max() > 230
     assert hs.segment(deep, white=65535).palette.max() < 20
 
@@ -169,13 +164,6 @@ def test_a_huge_lazy_array_is_never_read_whole(section):
     assert len(reads) < 1000
 
 
-@given(basic_indices((3, 11, 13, 2), allow_newaxis=False))
-def test_a_field_slices_like_an_array(key):
-    array = np.arange(3 * 11 * 13 * 2).reshape(3, 11, 13, 2)
-    field = LazyArray((3, 11, 13), array.dtype, lambda window: array[window.key], (2,), (4, 5))
-    np.testing.assert_array_equal(field[key], array[key])
-
-
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
@@ -205,9 +193,36 @@ def test_the_library_imports_neither_qt_nor_napari():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
-def test_white_padding_does_not_take_a_class_from_the_tissue():
-    tissue, truth = stripes([(190, 120, 170), (205, 150, 195)], [60, 60], noise=6)
-    glass = stripes([(232, 230, 243)], [120], noise=1)[0]
-    labels = hs.segment(np.hstack([tissue, glass, np.full((120, 300, 3), 255, np.uint8)])).labels
-    assert np.mean(labels[:, :120] == truth + 1) > 0.97
-    assert (labels[:, 122:] == 3).all()
+def test_a_model_keeps_its_white_for_a_dark_tile(method):
+    deep = stripes([(8, 10, 9), GREEN, WHITE], [60, 60, 60], noise=1)[0].astype(np.uint16) * 16
+    model, tile = method.fit(deep), deep[:, :50]
+    assert tile.max() < 256  # so that alone it would pass for a bright 8-bit picture
+    assert (model.predict(tile) == 1).all()
+    assert (hs.segment(tile, model).labels == 1).all()
+    assert (hs.segment(tile, model, white=255).labels > 1).all()
+    np.testing.assert_array_equal(model.predict((deep // 16).astype(np.uint8)), model.predict(deep))
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_a_slide_gives_areas_in_square_millimetres(section, lazy):
+    image = da.from_array(section.image, 200) if lazy else section.image
+    result = hs.segment(hs.Slide([image, image[::2, ::2]], (2, 0.5)), mask=section.truth != 2)
+    counts = np.bincount(np.asarray(result.labels).ravel())[1:]
+    assert [row["pixels"] for row in result.areas()] == counts.tolist()
+    assert [row["area mm2"] for row in result.areas()] == pytest.approx(counts / 1e6)
+    assert [row["share %"] for row in result.areas(3)] == pytest.approx(100 * counts / counts.sum())
+    assert result.areas(3)[0]["area mm2"] == pytest.approx(9e-6 * counts[0])
+    assert np.isnan(hs.segment(image).areas()[0]["area mm2"])
+
+
+@pytest.mark.parametrize("name", ["labels", "borders", "low_passed", "memberships"])
+def test_each_map_states_its_halo(method, name):
+    image = np.random.default_rng(0).normal(128, 30, (64, 64, 3)).clip(0, 255).astype(np.uint8)
+    expected = hs.segment(image, method)
+    tiled = hs.segment(da.from_array(image, (8, 8, 3)), expected.model)
+    np.testing.assert_array_equal(getattr(tiled, name), getattr(expected, name))
+
+
+def test_results_have_short_reprs(section, method):
+    for result in (hs.segment(section.image, method), hs.compare(section.image)):
+        assert len(repr(result)) < 300

@@ -1,0 +1,71 @@
+import itertools
+
+import numpy as np
+import pytest
+from scenes import GREEN, RED, WHITE, best_dice, stripes
+
+import napari_hueseg as hs
+from napari_hueseg.color.luv import to_luv
+from napari_hueseg.methods import hue_peaks
+from napari_hueseg.methods.low_frequency import sequential_clustering
+from napari_hueseg.methods.splitting import split_while_apart
+
+
+def test_peaks_under_the_level_are_dropped_and_broad_ones_get_wide_sectors():
+    rng = np.random.default_rng(0)
+    hues = np.radians(
+        np.r_[rng.normal(40, 4, 40000), rng.normal(200, 8, 50000), rng.normal(300, 8, 900)]
+    )
+    peaks = hue_peaks.find_hue_peaks(hues, np.ones(len(hues)))
+    np.testing.assert_allclose(np.degrees(peaks.hues), [40, 200], atol=1.5)
+    assert peaks.apertures[0] < peaks.apertures[1]
+    assert peaks.histogram[peaks.histogram >= peaks.level].sum() == pytest.approx(0.8, abs=0.02)
+
+
+def test_sequential_clustering_starts_a_seed_past_25_and_not_within():
+    def seeds_for(gap):
+        return sequential_clustering(np.array([[30.0, 30], [20, 20 + gap]]), np.array([99.0, 1]))
+
+    assert len(seeds_for(24)) == 1
+    np.testing.assert_allclose(seeds_for(26), [[30, 20], [30, 46]])
+
+
+def test_the_default_palette_keeps_the_rare_colour_and_the_grey_that_the_paper_drops():
+    image, truth = stripes([(60, 110, 200), RED, (128, 128, 128)], [370, 10, 20])
+    assert best_dice(hs.segment(image, hs.LowFrequency.as_published()).labels, truth == 1) < 0.7
+    labels = hs.segment(image, hs.LowFrequency()).labels
+    assert labels.max() == 3
+    assert min(best_dice(labels, truth == band) for band in range(3)) > 0.98
+
+
+@pytest.mark.parametrize("count", [1, 2, 12, 64])
+def test_the_palette_has_the_size_asked_for(count):
+    assert len(hs.segment(hs.samples.photograph(), hs.LowFrequency(count)).palette) == count
+
+
+def test_the_palette_has_no_near_duplicates():
+    luv = to_luv(hs.LowFrequency().fit(hs.samples.photograph()).palette.T).T
+    assert min(np.linalg.norm(a - b) for a, b in itertools.combinations(luv, 2)) > 8
+
+
+def test_regions_merge_shading_but_keep_objects_apart():
+    image, truth = stripes([GREEN, WHITE, GREEN], [150, 100, 150], height=400)
+    shaded = (image * np.linspace(0.55, 1, 400)[:, None, None]).astype(np.uint8)
+    result = hs.segment(shaded, hs.LowFrequency(8))
+    regions = result.regions()
+    assert result.regions(0).max() > 8
+    assert regions.max() == 3
+    assert min(best_dice(regions, truth == band) for band in range(3)) > 0.98
+
+
+def test_splitting_parts_colours_past_the_gap_and_drops_dust():
+    points, weights = np.array([[0.0, 19, 60, 200], [0, 0, 0, 0]]), np.array([30.0, 10, 9, 0.5])
+    np.testing.assert_allclose(sorted(split_while_apart(points, weights, 20, 1)[:, 0]), [4.75, 60])
+    assert len(split_while_apart(points, weights, 18, 0.1)) == 4
+
+
+def test_the_blur_along_an_edge_gets_no_colour_but_a_band_of_it_does():
+    soft, _ = stripes([RED, (120, 95, 80), GREEN], [60, 2, 60])
+    band, _ = stripes([RED, (120, 95, 80), GREEN], [200, 16, 200])
+    for image, count in ((soft, 2), (soft.swapaxes(0, 1), 2), (band, 3)):
+        assert len(hs.LowFrequency().fit(image).palette) == count

@@ -1,0 +1,40 @@
+"""A change that means nothing gives the same classes."""
+
+import numpy as np
+import pytest
+
+import napari_hueseg as hs
+from napari_hueseg.color import hsi
+from napari_hueseg.methods.colours import count_colours
+from napari_hueseg.methods.hue_intensity import DEFAULT
+from napari_hueseg.pixels.lowpass import lowpass
+from napari_hueseg.pixels.source import Source, Tile
+
+METHODS = [hs.HueIntensity(), hs.HueIntensity(5), hs.LowFrequency(), hs.LowFrequency(8)]
+SAMPLES = [hs.samples.stained_section, hs.samples.photograph]
+
+
+@pytest.mark.parametrize("sample", SAMPLES)
+@pytest.mark.parametrize("method", METHODS, ids=repr)
+def test_mirroring_changes_nothing_and_a_crop_little(sample, method):
+    image = sample()
+    labels = hs.segment(image, method).labels
+    np.testing.assert_array_equal(hs.segment(image[:, ::-1], method).labels, labels[:, ::-1])
+    for part in (np.s_[1:], np.s_[:, 1:]):
+        assert np.mean(hs.segment(image[part], method).labels == labels[part]) > 0.95
+
+
+@pytest.mark.parametrize("method", METHODS[::2], ids=repr)
+def test_mirroring_changes_nothing_in_an_image_that_is_sampled(method):
+    image = np.tile(hs.samples.stained_section(), (4, 4, 1))[:, 77:]
+    np.testing.assert_array_equal(method.fit(image).palette, method.fit(image[:, ::-1]).palette)
+
+
+def test_the_census_equals_numpys(section):
+    census = count_colours([Source.of(section.image)], 1, DEFAULT, 3)
+    smooth = np.moveaxis(lowpass(Tile(section.image), DEFAULT.lowpass), 2, 0).astype(float)
+    rgb, counts = census.colours
+    np.testing.assert_allclose(rgb @ counts, smooth.sum(axis=(1, 2)), 1e-6)
+    steps = [smooth[:, 4:] - smooth[:, :-4], smooth[..., 4:] - smooth[..., :-4]]
+    intensity, *chroma = np.mean([(hsi.opponent(s) ** 2).mean(axis=(1, 2)) for s in steps], axis=0)
+    np.testing.assert_allclose(census.noise(), [intensity, *[np.mean(chroma)] * 2])
