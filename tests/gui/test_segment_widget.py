@@ -9,6 +9,7 @@ from scenes import corrupt_a_tile, write_slide
 
 import napari_hueseg as hs
 from napari_hueseg.gui import views
+from napari_hueseg.section.outline import find_section
 
 
 @pytest.fixture
@@ -203,7 +204,7 @@ def test_within_the_section_glass_takes_no_class(viewer, widget, press, layer):
     viewer.add_image(slide.image)
     widget.mask.value = "section"
     press()
-    expected = hs.segment(slide.image, mask=hs.find_section(slide.image)).labels
+    expected = hs.segment(slide.image, mask=find_section(slide.image)).labels
     np.testing.assert_array_equal(layer("classes").data, expected)
     assert np.mean((expected > 0) == (slide.truth > 0)) > 0.98
 

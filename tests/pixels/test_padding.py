@@ -83,9 +83,12 @@ def test_a_slide_is_judged_from_patches(monkeypatch):
     monkeypatch.setattr(padding, "_READ_WHOLE", 1000)
     image = np.tile(FIELD, (4, 4, 1))
     image[:300, :400] = image[512:768, 256:512] = 0
-    assert found(da.from_array(image, 300)) == found(image) == (0, 12)
-    image[600:620, 600:700] = 0
+    assert found(da.from_array(image, 300)) == found(image) == (0, 40)
+    image[600:640, 600:700] = 0
     assert found(image) is None
+    bars = np.tile(FIELD, (4, 4, 1))
+    bars[np.arange(800) % 100 < 30] = 0
+    assert found(bars) is None
 
 
 def test_the_published_steps_take_a_border_as_it_is():

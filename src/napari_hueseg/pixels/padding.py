@@ -54,10 +54,14 @@ def find_padding(source: Source) -> Padding | None:
     """
     small = math.prod(source.shape) <= _READ_WHOLE
     for level in _corner_levels(source):
-        if small or level <= _BLACK:
-            parts, step = _thumbnails(source) if small else _patches(source)
-            if padding := _padding_at(level, parts, step, small):
-                return padding
+        if not small and level > _BLACK:
+            continue
+        parts, step = _thumbnails(source) if small else _patches(source)
+        # On a slide, fill comes in stretches wider than a patch, which black bone seldom does.
+        shares = np.array([Padding(level, 0).covers(part).mean() for part in parts])
+        wide = small or shares[shares > 0.9].sum() > shares.sum() / 2
+        if wide and (padding := _padding_at(level, parts, step)):
+            return padding
     return None
 
 
@@ -102,7 +106,7 @@ def _patches(source: Source) -> tuple[list[Array], int]:
     return [part for parts in found for part in parts], 4
 
 
-def _padding_at(level: int, parts: list[Array], step: int, small: bool) -> Padding | None:
+def _padding_at(level: int, parts: list[Array], step: int) -> Padding | None:
     """The widest padding around a level that fits some (h, w, 3) parts of an image."""
     from scipy.ndimage import maximum_filter
 
@@ -111,11 +115,8 @@ def _padding_at(level: int, parts: list[Array], step: int, small: bool) -> Paddi
     for tolerance in _TOLERANCES:
         padding = Padding(level, tolerance)
         like, outer = [padding.covers(part) for part in parts], []
-        for near, same, plain in zip(like, exact, close, strict=True):
-            if small:
-                found = _from_the_edges(near) if level <= _BLACK else _frame(near)
-            else:  # a patch with much of the fill in it lies on the fill's edge
-                found = near & (same.mean() > 1 / 8)
+        for near, plain in zip(like, close, strict=True):
+            found = _from_the_edges(near) if level <= _BLACK else _frame(near)
             outer.append(found & (plain | maximum_filter(~near, 2 * -(-_RIM // step) + 1)))
         around, picture = _count(outer), sum(near.size for near in like) - _count(like)
         even = _count([a & b for a, b in zip(outer, exact, strict=True)]) >= _EVEN * around > 0
