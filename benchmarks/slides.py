@@ -1,11 +1,15 @@
-"""The command on a 1.2 Gpx JPEG pyramid, on a tenth of that, and on 500 small files.
+"""The command on gigapixel slides beside decoding them, and on small files.
 
-python benchmarks/slides.py DATA SCRATCH
+python benchmarks/slides.py DATA SCRATCH [--peers] [--only segment,measure,czi,small]
+
+The slides are made in SCRATCH on the first run, which takes a few minutes more.
 """
 
+import argparse
 import itertools
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
 import imagecodecs
@@ -13,145 +17,194 @@ import numpy as np
 import tifffile
 from PIL import Image
 from protocol import print_table
-from timing import HEADER, HUESEG, command, crop, examples_for, in_turn, row, the_slide
+from timing import HEADER, HUESEG, beside, command, in_turn, row, the_slide
 
 import napari_hueseg as hs
+from napari_hueseg.base.files import whole_file
 
+HERE = Path(__file__).parent
 #: Decodes every tile on all cores and keeps none, which is the least that any tool must do.
 DECODE = """
-import os, tifffile
-with tifffile.TiffFile({path!r}) as file:
+import os, sys, tifffile
+with tifffile.TiffFile(sys.argv[1]) as file:
     for _ in file.pages[0].segments(maxworkers=os.cpu_count(), buffersize=1 << 23):
         pass
 """
-OPENSLIDE = """
-import numpy as np, openslide
+DECODE_CZI = """
+import os, sys
 from concurrent.futures import ThreadPoolExecutor
-from sklearn.cluster import KMeans
-slide = openslide.OpenSlide({path!r})
-def read(corner, side=2048):
-    rgba = np.asarray(slide.read_region(corner, 0, (side, side)))
-    return rgba[..., :3].reshape(-1, 3).astype("f")
-corners = np.random.default_rng(0).integers(0, np.array(slide.dimensions) - 16, (256, 2)).tolist()
-model = KMeans(3, n_init=1).fit(np.vstack([read(corner, 16) for corner in corners]))
-width, height = slide.dimensions
-corners = [(x, y) for y in range(0, height, 2048) for x in range(0, width, 2048)]
-with ThreadPoolExecutor(2) as pool:
-    list(pool.map(lambda corner: np.bincount(model.predict(read(corner))), corners))
+from pylibCZIrw import czi
+file, boxes = czi.CziReader(sys.argv[1]), []
+def add(index, tile):
+    box = tile.logicalRect
+    boxes.append((box.x, box.y, box.w, box.h))
+    return True
+file.enumerate_subblocks_subset(add, only_layer0=True)
+with ThreadPoolExecutor(os.cpu_count()) as pool:
+    list(pool.map(lambda box: file.read(box).size, boxes))
 """
 SMALL_FILES = """
-import sys; sys.path.insert(0, {here!r})
+import sys; sys.path.insert(0, sys.argv[1])
 import imagecodecs, timing
-for i in range(500):
-    timing.sampled_kmeans(imagecodecs.imread({scratch!r} + f"/small-{{i}}.jpg"), 3)
+for name in sys.argv[2:]:
+    timing.sampled_kmeans(imagecodecs.imread(name), 3)
 """
 
 
-def tiled_slide(data, scratch, times):
-    """The slide repeated to ``times`` its height and width, as a JPEG pyramid. Made once."""
-    path = Path(scratch, f"slide-{times}.tif")
+def repeated(image, times, step, side):
+    """The shape and the (y, x, pixels) tiles of a level of an image that is laid side by side."""
+    small = np.asarray(Image.fromarray(image).reduce(step))
+    height, width = (int(length * times) // step for length in image.shape[:2])
+
+    def tile(y, x):
+        rows, columns = np.arange(y, y + side), np.arange(x, x + side)
+        return small[np.ix_(rows % small.shape[0], columns % small.shape[1])]
+
+    corners = itertools.product(range(0, height, side), range(0, width, side))
+    return (height, width), ((y, x, tile(y, x)) for y, x in corners)
+
+
+def tiled_slide(data, scratch, times, folder="slide"):
+    """A slide repeated to ``times`` its height and width, as a JPEG pyramid. Made once."""
+    path = Path(scratch, f"{folder}-{times}.tif")
     if path.exists():
         return path
-    image = tifffile.imread(the_slide(data))
-    with tifffile.TiffWriter(path, bigtiff=True) as file:
+    image = tifffile.imread(next(Path(data, folder).glob("*.tif")))
+    with whole_file(path) as draft, tifffile.TiffWriter(draft, bigtiff=True) as file:
         for step in (1, 4, 16, 64):
-            small = np.asarray(Image.fromarray(image).reduce(step))
-            height, width = (int(side * times) // step for side in image.shape[:2])
-            tiles = (
-                imagecodecs.jpeg8_encode(
-                    small[
-                        np.ix_(
-                            np.arange(y, y + 256) % small.shape[0],
-                            np.arange(x, x + 256) % small.shape[1],
-                        )
-                    ],
-                    level=80,
-                )
-                for y, x in itertools.product(range(0, height, 256), range(0, width, 256))
-            )
+            shape, tiles = repeated(image, times, step, 256)
             file.write(
-                tiles, shape=(height, width, 3), dtype="u1", tile=(256, 256), compression="jpeg",
+                (imagecodecs.jpeg8_encode(pixels, level=80) for _, _, pixels in tiles),
+                shape=(*shape, 3), dtype="u1", tile=(256, 256), compression="jpeg",
                 photometric="ycbcr", subfiletype=int(step > 1), metadata=None,
                 resolution=(5000 / step,) * 2, resolutionunit="centimeter",
             )  # fmt: skip
     return path
 
 
-def measured(*runs):
-    """The median seconds and the highest peak of each command, run in turn three times."""
-    results = np.array([[run() for run in runs] for _ in range(4)])[1:]
-    return list(zip(np.median(results[..., 0], axis=0), results[..., 1].max(axis=0), strict=True))
+def tiled_czi(data, scratch, times):
+    """The same as a synthetic CZI of JPEG XR tiles, which are as large as a slide scanner's."""
+    sys.path.append(str(HERE.parent / "tests"))
+    from microscopes import write_czi
 
-
-def main(data, scratch):
+    path = Path(scratch, f"slide-{times}.czi")
+    if path.exists():
+        return path
     image = tifffile.imread(the_slide(data))
-    taught = crop(image, 2048)
-    hs.Recipe.from_examples(taught, examples_for(taught), pixel_size=2).save(scratch / "r.json")
 
-    def measure(*files):
-        shutil.rmtree(scratch / "out", ignore_errors=True)
-        return command(HUESEG, "measure", scratch / "r.json", *files, "-o", scratch / "out")
+    def tiles(step, side):
+        (height, width), found = repeated(image, times, step, side)
+        for y, x, pixels in found:
+            yield y * step, x * step, step, pixels[: height - y, : width - x], {"C": 0, "S": 0}
 
-    def python(code):
-        return command(sys.executable, "-c", code)
+    with whole_file(path) as draft:
+        levels = tiles(1, 1600), tiles(4, 1024), tiles(16, 1024)
+        write_czi(draft, itertools.chain(*levels), jpeg_xr=0.85, size=2)
+    return path
 
-    rows = []
-    for size, times in (("1.2 Gpx", 4), ("0.12 Gpx", 1.265)):
-        path = tiled_slide(data, scratch, times)
+
+def joint_recipe(data, scratch):
+    """Taught on a field where bone has the marrow's colours, so that it needs texture."""
+    fields = Path(data, "tissue", "bone-joint")
+    mask = sorted((fields / "masks").iterdir())[0]
+    image = hs.open_image(fields / "images" / f"{mask.stem}.jpg")
+    hs.Recipe.from_examples(image, np.array(Image.open(mask)), pixel_size=2).save(
+        path := scratch / "recipe.json"
+    )
+    return path
+
+
+def beside_decoding(name, decode, runs, repeats):
+    """Rows with the median seconds and the highest peak of commands that run in turn."""
+    results = np.array([[run() for run in (decode, *runs.values())] for _ in range(repeats)])
+    (peer, *seconds), (_, *peaks) = np.median(results[..., 0], axis=0), results[..., 1].max(axis=0)
+    return [
+        row(f"{task} ({peak:.0f} MiB)", ours, f"{name}, decoding alone", peer)
+        for task, ours, peak in zip(runs, seconds, peaks, strict=True)
+    ]
+
+
+def python(code, *arguments):
+    return partial(command, sys.executable, "-c", code, *arguments)
+
+
+def segment(image, output):
+    shutil.rmtree(output, ignore_errors=True)
+    return command(HUESEG, "segment", image, "-o", output)
+
+
+def measure(recipe, *images):
+    shutil.rmtree(recipe.with_name("out"), ignore_errors=True)
+    return command(HUESEG, "measure", recipe, *images, "-o", recipe.with_name("out"))
+
+
+def small_files(data, scratch, count):
+    files = [scratch / f"small-{i}.jpg" for i in range(count)]
+    if not files[-1].exists():
+        image = tifffile.imread(the_slide(data))
+        corners = np.random.default_rng(0).integers(0, np.array(image.shape[:2]) - 512, (count, 2))
+        for file, (y, x) in zip(files, corners, strict=True):
+            Image.fromarray(image[y : y + 512, x : x + 512]).save(file, quality=90)
+    return files
+
+
+def segment_rows(data, scratch, peers):
+    segment(tiled_slide(data, scratch, 0.3), scratch / "a.ome.tif")  # compiles
+    for size, times in [("1.2 Gpx", 4)] + [("0.12 Gpx", 1.265)] * peers:
+        slide = tiled_slide(data, scratch, times)
         runs = {
-            "segment` to OME-TIFF": lambda p=path: command(
-                HUESEG, "segment", p, "-o", scratch / "a.ome.tif"
-            ),
-            "segment` to OME-Zarr": lambda p=path: command(
-                HUESEG, "segment", p, "-o", scratch / "a.ome.zarr"
-            ),
-            "measure` at full resolution": lambda p=path: measure(p),
+            f"`hueseg segment` to {kind}, {size}": partial(segment, slide, scratch / name)
+            for kind, name in (("OME-TIFF", "a.ome.tif"), ("OME-Zarr", "a.ome.zarr"))
         }
-        (decode, _), *found = measured(
-            lambda p=path: python(DECODE.format(path=str(p))), *runs.values()
-        )
-        for name, (seconds, peak) in zip(runs, found, strict=True):
-            rows.append(
-                row(
-                    f"`hueseg {name}, {size} ({peak:.0f} MiB)",
-                    seconds,
-                    "tifffile, decoding alone",
-                    decode,
-                )
-            )
-        peer, _ = python(OPENSLIDE.format(path=str(path)))
-        rows.append(
-            row(
-                f"`hueseg segment`, {size}",
-                found[0][0],
-                "OpenSlide and sampled k-means, saving nothing",
-                peer,
-            )
-        )
+        yield from beside_decoding("tifffile", python(DECODE, slide), runs, 3)
+        if peers:
+            peer, _ = command(sys.executable, HERE / "slide_peer.py", slide, scratch / "b.ome.tif")
+            ours, _ = segment(slide, scratch / "a.ome.tif")
+            name = "tifffile and sampled k-means, to OME-TIFF"
+            yield row(f"`hueseg segment` to OME-TIFF, {size}", ours, name, peer)
 
-    corners = np.random.default_rng(0).integers(0, np.array(image.shape[:2]) - 512, (500, 2))
-    files = [scratch / f"small-{i}.jpg" for i in range(500)]
-    for file, (y, x) in zip(files, corners, strict=True):
-        Image.fromarray(image[y : y + 512, x : x + 512]).save(file, quality=90)
-    loop = SMALL_FILES.format(here=str(Path(__file__).parent), scratch=str(scratch))
-    rows.append(
-        row(
-            "`hueseg measure`, 500 files of 512²",
-            measure(*files)[0],
-            "sampled k-means, saving nothing",
-            python(loop)[0],
-        )
-    )
-    (ours, _), (peer, _) = measured(
-        lambda: command(HUESEG, "segment", files[0], "-o", scratch / "a.png"),
-        lambda: python(loop.replace("range(500)", "range(1)")),
-    )
-    rows.append(row("`hueseg segment`, 512²", ours, "a script with sampled k-means", peer))
-    ours, peer = in_turn(lambda: command(HUESEG, "--help"), lambda: python("import numpy, typer"))
-    rows.append(row("`hueseg --help`", ours, "importing NumPy and Typer", peer))
-    print_table(HEADER, rows)
 
+def measure_rows(data, scratch, peers):
+    recipe, slide = joint_recipe(data, scratch), tiled_slide(data, scratch, 3, "joint")
+    measure(recipe, tiled_slide(data, scratch, 0.6, "joint"))  # compiles
+    runs = {"`hueseg measure` at full resolution, 0.7 Gpx": partial(measure, recipe, slide)}
+    yield from beside_decoding("tifffile", python(DECODE, slide), runs, 2)
+    if peers:
+        files = small_files(data, scratch, 500)
+        (ours, _), (peer, _) = measure(recipe, *files), python(SMALL_FILES, HERE, *files)()
+        name = "sampled k-means, saving nothing"
+        yield row("`hueseg measure`, 500 files of 512²", ours, name, peer)
+
+
+def czi_rows(data, scratch, peers):
+    for size, times in [("0.3 Gpx", 2)] + [("1.2 Gpx", 4)] * peers:
+        slide = tiled_czi(data, scratch, times)
+        run = partial(segment, slide, scratch / "a.ome.tif")
+        runs = {f"`hueseg segment`, CZI with JPEG XR, {size}": run}
+        yield from beside_decoding("pylibCZIrw", python(DECODE_CZI, slide), runs, 1)
+
+
+def small_rows(data, scratch, _peers):
+    photo, (small, *_) = scratch / "photo.jpg", small_files(data, scratch, 500)
+    Image.fromarray(hs.open_image(the_slide(data)).levels[0][2000:5000, 3000:7000]).save(photo)
+    for size, file in (("12 Mpx", photo), ("512²", small)):
+        ours, peer = partial(hs.open_image, file), partial(imagecodecs.imread, file)
+        yield beside(f"Reading a JPEG, {size}", ours, "imagecodecs", peer)
+    ours, peer = partial(segment, small, scratch / "a.png"), python(SMALL_FILES, HERE, small)
+    yield beside("`hueseg segment`, 512²", ours, "a script with sampled k-means", peer, repeats=3)
+    ours, peer = in_turn(partial(command, HUESEG, "--help"), python("import numpy, typer"))
+    yield row("`hueseg --help`", ours, "importing NumPy and Typer", peer)
+
+
+PARTS = {"segment": segment_rows, "measure": measure_rows, "czi": czi_rows, "small": small_rows}
 
 if __name__ == "__main__":
-    Path(sys.argv[2]).mkdir(exist_ok=True)
-    main(sys.argv[1], Path(sys.argv[2]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("scratch", type=Path)
+    parser.add_argument("--peers", action="store_true", help="add the slow peers and more sizes")
+    parser.add_argument("--only", default=",".join(PARTS), help="which parts to run")
+    given = parser.parse_args()
+    given.scratch.mkdir(parents=True, exist_ok=True)
+    parts = [PARTS[name](given.data, given.scratch, given.peers) for name in given.only.split(",")]
+    print_table(HEADER, list(itertools.chain(*parts)))

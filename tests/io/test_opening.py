@@ -31,7 +31,7 @@ def write_zarr(path, data, axes, names=()):
     root = zarr.open_group(path, mode="w", zarr_format=2)
     root.attrs["bioformats2raw.layout"] = 3
     group = root.create_group("0")
-    group.create_array("0", data=data)
+    group["0"] = data
     scale = [{"type": "scale", "scale": [500.0] * len(axes)}]
     group.attrs["omero"] = {"channels": [{"label": name} for name in names]}
     group.attrs["multiscales"] = [

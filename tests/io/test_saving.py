@@ -108,12 +108,12 @@ def write_image_store(path, image, version, group=""):
     """An image of 0.5 µm pixels with another program's labels."""
     root = zarr.open_group(path, mode="w", zarr_format=version)
     holder = root.create_group(group) if group else root
-    holder.create_array("0", data=np.moveaxis(image, 2, 0))
+    holder["0"] = np.moveaxis(image, 2, 0)
     axes = [{"name": "c", "type": "channel"}]
     axes += [{"name": name, "type": "space", "unit": "nanometer"} for name in "yx"]
     level = {"path": "0", "coordinateTransformations": [{"type": "scale", "scale": [1, 500, 500]}]}
     listing = holder.create_group("labels")
-    listing.create_group("nuclei").create_array("0", data=image[..., 0])
+    listing.create_group("nuclei")["0"] = image[..., 0]
     for node, known in (
         (holder, {"multiscales": [{"axes": axes, "datasets": [level]}]}),
         (listing, {"labels": ["nuclei"]}),

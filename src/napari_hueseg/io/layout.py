@@ -10,7 +10,7 @@ import numpy as np
 from napari_hueseg.base.errors import HuesegError, reading
 from napari_hueseg.base.types import AnyArray, Array
 from napari_hueseg.io.channels import Channel, channel_order
-from napari_hueseg.pixels.lazy import LazyArray
+from napari_hueseg.pixels.lazy import BLOCK, LazyArray
 from napari_hueseg.pixels.source import MAX_PIXELS, check_size
 from napari_hueseg.pixels.windows import Window
 
@@ -54,13 +54,16 @@ def colour_level(
     dtype: np.dtype[np.generic],
     channels: Sequence[Channel],
     read: PlaneReader,
+    band: int = BLOCK[0],
 ) -> LazyArray:
     """A lazy (H, W, 3|4) level from any library's planes. It pickles if ``read`` does."""
     check_size(shape, MAX_PIXELS, "Save a smaller part of it.")
     order = channel_order(channels, dtype)
     if len(order) < 3:  # grey, with or without alpha
         order = [order[0], order[0], *order]
-    return LazyArray(shape, dtype, partial(_interleaved, path, read, order), (len(order),))
+    return LazyArray(
+        shape, dtype, partial(_interleaved, path, read, order), (len(order),), band=band
+    )
 
 
 def as_colour(pixels: Array) -> Array:

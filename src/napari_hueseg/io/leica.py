@@ -58,7 +58,7 @@ def _scene(path: Path, image: liffile.LifImageABC) -> Scene:
         starts = [block.offset + int(each["BytesInc"]) for each in stored]
         strides = int(axes["Y"]["BytesInc"]), int(axes["X"]["BytesInc"])
         read = partial(_planes, path, shape, image.dtype, starts, strides)
-        return [layout.colour_level(path, shape, image.dtype, channels, read)]
+        return [layout.colour_level(path, shape, image.dtype, channels, read, band=512)]
 
     unit = axes.get("X", {}).get("Unit")
     return Scene(image.path, shape, calibration(height, width, unit), levels)

@@ -16,13 +16,14 @@ from napari_hueseg.io import layout
 from napari_hueseg.io.calibration import calibration
 from napari_hueseg.io.channels import ALPHA, BGR, Channel
 from napari_hueseg.io.scenes import FileVersion, Scene
+from napari_hueseg.pixels.lazy import BLOCK
 from napari_hueseg.pixels.windows import Window
 
 with needing("slides"):
     from pylibCZIrw import czi
 
-#: Decoded tiles that are kept for each thread. A scanner's tile takes up to 15 MB.
-_CACHE_BYTES = 64 << 20
+#: Decoded tiles that are kept: those under each thread's block. A scanner's tile takes up to 15 MB.
+_CACHE_BYTES = (128 + 64 * THREADS) << 20
 _TILE = 1024
 _DTYPES = {"Gray8": "u1", "Bgr24": "u1", "Gray16": "u2", "Bgr48": "u2"}
 
@@ -54,15 +55,14 @@ class _Mosaic(NamedTuple):
 def scenes(path: Path) -> list[Scene]:
     """Each scan region. The label and the overview are attachments, which are not read."""
     version = FileVersion.of(path)
-    reader, mosaics = _opened(version)
-    root = ElementTree.fromstring(reader.raw_metadata)
+    root = ElementTree.fromstring(_reader(version).raw_metadata)
     sides = (root.findtext(f"Metadata/Scaling/Items/Distance[@Id='{a}']/Value") for a in "YX")
     size = calibration(next(sides), next(sides), "m")
     dimensions = "Metadata/Information/Image/Dimensions"
     names = {s.get("Index"): s.get("Name") for s in root.findall(f"{dimensions}/S/Scenes/Scene")}
     described = dict(enumerate(map(_channel, root.findall(f"{dimensions}/Channels/Channel"))))
     found = []
-    for index, mosaic in enumerate(mosaics):
+    for index, mosaic in enumerate(_mosaics(version)):
         channels = [
             channel
             for number, kind in mosaic.pixel_types.items()
@@ -80,12 +80,16 @@ def _channel(channel: ElementTree.Element) -> Channel:
 
 
 @lru_cache(maxsize=2)
-def _opened(version: FileVersion) -> tuple[czi.CziReader, list[_Mosaic]]:
-    cache = czi.CacheOptions(max_memory_usage=THREADS * _CACHE_BYTES)
+def _reader(version: FileVersion) -> czi.CziReader:
+    cache = czi.CacheOptions(max_memory_usage=_CACHE_BYTES)
     try:
-        reader = czi.CziReader(str(version.path), cache_options=cache)
+        return czi.CziReader(str(version.path), cache_options=cache)
     except RuntimeError as error:
         raise HuesegError(f"it is damaged, or was not copied whole ({error}).") from None
+
+
+@lru_cache(maxsize=16)
+def _mosaics(version: FileVersion) -> list[_Mosaic]:
     blocks: defaultdict[int | None, list[_Block]] = defaultdict(list)
 
     def add(_index: int, stored: Any) -> bool:
@@ -96,9 +100,9 @@ def _opened(version: FileVersion) -> tuple[czi.CziReader, list[_Mosaic]]:
         )
         return True
 
-    reader.enumerate_subblocks(add)
+    _reader(version).enumerate_subblocks(add)
     order = sorted(blocks, key=lambda scene: scene or 0)
-    return reader, [_mosaic(scene, blocks[scene]) for scene in order]
+    return [_mosaic(scene, blocks[scene]) for scene in order]
 
 
 def _mosaic(scene: int | None, blocks: list[_Block]) -> _Mosaic:
@@ -137,7 +141,7 @@ def _zooms(blocks: list[_Block]) -> list[float]:
 
 
 def _levels(version: FileVersion, index: int, channels: list[Channel]) -> list[AnyArray]:
-    mosaic = _opened(version)[1][index]
+    mosaic = _mosaics(version)[index]
     layout.check_one_plane(mosaic.sizes)
     dtype = np.dtype(_DTYPES.get(next(iter(mosaic.pixel_types.values())), "f4"))
     return [
@@ -147,14 +151,14 @@ def _levels(version: FileVersion, index: int, channels: list[Channel]) -> list[A
             dtype,
             channels if mosaic.scanned is None else [*channels, ALPHA],
             partial(_planes, version, index, zoom),
+            band=512 if zoom == 1 else BLOCK[0],
         )
         for zoom in mosaic.zooms
     ]
 
 
 def _planes(version: FileVersion, index: int, zoom: float, window: Window) -> list[Array]:
-    reader, mosaics = _opened(version)
-    mosaic = mosaics[index]
+    reader, mosaic = _reader(version), _mosaics(version)[index]
 
     def region(channel: int, part: Window) -> Array:
         x, y = (round(start / zoom) for start in (part.left, part.top))
