@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_hueseg.base.types import AnyArray, Array
-from napari_hueseg.pixels.lazy import BLOCK, LazyArray, cut
+from napari_hueseg.pixels.lazy import BLOCK, cut
 from napari_hueseg.pixels.windows import Window, grid
 
 
@@ -19,37 +19,36 @@ class Marks(NamedTuple):
     @classmethod
     def of(cls, painted: AnyArray) -> "Marks":
         """The pixels of an (H, W) array that are not 0."""
-        marks = cls()
+        parts = [cls()]
         for window in grid(painted.shape, BLOCK):
             part = cut(painted, window)
-            marks = marks.replaced(window, part, part != 0)
-        return marks
+            parts.append(cls.where(part != 0, part, window))
+        marks = cls(*map(np.concatenate, zip(*parts, strict=True)))
+        return marks.take(marks.rows.argsort(kind="stable"))
 
-    def replaced(self, window: Window, labels: Array, marked: Array) -> "Marks":
-        """With the marks in a window replaced by its ``labels`` where ``marked`` is set."""
+    @classmethod
+    def where(cls, marked: Array, labels: Array, window: Window) -> "Marks":
+        """The ``labels`` of a window where ``marked`` is set."""
         rows, columns = np.divmod(np.flatnonzero(marked), marked.shape[1])
-        new = (rows + window.top, columns + window.left, labels[rows, columns])
-        outside = np.ones(len(self.rows), bool)
-        outside[self._inside(window)] = False
-        joined = [np.concatenate([old[outside], part]) for old, part in zip(self, new, strict=True)]
-        order = joined[0].argsort(kind="stable")
-        return Marks(*(part[order] for part in joined))
+        return cls(rows + window.top, columns + window.left, labels[rows, columns])
+
+    def take(self, chosen: Array) -> "Marks":
+        """Some of the marks, by index or by a boolean for each."""
+        return Marks(*(part[chosen] for part in self))
+
+    def places(self) -> Array:
+        """A number for each mark's pixel, which sorts by row and then by column."""
+        return np.asarray(self.rows.astype(np.int64) << 32 | self.columns)
+
+    def under(self, later: "Marks") -> "Marks":
+        """These marks and the ``later`` ones, which win where both have a pixel."""
+        both = Marks(*map(np.concatenate, zip(later, self, strict=True)))
+        return both.take(np.unique(both.places(), return_index=True)[1])
 
     def within(self, window: Window) -> "Marks":
         """The marks in a window, counted from its corner."""
-        rows, columns, labels = (part[self._inside(window)] for part in self)
+        rows, columns, labels = self.take(self.inside(window))
         return Marks(rows - window.top, columns - window.left, labels)
-
-    def drawn(self, window: Window, labels: Array) -> Array:
-        """A window's ``labels`` with the marks on top."""
-        if len((marks := self.within(window)).labels):
-            labels = labels.copy()
-            labels[marks.rows, marks.columns] = marks.labels
-        return labels
-
-    def over(self, labels: AnyArray) -> LazyArray:
-        """Whole-image labels with the marks on top."""
-        return LazyArray(tuple(labels.shape), labels.dtype, lambda w: self.drawn(w, cut(labels, w)))
 
     def moved(self, base: tuple[int, ...], shape: tuple[int, ...]) -> "Marks":
         """Each mark of an image of shape ``base`` at its centre's pixel in a copy of ``shape``."""
@@ -75,7 +74,8 @@ class Marks(NamedTuple):
         order = parts[0].argsort(kind="stable")
         return Marks(*(part[order] for part in parts))
 
-    def _inside(self, window: Window) -> Array:
+    def inside(self, window: Window) -> Array:
+        """The indices of the marks in a window."""
         start, stop = self.rows.searchsorted([window.top, window.bottom])
         columns = self.columns[start:stop]
         return np.asarray(

@@ -1,1 +1,0 @@
-"""Measuring many slides with one recipe."""

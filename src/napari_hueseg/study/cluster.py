@@ -1,0 +1,90 @@
+"""Analysing slides on a dask.distributed cluster, one task for each."""
+
+import pickle
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+from napari_hueseg.base.errors import HuesegError, describe, needing
+from napari_hueseg.base.threads import report
+from napari_hueseg.study.job import Job
+from napari_hueseg.study.results import RELEASE, SlideResult
+
+with needing("cluster"):
+    from distributed import Client
+
+#: How long a scheduler may take to answer, and to find a worker.
+PATIENCE_SECONDS = 10
+
+
+def on_cluster(jobs: list[Job], address: str) -> Iterator[tuple[Job, SlideResult | str]]:
+    """Each job with its result or its error, as they finish."""
+
+    # Defined here, it is sent as code. So the scheduler needs no hueseg, and a worker that lacks
+    # it can say so.
+    def task(job: bytes, release: str) -> tuple[str, str]:
+        import pickle
+
+        try:
+            from napari_hueseg.study import results, run
+        except ImportError as error:
+            return "unfit", f"cannot load napari-hueseg ({error})"
+        if release != results.RELEASE:
+            return "unfit", f"has napari-hueseg {results.RELEASE}"
+        given = pickle.loads(job)
+        if not given.data.is_dir():
+            return "unfit", f"cannot see the study at {given.data.parent}"
+        outcome = run.attempt(given)
+        return ("error", outcome) if isinstance(outcome, str) else ("ok", outcome.model_dump_json())
+
+    try:
+        client = Client(address, timeout=PATIENCE_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise HuesegError(
+            f"No Dask scheduler answers at {address}. Start one, or leave it out."
+        ) from error
+    try:
+        pending = {client.submit(task, pickle.dumps(j), RELEASE, pure=False): j for j in jobs}
+        staffed = time.monotonic()
+        while pending:
+            report(1 - len(pending) / len(jobs))
+            for future in [future for future in pending if future.done()]:
+                try:
+                    kind, text = future.result()
+                except Exception as error:  # such as a slide that kills every worker it reaches
+                    kind, text = "error", describe(error)
+                    if future.cancelled() or client.status != "running":
+                        raise _lost(address) from None
+                if kind == "unfit":
+                    raise HuesegError(
+                        f"A worker {text}. Each needs napari-hueseg {RELEASE}, and the same paths "
+                        "to the slides and the study."
+                    )
+                yield pending.pop(future), SlideResult.model_validate_json(text) if kind == "ok" else text
+            if pending and _has_workers(client, address):
+                staffed = time.monotonic()
+            elif pending and time.monotonic() - staffed > PATIENCE_SECONDS:
+                raise HuesegError(
+                    f"The scheduler at {address} has no worker. Start one and run this again; "
+                    "the finished slides are kept."
+                )
+            time.sleep(0.1)
+    finally:
+        with suppress(OSError):
+            client.close(timeout=2)
+
+
+def _has_workers(client: Client, address: str) -> bool:
+    try:
+        if client.status == "running":
+            return bool(client.nthreads())
+    except (OSError, AttributeError):  # the client drops its scheduler when the connection ends
+        pass
+    raise _lost(address)
+
+
+def _lost(address: str) -> HuesegError:
+    return HuesegError(
+        f"The scheduler at {address} has stopped answering. Start it and run this again; "
+        "the finished slides are kept."
+    )

@@ -1,0 +1,67 @@
+"""A study's three tables, and the order of their columns."""
+
+import math
+import re
+import statistics
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from napari_hueseg.base.errors import HuesegError
+from napari_hueseg.base.flags import Flag
+from napari_hueseg.io.tables import Row
+from napari_hueseg.measure.indices import is_index, place_of
+from napari_hueseg.measure.results import Measurements, indices_of, pooled
+from napari_hueseg.pixels.slide import mean_side
+from napari_hueseg.study.job import Job
+from napari_hueseg.study.model import Header, SlideEntry
+from napari_hueseg.study.places import folded, has_changed, shown
+from napari_hueseg.study.results import MASKS, RoiResult, SlideResult, SlideState
+
+from napari_hueseg.study.pooling import by_animal, by_group
+from napari_hueseg.study.standing import Standing, lines
+
+#: These stand in the same columns of every table. Further indices follow the fixed columns.
+MAIN = ("T.Ar", "B.Ar", "Ma.Ar", "B.Pm", "B.Ar/T.Ar", "Tb.Wi", "Tb.N", "Tb.Sp")
+SLIDE_COLUMNS = (
+    *("image", "roi", "status", "reason", *MAIN, "pixel size", "units", "animal", "group"),
+    *("flags", "corrected", "accepted", "recipe", "mask", "version", "slide"),
+)
+ANIMAL_COLUMNS = ("animal", "group", "roi", "status", "reason", *MAIN, "slides", "units", "flags")
+
+
+def rows(
+    standings: Sequence[Standing], header: Header, by: str, extra: Sequence[Row] = ()
+) -> list[Row]:
+    """One of the three tables. All of its rows have the same columns."""
+    if by not in ("slide", "animal", "group"):
+        raise HuesegError(f"by must be 'slide', 'animal' or 'group', not {by!r}.")
+    found = lines(standings, header)
+    if by == "slide":
+        return _squared([*(line.row for line in found), *extra], SLIDE_COLUMNS)
+    animals = _squared(by_animal(found, header.settings.obliquity), ANIMAL_COLUMNS)
+    return animals if by == "animal" else by_group(animals)
+
+
+def check_column(name: str) -> None:
+    """Refuse a column of the user's that would be mistaken for one of the table's own."""
+    if folded(name) in map(folded, (*SLIDE_COLUMNS, *ANIMAL_COLUMNS)) or _is_number(name):
+        raise HuesegError(f"The table has a column {name!r} of its own. Give yours another name.")
+
+
+def _is_number(column: str) -> bool:
+    is_agreement = column.startswith("Dice of ") or column.endswith(" less traced")
+    return is_index(column) or is_agreement or column == "pixel size"
+
+
+def _squared(found: list[Row], fixed: Sequence[str]) -> list[Row]:
+    """With the same columns in each row: the fixed ones, further numbers, and the user's own."""
+    others = [key for key in {key: None for row in found for key in row} if key not in fixed]
+    numbers = sorted(filter(_is_number, others), key=lambda key: place_of(key) if is_index(key) else (math.inf,))
+    columns = [*fixed, *numbers, *(key for key in others if key not in numbers)]
+    empty: Row = {key: math.nan if _is_number(key) else "" for key in columns}
+    return [empty | {key: v for key, v in row.items() if v == v} for row in found]  # one NaN
+
+
