@@ -1,15 +1,20 @@
-"""The demo for a machine with no display: the sample and its results as pictures."""
+"""The files of the demos: a segmented sample as pictures, and synthetic slides for a study."""
 
 from pathlib import Path
 
 import numpy as np
+import tifffile
 from PIL import Image
 
 from napari_hueseg import samples
+from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.files import whole_file
+from napari_hueseg.base.threads import in_steps
+from napari_hueseg.bone.recipe import Recipe
 from napari_hueseg.color.circle import TURN
 from napari_hueseg.color.overlay import class_colours
 from napari_hueseg.io.saving import save_labels
+from napari_hueseg.io.tables import Row, save_table
 from napari_hueseg.methods.choice import class_names
 from napari_hueseg.methods.segmentation import segment
 
@@ -34,3 +39,30 @@ def write_demo(folder: Path) -> str:
         with whole_file(folder / f"{name}.png") as draft:
             picture.save(draft)
     return result.explanation
+
+
+def write_slides(folder: Path) -> str:
+    """Write twelve synthetic slides of six animals, their sheet and a recipe. Returns what next."""
+    if folder.exists() and any(folder.iterdir()):
+        raise HuesegError(f"{folder} is not empty. Name a new folder for the demo.")
+    rows: list[Row] = []
+    for seed in in_steps(range(12)):
+        animal, group = f"mouse{seed // 2 + 1}", "sham" if seed < 6 else "OVX"
+        share = (0.3 if group == "sham" else 0.17) + 0.02 * (seed // 2 % 3 - 1)
+        section = samples.bone_slide("goldner", share, seed)
+        name = f"{animal}-{'ab'[seed % 2]}.ome.tif"
+        size = {"PhysicalSizeX": section.pixel_size, "PhysicalSizeY": section.pixel_size}
+        with whole_file(folder / "slides" / name) as draft:
+            tifffile.imwrite(draft, section.image, ome=True, compression="zlib", metadata=size)
+        rows.append({"slide": name, "animal": animal, "group": group})
+        if seed == 0:
+            examples = np.zeros_like(section.truth)
+            examples[::8, ::8] = section.truth[::8, ::8]
+            recipe = Recipe.from_examples(
+                section.image, examples, samples.NAMES, section.pixel_size
+            )
+            recipe.save(folder / "goldner.json")
+    save_table(folder / "sheet.csv", rows)
+    return (
+        f"Wrote synthetic slides, sheet.csv and goldner.json. Try: hueseg view {folder / 'slides'}"
+    )

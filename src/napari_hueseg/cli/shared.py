@@ -22,10 +22,14 @@ def progress(title: str) -> Iterator[None]:
     from rich.console import Console
     from rich.progress import Progress
 
+    from napari_hueseg.base.jit import announcing_compilation
     from napari_hueseg.base.threads import watched
 
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task(title, total=1)
-        with watched(lambda share: bar.update(task, completed=share)):
+        with (
+            announcing_compilation(console.print),
+            watched(lambda share: bar.update(task, completed=share)),
+        ):
             yield

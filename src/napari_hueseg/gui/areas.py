@@ -1,6 +1,5 @@
 """Shapes and Labels layers as areas of an image, matched in world coordinates."""
 
-from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -15,25 +14,36 @@ from napari_hueseg.pixels.lazy import LazyArray, cut
 from napari_hueseg.pixels.polygons import Roi, area_of, joined
 from napari_hueseg.pixels.windows import Window, whole
 
-_ANGLES = np.linspace(0, 2 * np.pi, 720, endpoint=False)[:, None]
+_ANGLES = np.linspace(0, 2 * np.pi, 360, endpoint=False)[:, None]
 
 
-def rois_of(layer: Any, image: Placement, only: Collection[int] | None = None) -> list[Roi]:
-    """The closed shapes of a layer, or ``only`` some, in an image's pixels."""
-    matrix, found = Placement.of(layer).onto(image), []
-    names = dict(enumerate(layer.features.get("name", [])))
-    for index, (points, kind) in enumerate(zip(layer.data, layer.shape_type, strict=True)):
-        points = np.asarray(points, float)[:, -2:]
-        if kind in ("line", "path") or len(points) < 3 or (only is not None and index not in only):
-            continue
-        if kind == "ellipse":  # given by the corners of its box
-            across, down = (points[1] - points[0]) / 2, (points[3] - points[0]) / 2
-            points = points.mean(axis=0) + across * np.cos(_ANGLES) + down * np.sin(_ANGLES)
-        # napari counts from the first pixel's centre, and a ROI from its corner.
-        outline = (points @ matrix[:2, :2].T + matrix[:2, 2] + 0.5)[:, ::-1]
-        if not (area := area_of(shapely.Polygon(outline))).is_empty:
-            found.append(Roi(names.get(index) or f"ROI {index + 1}", area))
-    return found
+def geometry_of(corners: Array, form: str) -> shapely.Geometry:
+    """One of napari's shapes, from its (n, 2) corners in an image's pixels. It may be empty."""
+    if form == "ellipse":  # given by the corners of its box
+        across, down = (corners[1] - corners[0]) / 2, (corners[3] - corners[0]) / 2
+        corners = corners.mean(axis=0) + across * np.cos(_ANGLES) + down * np.sin(_ANGLES)
+    points = (corners + 0.5)[:, ::-1]  # napari counts from a pixel's centre, a ROI from its corner
+    if form in ("line", "path"):
+        return shapely.LineString(points)
+    return area_of(shapely.Polygon(points if len(points) > 2 else None))
+
+
+def one_outline(area: shapely.Geometry) -> Array:
+    """A napari polygon has one outline. It reaches holes and further parts and then comes back."""
+    parts = shapely.get_parts(shapely.orient_polygons(area))
+    first, *rest = map(shapely.get_coordinates, shapely.get_rings(parts))
+    points = np.vstack([first, *(part for ring in rest for part in (ring, first[:1]))])[:-1]
+    return np.asarray(points[:, ::-1] - 0.5)
+
+
+def rois_of(layer: Shapes, image: Placement) -> list[Roi]:
+    """The closed shapes of a layer, in an image's pixels."""
+    matrix = Placement.of(layer).onto(image)
+    shapes = (
+        geometry_of(np.asarray(points, float)[:, -2:] @ matrix[:2, :2].T + matrix[:2, 2], form)
+        for points, form in zip(layer.data, layer.shape_type, strict=True)
+    )
+    return [Roi("", shape) for shape in shapes if shape.area]
 
 
 def mask_of(layer: Any, image: Placement) -> AnyArray:

@@ -1,6 +1,7 @@
 """Small pieces that the widgets are built from."""
 
-from collections.abc import Callable, Sequence
+import html
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,19 @@ from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import (
     QFileDialog,
     QHeaderView,
+    QMenu,
     QMessageBox,
     QSizePolicy,
     QStyledItemDelegate,
+    QTableView,
     QTableWidgetItem,
+    QTabWidget,
 )
 from superqt import QCollapsible
+
+from napari_hueseg.io.tables import short
+from napari_hueseg.measure.indices import index_of
+from napari_hueseg.measure.results import Measurements
 
 LABEL_FILES = (
     "OME-TIFF (*.ome.tif);;OME-Zarr (*.ome.zarr);;PNG (*.png);;Outlines for QuPath (*.geojson)"
@@ -28,15 +36,29 @@ def button(text: str, action: Callable[[], Any], tooltip: str) -> PushButton:
     return made
 
 
+def menu_button(title: str, actions: Mapping[str, Callable[[], object]]) -> PushButton:
+    """A button that opens a list of things to do."""
+    made = PushButton(text=title)
+    menu = QMenu(made.native)
+    for name, action in actions.items():
+        menu.addAction(name).triggered.connect(lambda _=False, act=action: act())
+    made.native.setMenu(menu)
+    return made
+
+
 def text(value: str = "", *, bold: bool = False) -> Label:
     """A wrapping label that never takes a user's words for HTML."""
     made = Label(value=value)
-    made.native.setTextFormat(Qt.TextFormat.PlainText)
-    made.native.setWordWrap(True)
-    made.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    _plain(made)
     if bold:
         made.native.setStyleSheet("font-weight: bold")
     return made
+
+
+def _plain(label: Label) -> None:
+    label.native.setTextFormat(Qt.TextFormat.PlainText)
+    label.native.setWordWrap(True)
+    label.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
 
 
 def number(
@@ -81,38 +103,103 @@ def table() -> Any:
     made = Table()
     made.read_only = True
     made.native.setItemDelegate(QStyledItemDelegate(made.native))  # magicgui's rewrites numbers
-    made.native.verticalHeader().hide()
-    made.native.verticalHeader().setDefaultSectionSize(20)
-    made.native.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-    made.native.horizontalHeader().setStretchLastSection(True)
+    tighten(made.native)
     made.hide()
     return made
 
 
-def fill(target: Any, header: Sequence[str], rows: Sequence[Sequence[str]], most: int) -> None:
-    """Put text in a table, and make it as high as ``most`` of its rows."""
+def tighten(view: QTableView) -> None:
+    """Low rows with no numbers, and columns as wide as their text."""
+    view.verticalHeader().hide()
+    view.verticalHeader().setDefaultSectionSize(20)
+    view.horizontalHeader().setResizeContentsPrecision(50)
+    view.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+    view.horizontalHeader().setStretchLastSection(True)
+    view.setWordWrap(False)
+
+
+def fill(
+    target: Table, header: Sequence[str], rows: Sequence[Sequence[str]], most: int | None = None
+) -> None:
+    """Put text in a table. It is made as high as ``most`` of its rows, or else left free to grow."""
     native = target.native
-    native.clear()
+    native.setRowCount(0)
     native.setColumnCount(len(header))
     native.setRowCount(len(rows))
     native.setHorizontalHeaderLabels(header)
     for y, cells in enumerate(rows):
         for x, cell in enumerate(cells):
             native.setItem(y, x, QTableWidgetItem(cell))
-    bars = native.horizontalHeader().sizeHint().height() + 4 + 12 * (len(header) > 3)
-    native.setFixedHeight(
-        bars + native.verticalHeader().defaultSectionSize() * min(len(rows), most)
-    )
+    if most is not None:
+        bars = native.horizontalHeader().sizeHint().height() + 4 + 12 * (len(header) > 3)
+        height = native.verticalHeader().defaultSectionSize() * min(len(rows), most)
+        native.setFixedHeight(bars + height)
     target.visible = bool(rows)
 
 
+def fill_indices(target: Table, found: Mapping[str, Measurements]) -> None:
+    """A row for each index, with its meaning as a tooltip, and a column for each ROI."""
+    units = {key: unit for values in found.values() for key, unit in values.units.items()}
+    rows = [
+        (key, unit, *(short(m.get(key, "")) for m in found.values())) for key, unit in units.items()
+    ]
+    position = target.native.verticalScrollBar().value()
+    fill(target, ("Index", "Unit", *found), rows)
+    target.native.verticalScrollBar().setValue(position)
+    for row, key in enumerate(units):
+        target.native.item(row, 0).setToolTip(plain_tip(index_of(key).meaning))
+
+
+def plain_tip(words: str) -> str:
+    """A tooltip that wraps, and in which a user's words stay text."""
+    return f"<p>{html.escape(words)}</p>"
+
+
+def tabs(**pages: Container[Any]) -> QTabWidget:
+    made = QTabWidget()
+    made.setMinimumHeight(150)
+    made.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
+    made.setStyleSheet("QTabBar::tab { padding: 2px 7px; }")
+    for title, page in pages.items():
+        made.addTab(page.native, title)
+    return made
+
+
+class Notice(Label):
+    """A coloured line that stands beside numbers and says whether they can be trusted."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        _plain(self)
+
+    def tell(self, status: str, *sentences: str) -> None:
+        """With no status it keeps its height, so that nothing jumps while a result is awaited."""
+        if status:
+            self.value = " ".join(filter(None, sentences))
+        colours = {
+            "ok": "background: #cdebc8; color: #111",
+            "check": "background: #fde3a7; color: #111",
+        }
+        self.native.setStyleSheet(f"padding: 3px; {colours.get(status, 'color: transparent')}")
+
+
 def confirmed(parent: Any, question: str) -> bool:
-    answer = QMessageBox.question(parent.native, "hueseg", question)
+    answer = QMessageBox.question(parent.native, "hueseg", plain_tip(question))
     return bool(answer == QMessageBox.StandardButton.Yes)
 
 
 def ask_to_open(parent: Any, title: str, kinds: str, then: Callable[[Path], None]) -> None:
     if name := QFileDialog.getOpenFileName(parent.native, title, "", kinds)[0]:
+        then(Path(name))
+
+
+def ask_for_folder(parent: Any, title: str, then: Callable[[Path], None]) -> None:
+    if name := QFileDialog.getExistingDirectory(parent.native, title):
+        then(Path(name))
+
+
+def ask_for_new_folder(parent: Any, title: str, then: Callable[[Path], None]) -> None:
+    if name := QFileDialog.getSaveFileName(parent.native, title, "study")[0]:
         then(Path(name))
 
 

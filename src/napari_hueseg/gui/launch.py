@@ -6,15 +6,21 @@ from typing import Any
 import napari
 
 from napari_hueseg.base.errors import needing
+from napari_hueseg.io.opening import find_slides
+from napari_hueseg.study.migration import is_study
 
 PLUGIN = "napari-hueseg"
 
 
-def show(image: Path | None) -> None:
-    """Open an image, if one is given, and wait until the window is closed."""
-    _, widget = docked()
-    if image is not None:
-        widget.open(image)
+def show(path: Path | None) -> None:
+    """Open an image, a study or a folder of slides, and wait until the window is closed."""
+    viewer, widget = docked()
+    if path is not None and (is_study(path) or (path.is_dir() and len(find_slides(path)) > 1)):
+        from napari_hueseg.gui.study.opening import open_study
+
+        open_study(viewer, path)
+    elif path is not None:
+        widget.open(path)
     napari.run()
 
 
@@ -27,14 +33,14 @@ def show_demo() -> None:
 
 
 def docked() -> tuple[Any, Any]:
-    """A viewer with the three widgets as tabs, and the Segment widget, which is in front."""
+    """A viewer with the four widgets as tabs, and the Segment widget, which is in front."""
     with needing("all"):
         from qtpy.QtCore import QTimer
 
     viewer = napari.Viewer()
     docks = [
         viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)
-        for name in ("Segment", "Compare", "Bone")
+        for name in ("Segment", "Compare", "Bone", "Study")
     ]
     QTimer.singleShot(0, docks[0][0].raise_)
     return viewer, docks[0][1]

@@ -25,6 +25,7 @@ class Outputs:
     def __init__(self, viewer: Any, name: str) -> None:
         self._viewer, self._name = viewer, name
         self._layers: dict[str, Any] = {}
+        self._styles: dict[str, dict[str, Any]] = {}
         self._unpainted: dict[str, Array] = {}
 
     def __contains__(self, layer: Any) -> bool:
@@ -40,7 +41,11 @@ class Outputs:
         """Show a view. A layer that the user has painted stays, and the view gets a new one."""
         layer, levels = self.get(view.role), view.levels
         if layer is not None:
-            reshaped = [a.shape for a in levels_of(layer)] != [a.shape for a in levels]
+            before, after = ([a.shape for a in arrays] for arrays in (levels_of(layer), levels))
+            # A single plane can change its size in place, which is far quicker than a new layer.
+            reshaped = before != after and not all(
+                len(s) == 1 and len(s[0]) == 2 for s in (before, after)
+            )
             if reshaped or self._is_painted(view.role):
                 self.drop(view.role)
                 layer = None
@@ -49,13 +54,21 @@ class Outputs:
         data = levels if len(levels) > 1 else levels[0]
         if layer is None:
             self._layers[view.role] = self._add(view, data)
+            self._styles[view.role] = {k: v for k, v in view.looks.items() if k in _UPDATED}
             return self._layers[view.role]
         layer.data = data
         view.placement.apply_to(layer)
-        for name in _UPDATED if view.kind == "labels" else ():
-            if name in view.looks:
-                setattr(layer, name, view.looks[name])
+        if view.kind == "labels":
+            self.restyle(view.role, view.looks)
         return layer
+
+    def restyle(self, role: str, looks: dict[str, Any]) -> None:
+        """Give a Labels layer other colours and class names, if they are not what it was given."""
+        wanted = {name: looks[name] for name in _UPDATED if name in looks}
+        if wanted != self._styles.get(role):
+            self._styles[role] = wanted
+            for name, value in wanted.items():
+                setattr(self._layers[role], name, value)
 
     def keep_only(self, roles: Iterable[str]) -> None:
         """Drop the layers of all other roles."""
@@ -85,8 +98,8 @@ class Outputs:
         selected = self._viewer.layers.selection.active
         layer = getattr(self._viewer, f"add_{view.kind}")(
             data,
-            name=f"{view.role} [{self._name}]",
-            **({} if data is None else {"multiscale": isinstance(data, list)}),
+            name=f"{view.role} [{self._name}]" if self._name else view.role,
+            **({} if view.kind in ("shapes", "points") else {"multiscale": isinstance(data, list)}),
             metadata={RESULT: view.role},
             **view.placement.properties,
             **view.looks,

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from magicgui.widgets import Container, ProgressBar, PushButton
-from napari.qt.threading import create_worker
 from qtpy.QtCore import QTimer
+from superqt.utils import create_worker  # napari's own keeps every job and its result for good
 
 from napari_hueseg.base.errors import Cancelled
 from napari_hueseg.base.threads import watched
@@ -16,7 +16,8 @@ T = TypeVar("T")
 
 @dataclass(eq=False)
 class _Job:
-    done: Callable[[Any], None]
+    done: Callable[[Any], object]
+    failed: Callable[[Exception], None]
     worker: Any = None
     share: float | None = None
     dropped: bool = False
@@ -30,12 +31,12 @@ class _Job:
 class Runner(Container[Any]):
     """A new job replaces the running one, whose result is dropped. Shown only while it is slow."""
 
-    def __init__(self, failed: Callable[[Exception], None]) -> None:
+    def __init__(self, failed: Callable[[Exception], None], shown: bool = True) -> None:
         self._bar, self.cancel_button = ProgressBar(max=0), PushButton(text="Cancel")
         super().__init__(widgets=[self._bar, self.cancel_button], layout="horizontal", labels=False)
         self.margins = (0, 0, 0, 0)
         self.hide()
-        self._failed = failed
+        self._failed, self._shown = failed, shown
         self._jobs: list[_Job] = []
         self._timer = QTimer(self.native, interval=400, timeout=self._show_progress)
         self.cancel_button.clicked.connect(self.cancel)
@@ -47,10 +48,15 @@ class Runner(Container[Any]):
     def busy(self) -> bool:
         return bool(self._jobs)
 
-    def start(self, work: Callable[[], T], done: Callable[[T], None]) -> None:
-        """Run ``work`` on a worker thread, then ``done`` on the interface thread."""
+    def start(
+        self,
+        work: Callable[[], T],
+        done: Callable[[T], object],
+        failed: Callable[[Exception], None] | None = None,
+    ) -> None:
+        """Run ``work`` on a worker thread, then ``done`` or ``failed`` on the interface thread."""
         _drop(self._jobs)
-        job = _Job(done)
+        job = _Job(done, failed or self._failed)
 
         def hueseg_job() -> tuple[_Job, Any, Exception | None]:
             # Errors go back as values, because napari's workers swallow a RuntimeError.
@@ -83,10 +89,10 @@ class Runner(Container[Any]):
         if error is None:
             job.done(result)
         else:
-            self._failed(error)
+            job.failed(error)
 
     def _show_progress(self) -> None:
-        self.visible = self.busy
+        self.visible = self.busy and self._shown
         if not self._jobs:
             self._timer.stop()
             return

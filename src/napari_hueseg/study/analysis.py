@@ -186,7 +186,9 @@ def _measured(
     header, roi = job.header, Roi(area.name, area.geometry)
     arguments = roles_among(header, present), header.names, size, roi, shape
     thickness = [label for label in header.settings.thickness if label in present]
-    sums = measure_labels(labels, *arguments, thickness=thickness, cortex=area.kind == "cortex").sums
+    sums = measure_labels(
+        labels, *arguments, thickness=thickness, cortex=area.kind == "cortex"
+    ).sums
     absent = {c.name for c in header.classes if c.id not in present}
     sums = {key: amount for key, amount in sums.items() if key.partition(" of ")[2] not in absent}
     traced = job.tracing and agreement(labels, read_mask(job.tracing), *arguments)

@@ -1,7 +1,8 @@
 """``measure_slides``: make or extend a study from a recipe and many slides, and measure it."""
 
+import warnings
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -14,12 +15,12 @@ from napari_hueseg.io.opening import find_slides, one_per_slide, stem
 from napari_hueseg.io.rois import find_roi_file, read_annotations
 from napari_hueseg.io.tables import Row
 from napari_hueseg.measure.results import check_obliquity
-from napari_hueseg.study import outputs, run, table
+from napari_hueseg.study import outputs, run
 from napari_hueseg.study.model import digest
 from napari_hueseg.study.places import shown
 from napari_hueseg.study.results import MASKS
 from napari_hueseg.study.slides import checked_size
-from napari_hueseg.study.standing import Standing, absent_row, worst_status
+from napari_hueseg.study.standing import absent_row, worst_status
 from napari_hueseg.study.store import DATA
 from napari_hueseg.study.study import Study
 
@@ -35,6 +36,7 @@ def measure_slides(
     scheduler: str | None = None,
     sheet: AnyPath | None = None,
     fields: bool | None = None,
+    say: Callable[[str], object] = warnings.warn,
 ) -> list[Row]:
     """Add images to the study in ``folder``, which is made if need be, and bring it up to date.
 
@@ -54,6 +56,8 @@ def measure_slides(
         A CSV file of animals and groups, as for ``Study.read_sheet``.
     fields
         Whether the images are camera fields from inside a section, to be measured whole.
+    say
+        Is told of rows of the sheet that match no slide.
 
     Returns
     -------
@@ -76,7 +80,8 @@ def measure_slides(
         if rois is not None:
             import_rois(study, names, Path(rois))
         if sheet is not None:
-            study.read_sheet(sheet)
+            for note in study.read_sheet(sheet):
+                say(note)
         # A mistyped name gets a row in this run, but no place in the study.
         absent = [absent_row(path) for path in paths if not path.exists()]
         rows = run.measure(study, scheduler, absent)
@@ -107,28 +112,34 @@ def import_rois(study: Study, names: Sequence[str], folder: Path) -> None:
         try:
             file = find_roi_file(folder, image, entry.scene)
             if file is None and not entry.rois:
-                text = f"There is no {shown(stem(image))}.geojson, so the whole section was measured."
+                text = (
+                    f"There is no {shown(stem(image))}.geojson, so the whole section was measured."
+                )
                 study.change(name, roi_problem=Flag("roi-file-missing", f"{text} Draw its ROI."))
             elif file and (content := digest(file.read_bytes())) != entry.roi_file:
                 study.set_rois(name, *read_annotations(file))
                 text = f"Another image has the same name, so {shown(file.name)} may be the other's."
-                twin = Flag("roi-file-shared", text) if stems[stem(image), entry.scene] > 1 else None
+                twin = (
+                    Flag("roi-file-shared", text) if stems[stem(image), entry.scene] > 1 else None
+                )
                 study.change(name, roi_file=content, roi_problem=twin)
         except HuesegError as error:
             study.change(name, roi_file="", roi_problem=Flag("roi-file-unusable", str(error)))
 
 
-def summary(rows: Sequence[Row], study: Study) -> str:
+def summary(rows: Sequence[Row], study: Study | None = None) -> str:
     """One line on how a run went."""
     statuses: dict[object, list[Row]] = {}
     for row in rows:
         statuses.setdefault(row["slide"] or row["image"], []).append(row)
     counts = Counter(map(worst_status, statuses.values()))
-    files = (outputs.path_of_output(study.store, n) for n in (outputs.TABLES["slide"], outputs.REPORT))
-    return (
-        f"{counts['ok']} ok, {counts['check']} to check, {counts['failed']} failed. "
-        f"See {' and '.join(file.name for file in files)} in {shown(study.folder)}"
+    told = f"{counts['ok']} ok, {counts['check']} to check, {counts['failed']} failed."
+    if study is None:
+        return told
+    files = (
+        outputs.path_of_output(study.store, n) for n in (outputs.TABLES["slide"], outputs.REPORT)
     )
+    return f"{told} See {' and '.join(file.name for file in files)} in {shown(study.folder)}"
 
 
 def _is_output(file: Path, study: Path) -> bool:

@@ -60,7 +60,10 @@ def on_cluster(jobs: list[Job], address: str) -> Iterator[tuple[Job, SlideResult
                         f"A worker {text}. Each needs napari-hueseg {RELEASE}, and the same paths "
                         "to the slides and the study."
                     )
-                yield pending.pop(future), SlideResult.model_validate_json(text) if kind == "ok" else text
+                yield (
+                    pending.pop(future),
+                    SlideResult.model_validate_json(text) if kind == "ok" else text,
+                )
             if pending and _has_workers(client, address):
                 staffed = time.monotonic()
             elif pending and time.monotonic() - staffed > PATIENCE_SECONDS:

@@ -18,7 +18,6 @@ from napari_hueseg.study.model import (
     Area,
     Header,
     Settings,
-    SlideEntry,
     TissueClass,
     changed,
     checked,
@@ -120,7 +119,9 @@ class Editing(Slides):
             paint = self.store.paint(getattr(entry, kind)).with_stroke(grid, stroke)
             entry = changed(entry, **{kind: self.store.keep_paint(paint)})
             if entry.examples and not entry.taught:
-                entry = changed(entry, taught=max(e.taught for e in self.store.entries.values()) + 1)
+                entry = changed(
+                    entry, taught=max(e.taught for e in self.store.entries.values()) + 1
+                )
             self.store.save(entry, header=header)
 
     def clear_examples(self, name: str) -> None:
@@ -144,9 +145,15 @@ class Editing(Slides):
             fields["exclusions"] = _areas(exclusions, "exclusion")
         self.change(name, **fields)
 
-    def set_pixel_size(self, name: str, pixel_size: PixelSize) -> None:
-        """Micrometres, in place of the study's and the file's. None goes back to those."""
-        self.change(name, pixel_size=checked_size(pixel_size), width=None)
+    def set_pixel_size(self, name: str | None, pixel_size: PixelSize) -> None:
+        """Micrometres for one slide, or with no name for all. A size of None is the file's own."""
+        if name is not None:
+            return self.change(name, pixel_size=checked_size(pixel_size), width=None)
+        with self.store.changing():
+            header = self.store.header
+            settings = changed(header.settings, pixel_size=checked_size(pixel_size))
+            entries = [changed(e, pixel_size=None, width=None) for e in self.store.entries.values()]
+            return self.store.save(*entries, header=changed(header, settings=settings))
 
     def set_tracing(self, name: str, path: AnyPath | None) -> None:
         """Compare a slide's mask with a traced one in a file, or with None stop doing so."""
@@ -200,7 +207,8 @@ class Editing(Slides):
         entry, result = self.entry(name), self.store.state(name).result
         if not self.path(name).exists() and result and result.mask.shape:
             return result.mask.shape
-        return tuple(open_image(self.path(name), entry.scene).levels[0].shape[:2])
+        slide = self.attached.get(name) or open_image(self.path(name), entry.scene)
+        return tuple(slide.levels[0].shape[:2])
 
 
 _FIELDS = ("animal", "group", "pixel_size")

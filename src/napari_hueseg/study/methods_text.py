@@ -48,7 +48,10 @@ def _sentences(measured: list[tuple[Standing, SlideResult]], store: Store) -> It
     areas += [f"{plain} ({_count(len(entries) - drawn, 'image')})"] if drawn < len(entries) else []
     yield f"The tissue area was {_listed(areas, 'or')}."
     yield from _rules(settings, {area.kind for entry in entries for area in entry.rois})
-    if cut := sum(bool(s.entry.exclusions or (s.entry.skip_artefacts and r.mask.artefacts)) for s, r in measured):
+    if cut := sum(
+        bool(s.entry.exclusions or (s.entry.skip_artefacts and r.mask.artefacts))
+        for s, r in measured
+    ):
         yield f"Artefacts were excluded on {_count(cut, 'image')}."
     accepted, corrected = sum(bool(e.accepted) for e in entries), sum(r.corrected for r in results)
     yield f"Of the masks, {accepted} were reviewed and accepted, and {corrected} corrected by hand."

@@ -20,10 +20,19 @@ from napari_hueseg.bone.recipe import Recipe
 from napari_hueseg.study import outputs, pictures
 from napari_hueseg.study.editing import with_classes
 from napari_hueseg.study.job import Job
-from napari_hueseg.study.model import Area, Given, Header, Settings, SlideEntry, changed, digest, key_of
+from napari_hueseg.study.model import (
+    Area,
+    Given,
+    Header,
+    Settings,
+    SlideEntry,
+    changed,
+    digest,
+    key_of,
+)
 from napari_hueseg.study.places import folded, free_name, place_of
 from napari_hueseg.study.results import MASKS, Fingerprint, Mask, RoiResult, SlideResult, SlideState
-from napari_hueseg.study.store import LABELS, Store
+from napari_hueseg.study.store import HEADER, LABELS, Store
 from napari_hueseg.study.teaching import keep_recipe, note_given
 
 ROIS_LOST = "rois-lost"
@@ -32,6 +41,13 @@ _TABLE = outputs.TABLES["slide"]
 
 #: A row as that release stored it.
 OldRow = dict[str, Any]
+
+
+def is_study(path: Path) -> bool:
+    """Whether this is a study, its ``study.json``, or a results folder of 0.1.0."""
+    if path.name == HEADER or (path / HEADER).is_file():
+        return path.exists()
+    return bool(path.is_dir() and (_table(path / _TABLE) or _records(path)))
 
 
 def start(store: Store) -> None:
@@ -64,7 +80,9 @@ def start(store: Store) -> None:
             entries.append(SlideEntry(name=name, order=len(entries) + 1, image=place))
             store.save_state(name, SlideState(error=row["reason"]))
     titles = {r["rows"][0]["image"]: name for name, r in records}
-    listed = [titles.get(row["image"]) or Path(row["image"]).stem.removesuffix(".ome") for row in table]
+    listed = [
+        titles.get(row["image"]) or Path(row["image"]).stem.removesuffix(".ome") for row in table
+    ]
     ranks = {name: rank for rank, name in enumerate(listed)}
     entries.sort(key=lambda entry: ranks.get(entry.name, -1))
     return store.save(*(changed(e, order=n) for n, e in enumerate(entries, 1)), header=header)
@@ -88,7 +106,11 @@ def _table(file: Path) -> list[OldRow]:
         return []
     with file.open(encoding="utf-8-sig", errors="replace", newline="") as stream:
         rows = list(csv.DictReader(stream))
-    ours = rows and rows[0].keys() >= {"image", "status", "reason", "version"} and "slide" not in rows[0]
+    ours = (
+        rows
+        and rows[0].keys() >= {"image", "status", "reason", "version"}
+        and "slide" not in rows[0]
+    )
     return [row | {"image": row["image"].removeprefix("'")} for row in rows] if ours else []
 
 
@@ -114,7 +136,9 @@ def _slide(store: Store, job: Job, record: Any, in_table: bool) -> SlideEntry:
     pictures.save(store.data, file, pictures.Pictures(overview=tuple(record.get("pictures", ()))))
     rois = tuple(_roi(row, size is not None) for row in rows)
     whole = math.prod(shape) * (size or 1) ** 2
-    had_rois = [row["roi"] for row in rows] != ["whole image"] or rois[0].sums["T.Ar"] < 0.999 * whole
+    had_rois = [row["roi"] for row in rows] != ["whole image"] or rois[0].sums[
+        "T.Ar"
+    ] < 0.999 * whole
     lost = Flag(
         ROIS_LOST,
         "Release 0.1.0 did not keep this slide's ROIs. Import them again to measure it anew.",
@@ -135,10 +159,18 @@ def _slide(store: Store, job: Job, record: Any, in_table: bool) -> SlideEntry:
         section=(Area.of("whole image", shapely.box(0, 0, 2**30, 2**30)),),
     )
     result = SlideResult(
-        key=job.key, mask=mask, file=file, content=digest(content), pictures=file, pixel_size=size, rois=rois
+        key=job.key,
+        mask=mask,
+        file=file,
+        content=digest(content),
+        pictures=file,
+        pixel_size=size,
+        rois=rois,
     )
     contents = (digest(content),) if is_ours else ()
-    store.save_state(entry.name, SlideState(result=result, published=published.name, contents=contents))
+    store.save_state(
+        entry.name, SlideState(result=result, published=published.name, contents=contents)
+    )
     return entry
 
 

@@ -11,8 +11,8 @@ from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.flags import Flag
 from napari_hueseg.base.records import Record
 from napari_hueseg.bone.cleanup import Cleanup
-from napari_hueseg.measure.roles import Role
 from napari_hueseg.measure.rois import Band, Box, Inset
+from napari_hueseg.measure.roles import Role
 
 R = TypeVar("R", bound=Record)
 
@@ -154,6 +154,9 @@ class Header(Record):
     @property
     def roles(self) -> tuple[Role, ...]:
         return tuple(c.role for c in self.classes)
+
+
+EMPTY = Header(format="hueseg study", version=1)
 
 
 def checked(kind: type[R], /, **fields: object) -> R:

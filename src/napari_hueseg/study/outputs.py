@@ -14,7 +14,7 @@ from napari_hueseg.study.job import Job
 from napari_hueseg.study.model import changed, digest
 from napari_hueseg.study.places import folded
 from napari_hueseg.study.results import MASKS, SlideResult
-from napari_hueseg.study.standing import Standing, absent_row, worst_status
+from napari_hueseg.study.standing import Standing
 from napari_hueseg.study.store import Store
 
 TABLES = {"slide": "measurements.csv", "animal": "animals.csv", "group": "groups.csv"}
@@ -43,7 +43,9 @@ def record(store: Store, job: Job, outcome: SlideResult | str) -> None:
     if (state := changed(state, contents=contents)) != before:
         store.save_state(job.entry.name, state)
     if found != outcome.content:
-        _write(store.folder / MASKS / str(state.published), job.labels_file(outcome.file).read_bytes())
+        _write(
+            store.folder / MASKS / str(state.published), job.labels_file(outcome.file).read_bytes()
+        )
     return None
 
 
@@ -51,7 +53,9 @@ def write_tables(store: Store, standings: list[Standing], extra: Sequence[Row]) 
     """Write the table by slide, with ``extra`` rows, and the pooled ones if there are animals."""
     rows = table.rows(standings, store.header, "slide", extra)
     files = {TABLES["slide"]: as_csv(rows)}
-    if any(e.animal or e.group for e in store.entries.values()) or TABLES["group"] in _ledger(store):
+    if any(e.animal or e.group for e in store.entries.values()) or TABLES["group"] in _ledger(
+        store
+    ):
         for by in ("animal", "group"):
             files[TABLES[by]] = as_csv(table.rows(standings, store.header, by))
     write_all([partial(write, store, name, content) for name, content in files.items()])
@@ -91,7 +95,9 @@ def write(store: Store, usual: str, content: bytes) -> None:
         if found and found not in (new, *ours):
             _write(next(_free(file, "-edited")), file.read_bytes())
         # Both contents count as ours until the new one is in place.
-        if (entry := [name, new, *([found] if found not in (None, new) else [])]) != ledger.get(usual):
+        if (entry := [name, new, *([found] if found not in (None, new) else [])]) != ledger.get(
+            usual
+        ):
             write_text(store.data / _LEDGER, json.dumps(ledger | {usual: entry}))
         if found != new:
             _write(file, content)

@@ -78,7 +78,9 @@ def _patches(
     places = [*doubts[:2], *((columns[i] * factor, rows[i] * factor) for i in picks)]
     found: list[Window] = []
     for x, y in places or [(base[1] / 2, base[0] / 2)]:
-        top, left = (max(min(int(c) - PATCH // 2, n - PATCH), 0) for c, n in zip((y, x), base, strict=True))
+        top, left = (
+            max(min(int(c) - PATCH // 2, n - PATCH), 0) for c, n in zip((y, x), base, strict=True)
+        )
         if all(max(abs(top - w.top), abs(left - w.left)) > 0.75 * PATCH for w in found):
             found.append(Window(top, top + PATCH, left, left + PATCH).clipped(whole(base)))
     return found[:PATCHES]

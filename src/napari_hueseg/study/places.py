@@ -98,7 +98,9 @@ def _size(file: Path) -> int:
 
 def _stored(path: Path) -> str:
     """With % and any byte that is not UTF-8 written as %XX."""
-    return re.sub("[%\udc80-\udcff]", lambda c: quote_from_bytes(os.fsencode(c[0])), path.as_posix())
+    return re.sub(
+        "[%\udc80-\udcff]", lambda c: quote_from_bytes(os.fsencode(c[0])), path.as_posix()
+    )
 
 
 def _path(stored: str) -> Path:

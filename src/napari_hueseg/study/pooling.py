@@ -3,23 +3,13 @@
 import math
 import re
 import statistics
-from bisect import bisect_left, bisect_right
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from pathlib import Path
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Sequence
 
-from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.flags import Flag
 from napari_hueseg.io.tables import Row
-from napari_hueseg.measure.indices import is_index, place_of
-from napari_hueseg.measure.results import Measurements, indices_of, pooled
-from napari_hueseg.pixels.slide import mean_side
-from napari_hueseg.study.job import Job
-from napari_hueseg.study.model import Header, SlideEntry
-from napari_hueseg.study.places import folded, has_changed, shown
-from napari_hueseg.study.results import MASKS, RoiResult, SlideResult, SlideState
-
+from napari_hueseg.measure.indices import is_index
+from napari_hueseg.measure.results import pooled
 from napari_hueseg.study.standing import UNITS, Line, verdict
 
 #: ROIs that nobody named. An animal's are pooled together, and other ROIs only by their names.
@@ -47,7 +37,9 @@ def by_animal(found: Sequence[Line], obliquity: float | None) -> list[Row]:
             text = "This animal is in two groups, and counts once in each. Check the sheet."
             shared.append(Flag("two-groups", text))
         if left_out := {line.standing.entry.name: None for line in mine if line.found is None}:
-            shared.append(Flag("slides-left-out", f"Without {', '.join(left_out)}: see their rows."))
+            shared.append(
+                Flag("slides-left-out", f"Without {', '.join(left_out)}: see their rows.")
+            )
         by_roi: defaultdict[str, list[Line]] = defaultdict(list)
         for line in (line for line in mine if line.found is not None):
             name = re.sub(r" \(\d+\)$", "", str(line.row["roi"]))
@@ -66,7 +58,9 @@ def _animal(parts: list[Line], shared: list[Flag], obliquity: float | None) -> R
     if not parts:
         return row | {"status": "failed"}
     columns = [entry.columns for entry in entries.values()]
-    row |= {key: text for key, text in columns[0].items() if all(c.get(key) == text for c in columns)}
+    row |= {
+        key: text for key, text in columns[0].items() if all(c.get(key) == text for c in columns)
+    }
     values = pooled([line.found for line in parts if line.found is not None], obliquity)
     return row | values | {"units": UNITS[values.calibrated]}
 

@@ -14,7 +14,17 @@ from napari_hueseg.study.results import RELEASE
 from napari_hueseg.study.standing import STATUSES, Line, Standing, lines, worst_status
 from napari_hueseg.study.store import Store
 
-_PLOTTED = ("B.Ar/T.Ar", "Tb.Wi", "Tb.N", "Tb.Sp", "O.Ar/B.Ar", "O.Wi", "Ad.Ar/Ma.Ar", "Ct.Wi", "Ct.Po")
+_PLOTTED = (
+    "B.Ar/T.Ar",
+    "Tb.Wi",
+    "Tb.N",
+    "Tb.Sp",
+    "O.Ar/B.Ar",
+    "O.Wi",
+    "Ad.Ar/Ma.Ar",
+    "Ct.Wi",
+    "Ct.Po",
+)
 _LISTED = ("T.Ar", "B.Ar", "B.Pm", *_PLOTTED)
 
 
@@ -33,7 +43,10 @@ def page(standings: Sequence[Standing], store: Store) -> str:
     animals = table.rows(standings, store.header, "animal")
     return _template().render(
         name=store.folder.name,
-        slides=[(status, [line.row for line in mine], _pictures(store, mine[0])) for status, mine in slides],
+        slides=[
+            (status, [line.row for line in mine], _pictures(store, mine[0]))
+            for status, mine in slides
+        ],
         counts=Counter(status for status, _ in slides),
         accepted=sum(bool(s.entry.accepted) for s in standings),
         corrected=sum(bool(s.entry.corrections) for s in standings),
@@ -85,7 +98,8 @@ def _agreement_plots(found: list[Line], titles: dict[str, str]) -> list[plots.Pl
     }
     made = (
         plots.agreement_plot(
-            title, {name: (a[key], b[key]) for name, (a, b) in pairs.items() if key in a and key in b}
+            title,
+            {name: (a[key], b[key]) for name, (a, b) in pairs.items() if key in a and key in b},
         )
         for key, title in titles.items()
     )

@@ -1,5 +1,6 @@
 """Bringing a whole study up to date, on threads or on a cluster."""
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -14,7 +15,7 @@ from napari_hueseg.study.analysis import Opened, analyse
 from napari_hueseg.study.job import Job
 from napari_hueseg.study.migration import ROIS_LOST
 from napari_hueseg.study.model import changed
-from napari_hueseg.study.places import fingerprint, place_of
+from napari_hueseg.study.places import fingerprint
 from napari_hueseg.study.results import SlideResult
 from napari_hueseg.study.store import LABELS, MARKS, PICTURES, RECIPES
 from napari_hueseg.study.teaching import load_recipe
@@ -30,11 +31,11 @@ Outcomes = Iterator[tuple[Job, SlideResult | str]]
 
 def measure(study: "Study", scheduler: str | None, extra: Sequence[Row] = ()) -> list[Row]:
     """Redo what is out of date and write the outputs, with some ``extra`` rows in the table."""
-    store = study.store
+    store, start = study.store, time.time()
     with study.measuring():
         if not store.entries and not extra:
             raise HuesegError("The study has no slide. Add some first.")
-        _remember_places(study)
+        study.remember_places(study.folder)
         if not all(entry.accepted for entry in store.entries.values()):
             study.teacher.teach()
         jobs = study.jobs()
@@ -59,7 +60,7 @@ def measure(study: "Study", scheduler: str | None, extra: Sequence[Row] = ()) ->
                 _write_outputs(study, extra)
             raise
         rows = _write_outputs(study, extra)
-        tidy(study)
+        tidy(study, start)
         if faults:
             raise faults[0]
         return rows
@@ -79,7 +80,7 @@ def write_report(study: "Study") -> None:
     outputs.write(study.store, outputs.REPORT, page.encode("utf-8", "replace"))
 
 
-def tidy(study: "Study") -> None:
+def tidy(study: "Study", before: float) -> None:
     """Delete the marks, recipes, labels and pictures that nothing refers to any more."""
     store = study.store
     with store.changing():
@@ -92,7 +93,8 @@ def tidy(study: "Study") -> None:
                 RECIPES: recipes | {result.mask.recipe for result in results},
                 LABELS: {name for result in results for name in (result.file, result.mask.file)},
                 PICTURES: {result.pictures for result in results},
-            }
+            },
+            before,
         )
 
 
@@ -104,15 +106,6 @@ def _write_outputs(study: "Study", extra: Sequence[Row]) -> list[Row]:
         writers.append(partial(outputs.write, study.store, outputs.RECIPE, text))
     outputs.write_all(writers)
     return rows
-
-
-def _remember_places(study: "Study") -> None:
-    """After the study or its slides have moved, keep both ways to each file true."""
-    with study.store.changing():
-        found = [job for job in study.jobs() if job.image.exists()]
-        study.store.save(
-            *(changed(job.entry, image=place_of(job.image, study.folder)) for job in found)
-        )
 
 
 def _can_be_redone(study: "Study", job: Job) -> bool:

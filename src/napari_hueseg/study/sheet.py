@@ -38,7 +38,9 @@ def read(path: Path, store: Store) -> tuple[dict[str, Cells], list[str]]:
         for line, row in rows:
             if any(row[len(keys) :]):
                 raise HuesegError(f"line {line} has more cells than there are headings.")
-            texts = {key: text for key, text in zip(keys, row + [""] * len(keys), strict=False) if key}
+            texts = {
+                key: text for key, text in zip(keys, row + [""] * len(keys), strict=False) if key
+            }
             if not (label := texts.pop("slide")) or _key(label) == "slide":
                 continue
             for key in texts.keys() & {"animal", "group"}:  # "Sham" and "sham" are one group
@@ -50,7 +52,9 @@ def read(path: Path, store: Store) -> tuple[dict[str, Cells], list[str]]:
             strays += [] if names else [label]
             for name in names:
                 if slides.setdefault(name, cells) != cells:
-                    raise HuesegError(f"line {line} gives {label} other values than an earlier line.")
+                    raise HuesegError(
+                        f"line {line} gives {label} other values than an earlier line."
+                    )
         if not slides:
             raise HuesegError("none of its rows names a slide of the study. Use the files' names.")
     unlisted = [name for name in store.entries if name not in slides]
@@ -71,7 +75,9 @@ def _table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
             keys = [_key(cell) for cell in row]
             if "slide" in keys and sum(map(bool, keys)) > 1:
                 return _checked(keys, row), list(rows)
-    raise HuesegError("it needs headings such as slide, animal and group, and a row for each slide.")
+    raise HuesegError(
+        "it needs headings such as slide, animal and group, and a row for each slide."
+    )
 
 
 def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -92,7 +98,9 @@ def _checked(keys: list[str], headings: list[str]) -> list[str]:
     for place, index in enumerate(ranked):
         if keys[index] and keys[index] in (keys[earlier] for earlier in ranked[:place]):
             if not folded(headings[index]).startswith("section"):
-                raise HuesegError(f"two columns could be the {keys[index]}. Rename {headings[index]}.")
+                raise HuesegError(
+                    f"two columns could be the {keys[index]}. Rename {headings[index]}."
+                )
             keys[index] = headings[index]
     for key in keys:
         if key not in _HEADINGS:

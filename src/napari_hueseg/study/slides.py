@@ -7,9 +7,17 @@ from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.files import refuse_overwriting
 from napari_hueseg.base.types import AnyPath, PixelSize
 from napari_hueseg.io.opening import list_scenes, stem
-from napari_hueseg.pixels.slide import sides
-from napari_hueseg.study.model import SlideEntry, changed, checked
-from napari_hueseg.study.places import folded, free_name, has_changed, is_like, path_of, place_of, shown
+from napari_hueseg.pixels.slide import Slide, sides
+from napari_hueseg.study.model import Place, SlideEntry, changed, checked
+from napari_hueseg.study.places import (
+    folded,
+    free_name,
+    has_changed,
+    is_like,
+    path_of,
+    place_of,
+    shown,
+)
 from napari_hueseg.study.store import DATA, Store
 
 MAX_SLIDES = 100_000
@@ -20,6 +28,8 @@ class Slides:
 
     def __init__(self, store: Store) -> None:
         self.store = store
+        #: Slides that the viewer holds, which are used in place of their files.
+        self.attached: dict[str, Slide] = {}
 
     @property
     def folder(self) -> Path:
@@ -110,6 +120,7 @@ class Slides:
         """Take a slide out of the study, with its marks and ROIs. Its file stays."""
         with self.store.changing():
             self.store.remove(self.entry(name).name)
+            self.attached.pop(name, None)
 
     def missing(self) -> list[str]:
         """The names of the slides whose files are not where they were."""
@@ -143,6 +154,26 @@ class Slides:
                     found.append(changed(entry, image=place_of(alike[0], self.folder)))
             self.store.save(*found)
             return [entry.name for entry in found]
+
+    def remember_places(self, was: Path) -> None:
+        """Keep both ways to each file true, now that the study is no longer where it ``was``."""
+
+        def renewed(place: Place) -> Place:
+            file = path_of(place, was)
+            file = self.folder / file.relative_to(was) if file.is_relative_to(was) else file
+            return place_of(file, self.folder) if file.exists() or was != self.folder else place
+
+        with self.store.changing():
+            self.store.save(
+                *(
+                    changed(
+                        entry,
+                        image=renewed(entry.image),
+                        tracing=entry.tracing and renewed(entry.tracing),
+                    )
+                    for entry in self.store.entries.values()
+                )
+            )
 
     def _check_file(self, file: Path) -> None:
         if not file.exists():

@@ -1,24 +1,19 @@
 """How each slide stands, and its lines in the table."""
 
-
 import math
-import re
-import statistics
 from bisect import bisect_left, bisect_right
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.flags import Flag
 from napari_hueseg.io.tables import Row
-from napari_hueseg.measure.indices import is_index, place_of
-from napari_hueseg.measure.results import Measurements, indices_of, pooled
+from napari_hueseg.measure.results import Measurements, indices_of
 from napari_hueseg.pixels.slide import mean_side
 from napari_hueseg.study.job import Job
 from napari_hueseg.study.model import Header, SlideEntry
-from napari_hueseg.study.places import folded, has_changed, shown
+from napari_hueseg.study.places import has_changed, shown
 from napari_hueseg.study.results import MASKS, RoiResult, SlideResult, SlideState
 
 STATUSES = ("failed", "check", "ok")
@@ -103,11 +98,15 @@ def lines(standings: Sequence[Standing], header: Header) -> list[Line]:
         for roi in result.rois:
             flags = (*standing.flags, *result.mask.flags, *roi.flags, *_scale_flags(result, sizes))
             values = indices_of(roi.sums, bool(result.pixel_size), header.settings.obliquity)
-            cells = {key: value for key, value in values.items() if fits or values.units[key] == "%"}
+            cells = {
+                key: value for key, value in values.items() if fits or values.units[key] == "%"
+            }
             cells |= {f"Dice of {name}": dice for name, dice in roi.dice.items()}
             if roi.traced and fits:
                 traced = indices_of(roi.traced, values.calibrated, None)
-                cells |= {f"{key} less traced": cells[key] - traced[key] for key in traced if key in cells}
+                cells |= {
+                    f"{key} less traced": cells[key] - traced[key] for key in traced if key in cells
+                }
             full = row | {"roi": roi.area.name} | verdict(flags) | cells
             found.append(Line(standing, full, flags, roi, values if fits else None))
     return found
@@ -138,11 +137,11 @@ def _scale_flags(result: SlideResult, sizes: list[float]) -> list[Flag]:
         text = "Other slides have a pixel size and this one has none. Type it in."
         return [Flag("no-pixel-size", text)] if sizes else []
     size = mean_side(result.pixel_size)
-    alike = bisect_right(sizes, size * _SAME_RESOLUTION) - bisect_left(sizes, size / _SAME_RESOLUTION)
+    alike = bisect_right(sizes, size * _SAME_RESOLUTION) - bisect_left(
+        sizes, size / _SAME_RESOLUTION
+    )
     text = (
         f"It was measured at {size:.3g} µm per pixel, unlike other slides, so its perimeter and "
         "widths are not comparable. Check the pixel sizes, and teach on the coarsest scan."
     )
     return [] if 2 * alike > len(sizes) else [Flag("mixed-resolution", text)]
-
-

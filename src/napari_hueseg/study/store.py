@@ -15,7 +15,7 @@ from napari_hueseg.base.errors import HuesegError, reading
 from napari_hueseg.base.files import PARTIAL_PREFIX, whole_file, write_text
 from napari_hueseg.base.records import Record
 from napari_hueseg.pixels.paint import Paint
-from napari_hueseg.study.model import VERSION, Header, R, SlideEntry, digest, fault_of
+from napari_hueseg.study.model import EMPTY, VERSION, Header, R, SlideEntry, digest, fault_of
 from napari_hueseg.study.results import SlideState
 
 HEADER, DATA = "study.json", "study-data"
@@ -37,7 +37,7 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.data = folder, folder / DATA
-        self.header = Header(format="hueseg study", version=1)
+        self.header = EMPTY
         #: In the order added. A change replaces the dict, so any thread can go through it.
         self.entries: dict[str, SlideEntry] = {}
         self._states: dict[str, SlideState] = {}
@@ -152,18 +152,22 @@ class Store:
             draft.write_bytes(content)
         return name
 
-    def tidy(self, used: Mapping[str, set[str]]) -> None:
-        """Delete the files of each folder that are not ``used``, and drafts that a crash left."""
+    def tidy(self, used: Mapping[str, set[str]], before: float) -> None:
+        """Delete the files of each folder that are not ``used``, and drafts that a crash left.
+
+        Those written since the time ``before`` stay, as a job that is running may need them.
+        """
         with self.changing():
             for folder, names in used.items():
                 for file in (self.data / folder).glob("[!.]*"):
-                    if file.name.partition(".")[0] not in names:
+                    if file.name.partition(".")[0] not in names and file.stat().st_mtime < before:
                         with suppress(OSError):  # on Windows, while it is being read
                             file.unlink()
             for pattern in ("", "masks/", f"{DATA}/", f"{DATA}/*/"):
                 for draft in self.folder.glob(f"{pattern}{PARTIAL_PREFIX}*"):
                     with suppress(OSError):
-                        shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
+                        if draft.stat().st_mtime < before:
+                            shutil.rmtree(draft)
 
     @contextmanager
     def _announced(self) -> Iterator[None]:

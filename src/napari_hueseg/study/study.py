@@ -9,21 +9,27 @@ import numpy as np
 from cachetools import LRUCache
 
 from napari_hueseg.base.errors import HuesegError, describe
+from napari_hueseg.base.files import refuse_overwriting
 from napari_hueseg.base.types import AnyArray, AnyPath
 from napari_hueseg.bone.recipe import Recipe
+from napari_hueseg.io.rois import save_rois
+from napari_hueseg.io.saving import save_labels
 from napari_hueseg.io.tables import Row
 from napari_hueseg.io.tiff import read_labels
+from napari_hueseg.pixels.lazy import LazyArray
+from napari_hueseg.pixels.polygons import Roi
 from napari_hueseg.pixels.resample import nearest
 from napari_hueseg.pixels.slide import Slide
 from napari_hueseg.section.outline import Section
-from napari_hueseg.study import migration, outputs, run, sheet, table
+from napari_hueseg.study import details, migration, outputs, run, sheet, table
 from napari_hueseg.study.analysis import Opened, analyse
+from napari_hueseg.study.areas import areas_to_measure, found_areas
 from napari_hueseg.study.editing import Editing, with_classes
 from napari_hueseg.study.job import Job
 from napari_hueseg.study.model import Given, SlideEntry, changed, digest
 from napari_hueseg.study.places import path_of, stamp_of
 from napari_hueseg.study.results import SlideResult
-from napari_hueseg.study.standing import Standing, absent_row, worst_status
+from napari_hueseg.study.standing import Standing
 from napari_hueseg.study.store import HEADER, Store
 from napari_hueseg.study.teaching import Taught, Teacher, keep_recipe, load_recipe
 
@@ -51,10 +57,8 @@ class Study(Editing):
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.teacher = Teacher(store, self._surveyed)
-        #: Slides that the viewer holds, which are used in place of their files.
-        self.attached: dict[str, Slide] = {}
         self._opened: LRUCache[object, Opened] = LRUCache(2)
-        self._opening, self._measuring = threading.Lock(), threading.Lock()
+        self._opening, self._measuring, self._writing = (threading.Lock() for _ in range(3))
 
     @classmethod
     def open(cls, folder: AnyPath) -> "Study":
@@ -163,6 +167,46 @@ class Study(Editing):
         labels = self.store.paint(job.entry.corrections).over(full)
         return np.asarray(labels) if labels.size <= _IN_MEMORY else labels
 
+    def thickness(self, name: str, of: str = "bone") -> LazyArray:
+        """The local thickness of a class on a slide.
+
+        Returns
+        -------
+        (h, w) float32
+            At the working resolution, in µm, or in pixels if there is no pixel size.
+        """
+        return details.thickness(self, name, of)
+
+    def objects(self, name: str, of: str = "bone") -> list[Row]:
+        """A class's objects in a slide's ROIs, largest first. Fat is split into its cells.
+
+        Returns
+        -------
+        list of dict
+            As from ``measure_objects``, with places in full-resolution pixels.
+        """
+        return details.objects(self, name, of)
+
+    def save_mask(self, name: str, path: AnyPath) -> None:
+        """Save a slide's corrected mask at the working resolution, as ``save_labels`` does."""
+        result, job = self.update(name), self.job(name)
+        refuse_overwriting(path, [job.image])
+        labels = read_labels(job.labels_file(result.file))[0]
+        save_labels(
+            path, labels, job.header.names, result.pixel_size, image_shape=result.mask.shape
+        )
+
+    def export_rois(self, name: str, path: AnyPath) -> None:
+        """Save the areas that are measured on a slide, and its exclusions, for QuPath."""
+        job = self.job(name)
+        refuse_overwriting(path, [job.image])
+        slide, section = self.opened(job).surveyed(job)
+        pieces, artefacts = found_areas(section, slide.levels[0].shape)
+        uncut = changed(job.entry, exclusions=())
+        rois = areas_to_measure(uncut, job.header.settings, pieces, (), slide.pixel_size)
+        exclusions = [*job.entry.exclusions, *(artefacts if job.entry.skip_artefacts else ())]
+        save_rois(path, *([Roi(a.name, a.geometry) for a in areas] for areas in (rois, exclusions)))
+
     def update(self, name: str) -> SlideResult:
         """Bring one slide's result up to date."""
         job = self.job(name)
@@ -226,7 +270,7 @@ class Study(Editing):
 
     def write_tables(self, extra: Sequence[Row] = ()) -> list[Row]:
         """Write the tables as they stand, and return the one by slide."""
-        with self.store.changing():
+        with self.store.owned(), self._writing:
             return outputs.write_tables(self.store, self.standings(), extra)
 
     def _job(self, entry: SlideEntry, taught: Taught | None) -> Job:

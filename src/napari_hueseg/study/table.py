@@ -1,27 +1,15 @@
 """A study's three tables, and the order of their columns."""
 
 import math
-import re
-import statistics
-from bisect import bisect_left, bisect_right
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.flags import Flag
 from napari_hueseg.io.tables import Row
 from napari_hueseg.measure.indices import is_index, place_of
-from napari_hueseg.measure.results import Measurements, indices_of, pooled
-from napari_hueseg.pixels.slide import mean_side
-from napari_hueseg.study.job import Job
-from napari_hueseg.study.model import Header, SlideEntry
-from napari_hueseg.study.places import folded, has_changed, shown
-from napari_hueseg.study.results import MASKS, RoiResult, SlideResult, SlideState
-
+from napari_hueseg.study.model import Header
+from napari_hueseg.study.places import folded
 from napari_hueseg.study.pooling import by_animal, by_group
-from napari_hueseg.study.standing import Standing, lines
+from napari_hueseg.study.standing import Line, Standing, lines
 
 #: These stand in the same columns of every table. Further indices follow the fixed columns.
 MAIN = ("T.Ar", "B.Ar", "Ma.Ar", "B.Pm", "B.Ar/T.Ar", "Tb.Wi", "Tb.N", "Tb.Sp")
@@ -40,9 +28,14 @@ def rows(
         raise HuesegError(f"by must be 'slide', 'animal' or 'group', not {by!r}.")
     found = lines(standings, header)
     if by == "slide":
-        return _squared([*(line.row for line in found), *extra], SLIDE_COLUMNS)
+        return of_lines(found, extra)
     animals = _squared(by_animal(found, header.settings.obliquity), ANIMAL_COLUMNS)
     return animals if by == "animal" else by_group(animals)
+
+
+def of_lines(found: Sequence[Line], extra: Sequence[Row] = ()) -> list[Row]:
+    """The table by slide."""
+    return _squared([*(line.row for line in found), *extra], SLIDE_COLUMNS)
 
 
 def check_column(name: str) -> None:
@@ -59,9 +52,9 @@ def _is_number(column: str) -> bool:
 def _squared(found: list[Row], fixed: Sequence[str]) -> list[Row]:
     """With the same columns in each row: the fixed ones, further numbers, and the user's own."""
     others = [key for key in {key: None for row in found for key in row} if key not in fixed]
-    numbers = sorted(filter(_is_number, others), key=lambda key: place_of(key) if is_index(key) else (math.inf,))
+    numbers = sorted(
+        filter(_is_number, others), key=lambda key: place_of(key) if is_index(key) else (math.inf,)
+    )
     columns = [*fixed, *numbers, *(key for key in others if key not in numbers)]
     empty: Row = {key: math.nan if _is_number(key) else "" for key in columns}
     return [empty | {key: v for key, v in row.items() if v == v} for row in found]  # one NaN
-
-

@@ -56,7 +56,9 @@ class Teacher:
 
     def last(self) -> Taught:
         """What was last taught, which may be out of date."""
-        return Taught.model_validate_json(self._file.read_bytes()) if self._file.exists() else Taught()
+        return (
+            Taught.model_validate_json(self._file.read_bytes()) if self._file.exists() else Taught()
+        )
 
     def current(self) -> Taught | None:
         """What was last taught, if nothing has changed since."""
@@ -72,7 +74,7 @@ class Teacher:
             recipe = self._recipe(header, lessons)
             if header.settings.cleanup:
                 recipe = recipe.model_copy(update={"cleanup": header.settings.cleanup})
-            with self._store.owned():
+            with self._store.changing():
                 taught = Taught(
                     key=_key(header, lessons),
                     revision=keep_recipe(self._store, recipe),
@@ -96,7 +98,9 @@ class Teacher:
                 }
             )
         else:  # the first slide has to show a difference
-            first = next((e for e in lessons if len(self._store.paint(e.examples).labels()) > 1), None)
+            first = next(
+                (e for e in lessons if len(self._store.paint(e.examples).labels()) > 1), None
+            )
             if first is None:
                 raise NoRecipe
             lessons = [first, *(entry for entry in lessons if entry is not first)]

@@ -1,313 +1,336 @@
-"""The Bone widget: mark bone, check the mask, and read the table."""
+"""The Bone widget: dab bone, check the mask, and read the table."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
+from magicgui.widgets import CheckBox
+from napari import Viewer
 from qtpy.QtWidgets import QApplication
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.files import write_text
-from napari_hueseg.batch.study import measure_slides, summary
-from napari_hueseg.bone.recipe import Recipe
-from napari_hueseg.gui import controls, extracting
-from napari_hueseg.gui.bone_form import BatchForm, Settings, fill_indices
-from napari_hueseg.gui.bone_layers import EXCLUSIONS, MASK, REGION, ROIS, BoneLayers, BoneWork
-from napari_hueseg.gui.controls import ask_to_open, ask_to_save, button, group, text
+from napari_hueseg.base.types import AnyArray
+from napari_hueseg.gui import controls
+from napari_hueseg.gui.bone import work
+from napari_hueseg.gui.bone.binding import Binding
+from napari_hueseg.gui.bone.details import ObjectsTab, ThicknessTab, TracingTab
+from napari_hueseg.gui.bone.form import Settings
+from napari_hueseg.gui.bone.layers import MASK, UNCERTAINTY, BoneLayers
+from napari_hueseg.gui.bone.marking import Marking
+from napari_hueseg.gui.bone.outlining import Outlining
+from napari_hueseg.gui.bone.review import Review
+from napari_hueseg.gui.controls import ask_to_open, ask_to_save, button, group, menu_button, text
 from napari_hueseg.gui.dock import Dock
-from napari_hueseg.gui.extracting import Extracted
-from napari_hueseg.gui.inputs import RESULT, Choice
-from napari_hueseg.gui.marking import Marking
-from napari_hueseg.gui.memory import kept
+from napari_hueseg.gui.inputs import Choice
+from napari_hueseg.gui.outputs import to_top
+from napari_hueseg.gui.runner import Runner
+from napari_hueseg.gui.study.session import Session
 from napari_hueseg.io import tables
-from napari_hueseg.io.geojson import read_annotations
-from napari_hueseg.io.saving import save_labels
-from napari_hueseg.measure.bone import Measurements
-from napari_hueseg.pixels.lazy import cut
 from napari_hueseg.pixels.slide import mean_side
+from napari_hueseg.study import drafts, table
+from napari_hueseg.study.teaching import NoRecipe
+
+T = TypeVar("T")
 
 _RECIPES, _TABLES = "Recipe (*.json)", "CSV (*.csv)"
+_DOUBT = {
+    "colormap": {"name": "uncertainty", "colors": [(1, 0, 0, 0), (1, 0, 0, 1)]},
+    "contrast_limits": (0.4, 1),
+    "opacity": 0.6,
+    "rgb": False,
+}
 
 
 class BoneWidget(Dock):
-    """Every change calls ``run`` soon, which redoes only what is out of date."""
+    """Every change goes into the study at once, and then ``run`` shows what follows from it."""
 
-    def __init__(self, napari_viewer: Any) -> None:
+    def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer)
-        self.work = kept(self.viewer, BoneWork, BoneWork)
-        self.work.listener = self.outdate
-        #: The table as it would be saved. Empty while it is out of date.
-        self.rows: list[tables.Row] = []
-        self.settings, self.batch, self.marking = Settings(), BatchForm(), Marking(self)
-        self.table, self.caption = controls.table(), text()
-        settings = self.settings
+        self.session, self.layers = Session.of(self.viewer), BoneLayers.of(self.viewer)
+        #: The result on show. None while it is out of date.
+        self.measured: work.Measured | None = None
+        self._details = Runner(self._failed)
+        self.review, self.settings = Review(self), Settings(self)
+        self.marking, self.outlining = Marking(self), Outlining(self)
+        self.thickness, self.objects, self.tracing = (
+            ThicknessTab(self),
+            ObjectsTab(self),
+            TracingTab(self),
+        )
+        self.table, self.verdict, self.caption = controls.table(), controls.Notice(), text()
+        self.outline = CheckBox(text="Outline", tooltip="Or a light fill. Hold H to hide the mask.")
+        self.outline.changed.connect(self.layers.outline)
+        self.doubt = CheckBox(text="Uncertainty", tooltip="Red where the recipe is unsure")
+        self.doubt.changed.connect(self._show_doubt)
         self._saving = [
             button("Copy", self.copy_table, "Copy the table, to paste into a spreadsheet"),
-            button(
-                "Save table…",
-                partial(ask_to_save, self, "Save the table", _TABLES, self.save_table),
-                "Save the table as CSV",
-            ),
-            button(
-                "Save mask…",
-                partial(ask_to_save, self, "Save the mask", controls.LABEL_FILES, self.save_mask),
-                "Save the corrected mask, or its outlines for QuPath",
-            ),
-            button(
-                "Save recipe…",
-                partial(ask_to_save, self, "Save the recipe", _RECIPES, self.save_recipe),
-                "Keep what was taught, for other slides",
+            menu_button(
+                "Save",
+                {
+                    "Table…": partial(
+                        ask_to_save, self, "Save the table", _TABLES, self.save_table
+                    ),
+                    "Mask…": partial(
+                        ask_to_save, self, "Save the mask", controls.LABEL_FILES, self.save_mask
+                    ),
+                    "Recipe…": partial(
+                        ask_to_save, self, "Save the recipe", _RECIPES, self.save_recipe
+                    ),
+                },
             ),
         ]
+        indices = group(self.table)
+        indices.native.layout().addStretch()
+        indices.native.layout().setStretch(0, 100)
+        self.tabs = controls.tabs(
+            Indices=indices,
+            Thickness=self.thickness.form,
+            Objects=self.objects.form,
+            Tracing=self.tracing.form,
+        )
         self.lay_out(
-            group(self.image_row, settings.pixel_size, labels=True),
-            text("1. Dab bone, then the rest", bold=True),
+            group(self.image_row, self.settings.size_row, labels=True),
             self.marking.form,
-            text("2. Outline and correct, if needed", bold=True),
-            group(
-                button("ROI", partial(self.draw, ROIS), "Draw a region of interest to measure in"),
-                button("Exclusion", partial(self.draw, EXCLUSIONS), "Cut out a fold or a bubble"),
-                button("Correct", self.correct, "Paint the chosen class into the mask"),
-                button(
-                    "Import…",
-                    partial(
-                        ask_to_open,
-                        self,
-                        "Import ROIs",
-                        "QuPath (*.geojson *.json)",
-                        self.import_rois,
-                    ),
-                    "Read ROIs that were drawn in QuPath",
-                ),
-                row=True,
-            ),
-            text("3. Read the table", bold=True),
-            self.table,
+            self.outlining.form,
+            group(self.outline, self.doubt, row=True),
+            self.review.form,
+            self.verdict,
+            self.tabs,
             self.caption,
             group(
-                button("Update", self.outdate, "Bring the mask and the table up to date"),
-                *self._saving[:3],
-                row=True,
-            ),
-            group(
-                self._saving[3],
-                button(
-                    "Load recipe…",
-                    partial(ask_to_open, self, "Load a recipe", _RECIPES, self.load_recipe),
-                    "Use what was taught on another slide",
+                button("Update", self.update_now, "Bring the mask and the table up to date"),
+                *self._saving,
+                menu_button(
+                    "More",
+                    {
+                        "Load a recipe…": partial(
+                            ask_to_open, self, "Load a recipe", _RECIPES, self.load_recipe
+                        ),
+                        "Mark by clicking classes": self.marking.click_classes,
+                        "Clear this slide's dabs": partial(self.clear_paint, "examples"),
+                        "Clear its corrections": partial(self.clear_paint, "corrections"),
+                    },
                 ),
                 row=True,
             ),
-            controls.folded(
-                "Resolution, clean-up and more",
-                settings.downsample,
-                *settings.cleaning,
-                settings.obliquity,
-                button(
-                    "Clear corrections", self.clear_corrections, "Undo all painting in the mask"
-                ),
-            ),
-            controls.folded(
-                "Batch",
-                *self.batch.controls,
-                button("Measure slides", self.run_batch, "Apply this recipe to them all"),
-            ),
+            controls.folded("Settings", self.marking.role, *self.settings.controls),
+            growing=(self.tabs,),
         )
-        for control in (settings.pixel_size, settings.downsample, settings.obliquity):
-            control.changed.connect(self._settings_changed)
-        for control in settings.cleaning:
-            control.changed.connect(self._cleanup_changed)
-        self.viewer.layers.events.removed.connect(self._layer_removed)
+        self.append(self._details)
+        self.listen(self.session.edited, self.outdate)
+        self.listen(self.session.replaced, self.outdate)
+        self.listen(self.session.listed, self._study_listed)
+        self.listen(self.session.shown, self._slide_shown)
+        self.listen(self.session.said, self.say)
+        self.review.bind_keys(True)
+        if self.layers.binding is not None:
+            self.image.value = self.layers.binding.choice
+        self.outdate()
+        if self.session.study is None and (unsaved := drafts.left_behind()):
+            self.say(drafts.describe(unsaved), "Recover it under Plugins > hueseg > Study.")
 
     @property
-    def sheet(self) -> BoneLayers:
-        """The layers of the chosen image."""
-        choice = self.chosen()
-        sheets = self.work.sheets = {
-            c: sheet
-            for c, sheet in self.work.sheets.items()
-            if sheet.outputs is self._outputs.get(c)
-        }
-        if choice not in sheets:
-            sheets[choice] = BoneLayers(self.outputs(choice), choice, self.work.changed)
-        return sheets[choice]
+    def busy(self) -> bool:
+        return super().busy or self._details.busy or self.session.is_opening
 
-    def outdate(self, *_: object) -> None:
+    @property
+    def rows(self) -> list[tables.Row]:
+        """The slide's rows as they would be saved. Empty while they are out of date."""
+        return table.of_lines(self.measured.lines) if self.measured else []
+
+    def bound(self) -> Binding:
+        """The chosen image as a slide of the study, which it joins if need be."""
+        binding = self.layers.bind(self.chosen(), adopt=True)
+        assert binding is not None
+        self.review.show()
+        return binding
+
+    def outdate(self) -> None:
         """Mark the table as out of date, and bring it up to date once the user pauses."""
         self.runner.cancel()
-        self._set_rows([])
-        if self.image.value is not None:
-            with self.telling():
-                self.settings.show(self.sheet.pixel_size, self.sheet.downsample)
+        self._details.cancel()
+        self._set_result(None)
+        with self.telling():
+            choice = self.image.value
+            binding = self.layers.bind(choice)
+            self.settings.show(choice and self.session.pixel_size(choice))
+            self.marking.show_classes()
+            self.review.show()
+            for tab in (self.thickness, self.objects, self.tracing):
+                tab.clear()
+            if binding is not None:
                 self.run_soon()
 
     def image_changed(self) -> None:
-        self.table.hide()
+        if self.session.is_replacing:
+            return
+        controls.fill(self.table, (), ())
         self.caption.value = ""
+        self.say()
         self.outdate()
+        study, choice = self.session.study, self.image.value
+        if choice is None or self.layers.binding is not None:
+            return
+        can_apply = study is not None and bool(
+            study.teacher.last().revision or study.store.header.given
+        )
         behind_a_tab = self.native.isVisible() and self.native.visibleRegion().isEmpty()
-        if behind_a_tab and self.work.recipe is not None:
-            self._soon.stop()
-            self.say("Press Update to apply the recipe to this image.")
+        if can_apply and self.session.is_draft and not behind_a_tab:
+            self.update_now()
+        elif can_apply:
+            self.say("Press Update to add this image to the study and measure it.")
+        else:
+            self.say("Press Mark bone and dab a few places, or load a recipe.")
 
-    def run(self) -> None:
+    def _bring_forward(self) -> None:
+        """Put the chosen image above any other, and the work above it."""
+        choice, layers = self.chosen(), self.viewer.layers
+        for layer in choice.layers:
+            layer.visible = True
+        selected = layers.selection.active
+        to_top(
+            layers, [*choice.layers, *(layer for layer in layers if layer in self.layers.outputs)]
+        )
+        layers.selection.active = selected if selected in self.layers.outputs else choice.layers[0]
+
+    def closed(self) -> None:
+        self._details.cancel()
+        self.review.bind_keys(False)
+
+    def update_now(self) -> None:
         with self.telling():
-            choice, sheet = self.chosen(), self.sheet
-            if sheet.is_current(self.work.recipe):
-                return self._measure(choice, sheet)
-            lesson = sheet.lesson(self.marking.names)
-            self.settings.downsample.enabled = lesson is not None or self.work.recipe is None
-            if lesson is None and self.work.recipe is None:
-                return self.say("Press Mark bone and dab a few places, or load a recipe.")
-            work = partial(
-                extracting.extracted, choice.picture(), sheet.pixel_size, self.work.recipe, lesson
-            )
-            self.start(choice, work, partial(self._show_mask, sheet))
-
-    def draw(self, role: str) -> None:
-        """Take up the polygon tool in the layer of ROIs or of exclusions."""
-        with self.telling():
-            self.marking.take_up(self.sheet.shapes(role), "add_polygon")
-            self.say("Click the corners, and double-click the last.")
-
-    def import_rois(self, path: Path) -> None:
-        with self.telling():
-            self.sheet.add_areas(*read_annotations(path))
-
-    def correct(self) -> None:
-        """Take up the brush in the mask, or on a slide in a part of it that can be painted."""
-        with self.telling():
-            sheet, result = self.sheet, self._result()
-            if len(result.labels) == 1:
-                return self.marking.paint_in(sheet.outputs.get(MASK), result.recipe.names)
-            window = sheet.region_to_edit()
-
-            def show(automatic: Any) -> None:
-                sheet.outputs.get(MASK).visible = False  # two overlays would hide the tissue
-                with self.telling():
-                    self.marking.paint_in(
-                        sheet.edit(REGION, window, automatic), result.recipe.names
-                    )
-                self.outdate()
-
-            self.start(self.chosen(), partial(cut, result.labels[0], window), show)
-
-    def clear_corrections(self) -> None:
-        with self.telling():
-            result = self._result()
-            if controls.confirmed(self, "Discard all corrections to this mask?"):
-                self.sheet.corrections.clear()
-                self.sheet.show(result, self.marking.names)
-                self.outdate()
-
-    def load_recipe(self, path: Path) -> None:
-        """Use a saved recipe until the examples are painted again."""
-        with self.telling():
-            recipe = Recipe.load(path)
-            self.work.take(recipe, f"Recipe from {path.name}.")
-            self.marking.add_classes(recipe.names)
-            self.settings.show_cleanup(recipe)
-            self.say(f"Loaded {path.name}.")
+            self.bound()
             self.outdate()
 
-    def save_recipe(self, path: Path) -> None:
+    def run(self) -> None:
+        if (binding := self.layers.binding) is None:
+            return
+        study, name, unkept = binding.study, binding.name, self.layers.unkept.get(binding.name)
+
+        def show(found: work.Measured | list[AnyArray] | None) -> None:
+            self.layers.unkept.pop(name, None)
+            if isinstance(found, work.Measured):
+                return self._show(binding, found)
+            if found is not None:
+                self.layers.show_mask(found)
+            return self.start(
+                binding.choice, partial(work.measured, study, name), partial(self._show, binding)
+            )
+
+        self.start(binding.choice, partial(work.first_look, study, name, unkept), show)
+
+    def start_detail(self, job: Callable[[], T], done: Callable[[T], None]) -> None:
+        """Work on the present mask. The result is dropped if the mask changes meanwhile."""
+        self._details.start(job, done)
+
+    def clear_paint(self, kind: str) -> None:
         with self.telling():
-            self.save(path, self._result().recipe.save)
+            binding = self.bound()
+            if controls.confirmed(self, f"Discard all of this slide's {kind}?"):
+                getattr(binding.study, f"clear_{kind}")(binding.name)
+                self.session.changed()
+
+    def load_recipe(self, path: Path) -> None:
+        """Start from a saved recipe. The dabs so far are added to it."""
+        with self.telling():
+            self.session.needed().use_recipe(path)
+            if self.image.value is not None:
+                self.bound()
+            self.session.changed()
+            self.say(f"Loaded {path.name}.")
+
+    def save_recipe(self, path: Path) -> None:
+        study = self.session.needed()
+        self.save(path, lambda file: study.recipe.save(file))
 
     def copy_table(self) -> None:
         QApplication.clipboard().setText(tables.as_text(self.rows, "\t"))
         self.say("Copied the table.")
 
     def save_table(self, path: Path) -> None:
-        self.save(path, partial(write_text, text=tables.as_text(self.rows)))
+        self.save(path, partial(tables.save_table, rows=self.rows))
 
     def save_mask(self, path: Path) -> None:
         with self.telling():
-            found = self._result().extraction
-            labels = self.sheet.corrections.current().over(self._result().labels[0])
-            write = partial(
-                save_labels, labels=labels, names=found.names, pixel_size=found.pixel_size
-            )
-            self.save(path, partial(write, image_shape=found.shape))
+            binding = self.bound()
+            self.save(path, partial(binding.study.save_mask, binding.name))
 
-    def run_batch(self) -> None:
-        form = self.batch
-        if self.work.recipe is None:
-            return self.say("Mark some bone or load a recipe first.")
-        if not (form.slides.line_edit.value and form.folder.line_edit.value):
-            return self.say("Choose the slides and a folder for the results.")
-        folder = form.folder.value
-        work = partial(
-            measure_slides,
-            self.work.recipe,
-            form.slides.value,
-            folder,
-            rois=form.rois.line_edit.value or None,
-            pixel_size=form.pixel_size.value or None,
-            obliquity=self.settings.obliquity.value,
-        )
-        self.start_on_files(work, lambda rows: self.say(summary(rows, folder)))
+    def _run_failed(self, error: Exception) -> None:
+        self.layers.outputs.drop(MASK)
+        controls.fill(self.table, (), ())
+        self.review.wants_suggestion = False
+        self.session.list_soon()
+        super()._run_failed(error)
+        if isinstance(error, NoRecipe):
+            self.tracing.show_alone()
 
-    def _result(self) -> Extracted:
-        if self.sheet.result is None or self.sheet.outputs.get(MASK) is None:
-            self.outdate()
-            raise HuesegError("There is no mask yet. Mark some bone or load a recipe first.")
-        return self.sheet.result
+    def _slide_shown(self, choice: Choice | None) -> None:
+        """A slide whose result is there is shown without the pause that follows a stroke."""
+        if choice is not None:
+            with self.image.changed.blocked():
+                self.image.value = self._chosen_before = choice
+        self.image_changed()
+        if choice is not None and self.layers.binding is not None:
+            if choice.layers[0] is not self.session.layer:
+                self._bring_forward()
+            self.run()
 
-    def _layer_removed(self, event: Any) -> None:
-        if event.value.metadata.get(RESULT) in (ROIS, EXCLUSIONS):
-            self.outdate()
-
-    def _settings_changed(self) -> None:
-        with self.telling():
-            self.sheet.pixel_size = self.settings.size()
-            self.sheet.downsample = self.settings.downsample.value
-            self.outdate()
-
-    def _cleanup_changed(self) -> None:
-        if self.work.recipe is not None:
-            self.work.recipe = self.work.recipe.model_copy(
-                update={"cleanup": self.settings.cleanup()}
-            )
-            self.outdate()
-
-    def _show_mask(self, sheet: BoneLayers, result: Extracted) -> None:
-        if result.taught:
-            self.work.take(result.recipe, f"Recipe taught on {self.chosen().title}.", sheet)
-        self.settings.show_cleanup(result.recipe)
-        sheet.show(result, self.marking.names)
-        self.run()
-
-    def _measure(self, choice: Choice, sheet: BoneLayers) -> None:
-        result, marks, rois = self._result(), sheet.corrections.current(), sheet.rois()
-        obliquity = self.settings.obliquity.value
-
-        def work() -> tuple[Extracted, list[tuple[str, Measurements]]]:
-            exact = extracting.made_exact(result)
-            return exact, extracting.measured(exact, marks, rois, obliquity)
-
-        self.start(choice, work, lambda found: self._show_table(choice, sheet, *found))
-
-    def _show_table(
-        self,
-        choice: Choice,
-        sheet: BoneLayers,
-        result: Extracted,
-        found: list[tuple[str, Measurements]],
-    ) -> None:
-        if len(result.labels) > 1:
-            sheet.show_pyramid(result)
-        extraction, size = result.extraction, result.extraction.pixel_size
-        factor = extraction.shape[1] / result.placement.shape[1]
-        level = "at full resolution" if factor == 1 else f"downsampled {factor:.3g} times"
+    def _show(self, binding: Binding, found: work.Measured) -> None:
+        result = found.result
+        self.layers.show_mask(found.labels)
+        self.layers.refresh()
+        self.layers.point_out(result)
+        self.settings.show(self.session.pixel_size(binding.choice), found.cleanup)
+        factor, size = binding.placement.shape[1] / found.labels[0].shape[1], result.pixel_size
+        level = "At full resolution" if factor == 1 else f"Downsampled {factor:.3g} times"
         scale = "in pixels" if size is None else f"{mean_side(size):.3g} µm per pixel"
-        self.caption.value = f"Measured {level}: {scale}. {self.work.origin}"
-        fill_indices(self.table, found)
-        self._set_rows([tables.row(choice.title, n, extraction.reasons, m, size) for n, m in found])
-        doubts = list(dict.fromkeys(str(row["reason"]) for row in self.rows if row["reason"]))
-        self.say(*(["Check this slide.", *doubts] if doubts else [extraction.explanation]))
+        self.caption.value = f"{level}, {scale}. {result.mask.explanation}"
+        controls.fill_indices(
+            self.table, {str(n.row["roi"]): n.found for n in found.lines if n.found}
+        )
+        self.tracing.show(found.lines)
+        self._set_result(found)
+        self.session.list_soon()
+        if self.message.value.startswith(("Dab some", "Press ")):
+            self.say()
+        self._show_doubt()
+        if self.review.wants_suggestion:
+            self.review.suggest()
 
-    def _set_rows(self, rows: list[tables.Row]) -> None:
-        self.rows = rows
+    def _set_result(self, found: work.Measured | None) -> None:
+        self.measured = found
         for control in (self.table, *self._saving):
-            control.enabled = bool(rows)
+            control.enabled = found is not None
+        self._show_verdict([line.row for line in found.lines] if found else [])
+
+    def _study_listed(self) -> None:
+        """Some doubts, such as a scale unlike the others', show only in the whole study's table."""
+        self.review.show()
+        if self.measured is not None and (binding := self.layers.binding) is not None:
+            listed = [row for row in self.session.rows if row["slide"] == binding.name]
+            lines = self.measured.lines
+            if [row["recipe"] for row in listed] == [
+                line.row["recipe"] for line in lines
+            ] and not any("out-of-date" in str(row["flags"]) for row in listed):
+                lines = [line._replace(row=row) for line, row in zip(lines, listed, strict=True)]
+                self._set_result(self.measured._replace(lines=lines))
+
+    def _show_verdict(self, rows: list[tables.Row]) -> None:
+        reasons = " ".join(dict.fromkeys(str(row["reason"]) for row in rows if row["reason"]))
+        if self.measured and self.measured.result.mask.outvoted:
+            reasons += (
+                " The ringed dabs contradict the rest, and were outvoted. Erase them if wrong."
+            )
+        if rows and rows[0]["accepted"]:
+            self.verdict.tell("ok", "Accepted: it keeps this mask until you reopen it.", reasons)
+        elif any(row["status"] != "ok" for row in rows):
+            self.verdict.tell("check", "Check.", reasons)
+        else:
+            self.verdict.tell("ok" if rows else "", "ok" if rows else "", reasons)
+
+    def _show_doubt(self) -> None:
+        if not self.doubt.value:
+            self.layers.outputs.drop(UNCERTAINTY)
+        elif self.measured is not None and (binding := self.layers.binding) is not None:
+            show = partial(self.layers.show_plane, UNCERTAINTY, "image", looks=_DOUBT)
+            self.start_detail(partial(work.uncertainty, binding.study, binding.name), show)

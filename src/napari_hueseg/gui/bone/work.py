@@ -1,0 +1,80 @@
+"""What the Bone widget does on a worker thread. No Qt is involved."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_hueseg.base.types import AnyArray
+from napari_hueseg.bone.cleanup import Cleanup
+from napari_hueseg.gui import views
+from napari_hueseg.io.tiff import read_labels
+from napari_hueseg.pixels.resample import halvings, nearest
+from napari_hueseg.pixels.slide import Slide
+from napari_hueseg.study import loose
+from napari_hueseg.study.analysis import as_ids
+from napari_hueseg.study.results import SlideResult
+from napari_hueseg.study.standing import Line, Standing, lines
+from napari_hueseg.study.store import RECIPES
+from napari_hueseg.study.study import Study
+from napari_hueseg.study.teaching import load_recipe
+
+
+class Measured(NamedTuple):
+    """A slide's result, as the widget shows it."""
+
+    result: SlideResult
+    #: The levels of the labels with their corrections, largest first.
+    labels: list[AnyArray]
+    lines: list[Line]
+    #: The recipe's clean-up and whether it is in micrometres, if the study still has that recipe.
+    cleanup: tuple[Cleanup, bool] | None
+
+
+def first_look(study: Study, name: str, unkept: Slide | None) -> Measured | list[AnyArray] | None:
+    """The result if it is up to date. Otherwise labels to show until it is, if they will change."""
+    if unkept is not None:
+        loose.keep_pixels(study, name, unkept)
+    if study.job(name).is_current():
+        return measured(study, name)
+    job = study.taught_job(name)
+    if job.is_current():
+        return measured(study, name)
+    if job.mask_holds() or job.entry.accepted or job.taught is None:
+        return None
+    found, corrections = study.opened(job).extraction(job), study.store.paint(job.entry.corrections)
+    shape = found.source.shape
+    if found.lazy_labels.size <= views.PAINTABLE_PIXELS:
+        return [np.asarray(corrections.over(as_ids(found.working_labels, job.taught.ids)))]
+    levels = [found.lazy_labels, *map(found.preview, halvings(shape))]
+    return _ready([corrections.over(as_ids(level, job.taught.ids)) for level in levels])
+
+
+def measured(study: Study, name: str) -> Measured:
+    """Bring a slide up to date."""
+    result, job, cleanup = study.update(name), study.job(name), None
+    levels: list[AnyArray] = list(read_labels(job.labels_file(result.file)))
+    small = levels[0].size <= views.PAINTABLE_PIXELS
+    if (job.data / RECIPES / f"{result.mask.recipe}.json").exists():
+        recipe = load_recipe(job.data, result.mask.recipe)
+        cleanup = recipe.cleanup, recipe.pixel_size is not None
+    found = lines([Standing.of(job, study.store.state(name))], job.header)
+    return Measured(result, [np.asarray(levels[0])] if small else _ready(levels), found, cleanup)
+
+
+def uncertainty(study: Study, name: str) -> list[AnyArray]:
+    """The levels of the present recipe's doubt about a slide."""
+    study.teacher.teach()
+    job = study.job(name)
+    doubt = study.opened(job).extraction(job).lazy_uncertainty
+    return [np.asarray(doubt)] if doubt.size <= views.PAINTABLE_PIXELS else pyramid_of(doubt)
+
+
+def pyramid_of(plane: AnyArray) -> list[AnyArray]:
+    """A large lazy (H, W) array with coarser levels, of which the last is computed now."""
+    return _ready([plane, *(nearest(plane, shape) for shape in halvings(tuple(plane.shape)))])
+
+
+def _ready(levels: Sequence[AnyArray]) -> list[AnyArray]:
+    """napari reads the coarsest level whole, and on the interface thread."""
+    return [*levels[:-1], np.asarray(levels[-1])]

@@ -1,0 +1,1 @@
+"""The Study widget, and the study that a viewer has open."""

@@ -1,0 +1,91 @@
+"""The Study widget's list of slides, in which animals and groups can be typed."""
+
+from collections.abc import Callable
+
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
+from qtpy.QtGui import QColor
+
+from napari_hueseg.gui.controls import plain_tip
+from napari_hueseg.io.tables import Row, short
+from napari_hueseg.study.standing import worst_status
+
+_FIXED = ("slide", "status", "B.Ar/T.Ar", "animal", "group")
+_TITLES = {
+    "slide": "Slide",
+    "status": "Status",
+    "B.Ar/T.Ar": "Bone %",
+    "animal": "Animal",
+    "group": "Group",
+}
+_COLOURS = {"failed": "#e5484d", "missing": "#e5484d", "check": "#e09b12", "accepted": "#30a46c"}
+
+
+class Listing(QAbstractTableModel):  # type: ignore[misc]
+    """A line for each slide. ``typed`` is called with a slide, a column and its new text."""
+
+    def __init__(self, typed: Callable[[str, str, str], None]) -> None:
+        super().__init__()
+        self._typed = typed
+        self.names: list[str] = []
+        self.columns = list(_FIXED)
+        self._rows: dict[str, list[Row]] = {}
+        self._missing: set[str] = set()
+
+    def show(self, order: list[str], rows: list[Row], own: list[str], missing: set[str]) -> None:
+        """The list is only built anew if it has to be, so that typing in it is not cut short."""
+        is_new = (order, [*_FIXED, *own]) != (self.names, self.columns)
+        if is_new:
+            self.beginResetModel()
+        self.names, self.columns, self._missing = list(order), [*_FIXED, *own], missing
+        self._rows = {name: [] for name in order}
+        for row in rows:
+            self._rows[str(row["slide"])].append(row)
+        if is_new:
+            self.endResetModel()
+        elif order:
+            self.dataChanged.emit(self.index(0, 0), self.index(len(order) - 1, 2))
+
+    def status(self, name: str) -> str:
+        rows = self._rows[name]
+        codes = {code for row in rows for code in str(row["flags"]).split()}
+        if name in self._missing:
+            return "missing"
+        if codes & {"not-measured", "out-of-date"}:
+            return "to measure"
+        status = worst_status(rows)
+        return "accepted" if rows[0]["accepted"] and status != "failed" else status
+
+    def rowCount(self, _: object = None) -> int:
+        return len(self.names)
+
+    def columnCount(self, _: object = None) -> int:
+        return len(self.columns)
+
+    def headerData(self, place: int, direction: Qt.Orientation, role: int) -> str | None:
+        if direction == Qt.Orientation.Horizontal and role == Qt.ItemDataRole.DisplayRole:
+            return _TITLES.get(self.columns[place], self.columns[place])
+        return None
+
+    def flags(self, index: QModelIndex) -> Qt.ItemFlag:
+        usual = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
+        return usual | Qt.ItemFlag.ItemIsEditable if index.column() > 2 else usual
+
+    def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> object:
+        name, column = self.names[index.row()], self.columns[index.column()]
+        rows = self._rows[name]
+        if role == Qt.ItemDataRole.ToolTipRole:
+            return plain_tip(" ".join(dict.fromkeys(f"{r['image']}. {r['reason']}" for r in rows)))
+        if role == Qt.ItemDataRole.ForegroundRole and column == "status":
+            return QColor(colour) if (colour := _COLOURS.get(self.status(name))) else None
+        if role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.EditRole):
+            return None
+        if column == "B.Ar/T.Ar":
+            is_stale = self.status(name) == "to measure"
+            return "" if is_stale else ", ".join(short(row[column]) for row in rows)
+        return self.status(name) if column == "status" else rows[0].get(column, "")
+
+    def setData(self, index: QModelIndex, text: str, _: int = Qt.ItemDataRole.EditRole) -> bool:
+        name, column = self.names[index.row()], self.columns[index.column()]
+        self._rows[name][0][column] = text
+        self._typed(name, column, text)
+        return True

@@ -1,0 +1,23 @@
+"""Opening a study that was dropped on the viewer or named to ``hueseg view``."""
+
+from pathlib import Path
+
+import napari
+from napari import Viewer
+from qtpy.QtCore import QTimer
+
+from napari_hueseg.gui.launch import PLUGIN
+
+
+def open_in_viewer(path: str | Path) -> list[tuple[None]]:
+    """For napari's reader. It adds no layer itself, since the Study widget shows each slide."""
+    viewer = napari.current_viewer()
+    QTimer.singleShot(0, lambda: open_study(viewer, Path(path)))
+    return [(None,)]
+
+
+def open_study(viewer: Viewer, path: Path) -> None:
+    """Show a study, or a folder of slides, in the Study widget."""
+    dock, widget = viewer.window.add_plugin_dock_widget(PLUGIN, "Study", tabify=True)
+    widget.open_folder(path)
+    QTimer.singleShot(0, dock.raise_)
