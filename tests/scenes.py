@@ -1,10 +1,20 @@
 """Synthetic images and files for the tests."""
 
+import csv
+import io
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import shapely
 import tifffile
 from scipy import ndimage
 
+from napari_hueseg.io.tables import as_text
+
+HUESEG = Path(sys.executable).with_name("hueseg")
 GREEN, RED, WHITE = (40, 150, 110), (200, 40, 50), (240, 240, 240)
 
 
@@ -73,3 +83,23 @@ def corrupt_a_tile(path):
 
 def write_roi(path, side):
     path.write_text(shapely.to_geojson(shapely.box(0, 0, side, side)))
+
+
+def read_table(folder, name="measurements.csv"):
+    with (folder / name).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def as_saved(rows):
+    """Rows of the API as a CSV reader gives them back."""
+    return list(csv.DictReader(io.StringIO(as_text(rows))))
+
+
+def mask_stamps(folder):
+    return {path.name: path.stat().st_mtime_ns for path in (folder / "masks").iterdir()}
+
+
+def hueseg(*words, **options):
+    """Run the command in a process of its own, with no display."""
+    env = {key: value for key, value in os.environ.items() if "DISPLAY" not in key}
+    return subprocess.run([HUESEG, *words], capture_output=True, text=True, env=env, **options)

@@ -16,7 +16,9 @@ def on_glass(image, share, colour=GLASS, noise=1.5, place=(0.4, 0.6)):
     grain = np.random.default_rng(0).normal(colour, noise, (509, 503, 3)).round().clip(0, 255)
     scan = np.tile(grain.astype(np.uint8), (shape[0] // 509 + 1, shape[1] // 503 + 1, 1))
     scan, shown = scan[: shape[0], : shape[1]].copy(), np.zeros(shape, bool)
-    top, left = (round((new - old) * at) for new, old, at in zip(shape, image.shape, place, strict=False))
+    top, left = (
+        round((new - old) * at) for new, old, at in zip(shape, image.shape, place, strict=False)
+    )
     window = np.s_[top : top + image.shape[0], left : left + image.shape[1]]
     scan[window], shown[window] = image, True
     return scan, shown

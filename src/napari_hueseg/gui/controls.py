@@ -121,7 +121,7 @@ def tighten(view: QTableView) -> None:
 def fill(
     target: Table, header: Sequence[str], rows: Sequence[Sequence[str]], most: int | None = None
 ) -> None:
-    """Put text in a table. It is made as high as ``most`` of its rows, or else left free to grow."""
+    """Put text in a table. It is made as high as ``most`` of its rows, or else can grow."""
     native = target.native
     native.setRowCount(0)
     native.setColumnCount(len(header))

@@ -16,11 +16,11 @@ from napari_hueseg.gui.inputs import Choice, choices
 from napari_hueseg.gui.memory import kept
 from napari_hueseg.gui.outputs import Outputs, to_top
 from napari_hueseg.gui.panel import Panel
-from napari_hueseg.io.opening import READERS
+from napari_hueseg.io.opening import IMAGE_PATTERNS
 
 T = TypeVar("T")
 
-IMAGE_FILES = f"Images ({' '.join(f'*{e}' for e in READERS)} zarr.json .zattrs);;All files (*)"
+IMAGE_FILES = f"Images ({IMAGE_PATTERNS});;All files (*)"
 
 
 class Dock(Panel):

@@ -1,4 +1,4 @@
-"""``analyse``: from a slide to its result. The widget, the API and a cluster's workers all call it."""
+"""``analyse``: from a slide to its result. The widget, the API and workers all call it."""
 
 from collections.abc import Iterator
 from functools import cached_property

@@ -40,9 +40,14 @@ class Job(NamedTuple):
             self.mask_key,
             self._scale_and_areas(),
             self.entry.corrections,
+            self.has_unusable_rois,
             (self.header.names, self.header.roles, settings.pieces, settings.thickness),
             tracing and tracing.exists() and (tracing.stat().st_size, tracing.stat().st_mtime_ns),
         )
+
+    @property
+    def has_unusable_rois(self) -> bool:
+        return bool(self.entry.roi_problem and self.entry.roi_problem.code == "roi-file-unusable")
 
     def is_current(self) -> bool:
         """Whether the earlier result is the one that this slide has now."""
@@ -88,7 +93,7 @@ class Job(NamedTuple):
 def pixel_size_of(
     entry: SlideEntry, settings: Settings, stated: PixelSize, shape: tuple[int, ...]
 ) -> PixelSize:
-    """The size typed for the slide, or else for the study, or else the one ``stated`` in its file."""
+    """The size typed for the slide, or else for the study, or the one ``stated`` in its file."""
     if typed := entry.pixel_size or settings.pixel_size:
         return typed
     if entry.width is None:

@@ -25,7 +25,8 @@ def _sentences(measured: list[tuple[Standing, SlideResult]], store: Store) -> It
     scale = "in pixels, without a calibration"
     if sizes:
         scale = f"at {sizes[0]:g}{f' to {sizes[-1]:g}' if sizes[1:] else ''} µm per pixel"
-    yield f"We measured {_count(len(results), 'image')} with napari-hueseg {_listed(releases)}, {scale}."
+    images = _count(len(results), "image")
+    yield f"We measured {images} with napari-hueseg {_listed(releases)}, {scale}."
     used = [c.name for c in header.classes if any(c.id in r.mask.ids for r in results)]
     dabbed = sum(bool(entry.examples) for entry in store.entries.values())
     origins = ["a recipe taught beforehand"] if header.given else []
@@ -41,7 +42,7 @@ def _sentences(measured: list[tuple[Standing, SlideResult]], store: Store) -> It
     if any(cleanups):
         yield f"Masks were cleaned up by {', or by '.join(filter(None, cleanups))}."
     if len(revisions) > 1:
-        yield f"Each mask was kept as accepted, so {len(revisions)} revisions of the recipe were used."
+        yield f"Accepted masks were kept, so {len(revisions)} revisions of the recipe were used."
     drawn = sum(bool(entry.rois) for entry in entries)
     plain = "the whole image" if settings.fields else "the section as outlined automatically"
     areas = [f"regions of interest ({_count(drawn, 'image')})"] if drawn else []

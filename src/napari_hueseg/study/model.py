@@ -77,7 +77,7 @@ class SlideEntry(Record):
     pixel_size: Size = None
     animal: Text = ""
     group: Text = ""
-    columns: dict[Name, Text] = {}
+    columns: dict[Name, Text] = Field(default_factory=dict)
     #: The names of the files of marks. Empty if there are none.
     examples: Digest = ""
     corrections: Digest = ""
@@ -175,7 +175,8 @@ def changed(record: R, /, **fields: object) -> R:
 def fault_of(error: ValidationError) -> str:
     """The first thing that is wrong with a record."""
     fault = error.errors()[0]
-    where = f"{fault['loc'][0]}: " if fault["loc"] else ""
+    path = [str(part) for part in fault["loc"] if "-" not in str(part) and "[" not in str(part)]
+    where = f"{'.'.join(path)}: " if path else ""
     return f"{where}{fault['msg'].removeprefix('Value error, ')}."
 
 

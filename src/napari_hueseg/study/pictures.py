@@ -1,4 +1,4 @@
-"""The report's pictures of a slide: an overview, and patches at the resolution that was measured."""
+"""The report's pictures of a slide: an overview, and patches at full resolution."""
 
 import base64
 import io

@@ -2,6 +2,8 @@
 
 from importlib.metadata import version
 
+from pydantic import Field
+
 from napari_hueseg.base.flags import Flag
 from napari_hueseg.base.records import Record
 from napari_hueseg.study.model import Area, Digest, Size, Stem
@@ -57,7 +59,7 @@ class RoiResult(Record):
     flags: tuple[Flag, ...] = ()
     #: The same sums for the user's tracing, and each class's Dice overlap with it.
     traced: dict[str, float] | None = None
-    dice: dict[str, float] = {}
+    dice: dict[str, float] = Field(default_factory=dict)
 
 
 class SlideResult(Record):

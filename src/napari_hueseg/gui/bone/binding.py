@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from napari import Viewer
+from napari.utils.transforms import Affine
 
 from napari_hueseg.gui.inputs import Choice
 from napari_hueseg.gui.placement import Placement
@@ -55,4 +56,7 @@ class Binding(NamedTuple):
 
     @property
     def _matrix(self) -> np.ndarray:
-        return self.placement.to_world
+        """(3, 3): from (row, column, 1) of the image to the viewer's world."""
+        place = self.placement
+        own = Affine(place.scale, place.translate, rotate=place.rotate, shear=place.shear)
+        return np.asarray(place.affine @ own.affine_matrix)

@@ -46,7 +46,7 @@ class PaintLayer:
     def show(
         self, binding: Binding | None, view: Window | None = None, needed: bool = False
     ) -> None:
-        """Show a slide's paint over a ``view`` of it. With none, the layer is made if ``needed``."""
+        """Show a slide's paint over a ``view``. With no paint, a layer is made if ``needed``."""
         self.save()
         if binding is None:
             self._binding = None

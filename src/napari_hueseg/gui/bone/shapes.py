@@ -60,7 +60,7 @@ class AreaLayer:
         found: Sequence[Area] = (),
         needed: bool = False,
     ) -> None:
-        """Show the user's ``own`` areas and the ``found`` ones, if any or if a layer is ``needed``."""
+        """Show ``own`` and ``found`` areas. With none, a layer is made if ``needed``."""
         last, self._binding = self._binding, binding
         if binding is None:
             return self._outputs.drop(self.role)
