@@ -5,8 +5,11 @@ import time
 
 import dask.array as da
 import napari
+import numpy as np
 import pytest
 from qtpy.QtCore import QThreadPool
+from qtpy.QtWidgets import QAction, QMessageBox, QPushButton
+from scenes import dab_places
 
 
 @pytest.fixture
@@ -25,13 +28,45 @@ def dock(viewer):
 
 @pytest.fixture
 def settle(qtbot):
-    """Wait until a widget has nothing left to do, and return its status line."""
+    """Wait until widgets have nothing left to do, and return the first one's status line."""
 
-    def wait(widget):
-        qtbot.waitUntil(lambda: not widget.busy, timeout=120_000)
-        return widget.message.value
+    def wait(*widgets):
+        qtbot.wait(1)
+        qtbot.waitUntil(lambda: not any(widget.busy for widget in widgets), timeout=120_000)
+        return widgets[0].message.value
 
     return wait
+
+
+@pytest.fixture
+def press(settle, monkeypatch):
+    """Press a widget's button or menu entry, and say yes to any question."""
+    monkeypatch.setattr(QMessageBox, "question", lambda *_: QMessageBox.StandardButton.Yes)
+
+    def run(widget, text):
+        controls = widget.native.findChildren((QPushButton, QAction))
+        (found,) = (control for control in controls if control.text() == text)
+        found.click() if isinstance(found, QPushButton) else found.trigger()
+        return settle(widget)
+
+    return run
+
+
+@pytest.fixture
+def dab(viewer, dock, press, settle):
+    """Dab bone and the rest as the Bone widget's buttons lead a user to."""
+
+    def paint(truth):
+        widget = dock("Bone")
+        for label, place, _ in dab_places(np.where(truth == 1, 1, 2)):
+            brush = viewer.layers.selection.active
+            if brush is not widget.layers.examples.layer or label != brush.selected_label:
+                press(widget, "Mark bone" if label == 1 else "Mark other")
+            brush = viewer.layers.selection.active
+            brush.paint(np.multiply(place, brush.data.shape[0] / len(truth)), brush.selected_label)
+        return settle(widget)
+
+    return paint
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
-import csv
 import json
 import threading
+from functools import partial
 
 import dask.array as da
 import numpy as np
@@ -8,12 +8,13 @@ import pytest
 import shapely
 import tifffile
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QApplication, QFileDialog, QMessageBox, QPushButton
-from scenes import dab_places, dice, restained, write_slide
+from qtpy.QtWidgets import QApplication, QFileDialog
+from scenes import corrupt_a_tile, dab_places, dice, read_table, restained, write_slide
 from shapely.geometry import mapping
 
 import napari_hueseg as hs
-from napari_hueseg.gui import bone_layers, views
+from napari_hueseg.gui import views
+from napari_hueseg.gui.bone import paint
 
 
 @pytest.fixture
@@ -22,30 +23,8 @@ def widget(dock):
 
 
 @pytest.fixture
-def click(widget, settle, monkeypatch):
-    monkeypatch.setattr(QMessageBox, "question", lambda *_: QMessageBox.StandardButton.Yes)
-
-    def press(text):
-        (found,) = (b for b in widget.native.findChildren(QPushButton) if b.text() == text)
-        found.click()
-        return settle(widget)
-
-    return press
-
-
-@pytest.fixture
-def dab(viewer, widget, click, settle):
-    """Dab bone and the rest as the buttons lead a user to."""
-
-    def paint(truth):
-        for label, place, _ in dab_places(np.where(truth == 1, 1, 2)):
-            if label != getattr(viewer.layers.selection.active, "selected_label", 0):
-                click("Mark bone" if label == 1 else "Mark other")
-            brush = viewer.layers.selection.active
-            brush.paint(np.multiply(place, brush.data.shape[0] / len(truth)), brush.selected_label)
-        return settle(widget)
-
-    return paint
+def click(widget, press):
+    return partial(press, widget)
 
 
 @pytest.fixture
@@ -58,17 +37,28 @@ def load(widget, settle, recipe, tmp_path):
     return run
 
 
+def rectangle(layer, top, left, bottom, right):
+    layer.add_rectangles([np.array([[top, left], [bottom, right]]) - 0.5])
+
+
 def test_from_dabs_to_the_saved_table(
     viewer, widget, click, dab, settle, layer, section, tmp_path, monkeypatch
 ):
     viewer.add_image(section.image, scale=(2, 2), units="um", name="=1+1")
-    assert "stain is like" in dab(section.truth)
+    dab(section.truth)
     assert dice(layer("mask").data == 1, section.truth == 1) > 0.97
-    assert 0 < layer("uncertainty").data.mean() < 0.05
+    assert (widget.verdict.value, layer("mask").opacity, layer("mask").editable) == (
+        "ok",
+        0.3,
+        False,
+    )
+    widget.doubt.value = True
+    settle(widget)
+    assert 0 < layer("uncertainty").data.mean() < 0.1
 
-    for text, corners in (("ROI", [[0, 0], [400, 500]]), ("Exclusion", [[0, 0], [100, 100]])):
+    for text, corners in (("ROI", (0, 0, 400, 500)), ("Exclusion", (0, 0, 100, 100))):
         click(text)
-        viewer.layers.selection.active.add_rectangles([np.array(corners) - 0.5])
+        rectangle(viewer.layers.selection.active, *corners)
     settle(widget)
     area = np.pad(np.ones((400, 500), bool), ((0, 112), (0, 12)))
     area[:100, :100] = False
@@ -76,10 +66,10 @@ def test_from_dabs_to_the_saved_table(
 
     monkeypatch.setattr(QFileDialog, "exec", lambda dialog: True)
     monkeypatch.setattr(QFileDialog, "selectedFiles", lambda dialog: [str(tmp_path / "t.csv")])
-    assert click("Save table…") == "Saved t.csv."
-    (row,) = csv.DictReader((tmp_path / "t.csv").read_text("utf-8").splitlines())
+    assert click("Table…") == "Saved t.csv."
+    (row,) = read_table(tmp_path, "t.csv")
     assert {key: float(row[key]) for key in expected} == pytest.approx(expected)
-    assert (row["image"], row["status"], row["T.Ar"]) == ("'=1+1", "ok", "0.76")
+    assert (row["image"], row["status"], row["T.Ar"]) == ("'=1+1.tif", "ok", "0.76")
     assert widget.table.native.item(0, 2).text() == "0.76"
     click("Copy")
     assert QApplication.clipboard().text().startswith("image\troi\t")
@@ -92,30 +82,38 @@ def test_corrections_reach_the_table_and_survive_a_new_run(
     dab(section.truth)
     before, place = widget.rows[0], next(p for k, p, _ in dab_places(section.truth, 5) if k == 1)
     click("Correct")
-    layer("mask").paint(place, 0)
+    brush = layer("corrections")
+    brush.paint(place, 2)
     assert widget.rows == []
     settle(widget)
     assert widget.rows[0]["B.Ar"] < before["B.Ar"]
-    assert widget.rows[0]["T.Ar"] == before["T.Ar"]
-    layer("mask").undo()
+    assert widget.rows[0]["corrected"]
+    brush.visible = False
+    brush.undo()
     settle(widget)
-    assert widget.rows[0]["B.Ar"] == before["B.Ar"]
-    layer("mask").redo()
-    widget.settings.smoothing.value = 3
+    assert widget.rows[0] == before
+    brush.redo()
+    painted = brush.data.copy()
+    widget.settings.cleaning["smoothing"].value = 3
     settle(widget)
-    assert widget.work.recipe.cleanup.smoothing == 3
-    assert layer("mask").data[place] == 2
+    assert widget.session.study.recipe.cleanup.smoothing == 3
     widget.settings.downsample.value = 2
     settle(widget)
     assert layer("mask").data[place[0] // 2, place[1] // 2] == 2
     assert layer("mask").data_to_world((0, 0)) == (0.5, 0.5)
-    click("Clear corrections")
-    assert layer("mask").data[place[0] // 2, place[1] // 2] == 1
+    widget.settings.downsample.value = 1
+    settle(widget)
+    np.testing.assert_array_equal(brush.data, painted)
+    assert (layer("mask").data[painted > 0] == 2).all()
+    brush.paint((9, 9), 7)
+    assert "no name" in widget.message.value
+    click("Clear its corrections")
+    assert (layer("mask").data[place], brush.data.any()) == (1, False)
 
 
 def test_clicking_a_class_teaches(viewer, widget, click, settle, layer, section, qtbot):
     viewer.add_image(section.image)
-    assert "Click each class" in click("Click classes")
+    assert "Click each class" in click("Mark by clicking classes")
     viewer.scene.camera.center = (0, *next(dab_places(section.truth))[1])
     viewer.scene.camera.zoom = 8
     viewer.screenshot(flash=False)
@@ -124,17 +122,22 @@ def test_clicking_a_class_teaches(viewer, widget, click, settle, layer, section,
     assert dice(layer("mask").data == 1, section.truth == 1) > 0.95
 
 
-def test_the_pixel_size_comes_from_the_layer_or_is_typed(
-    viewer, widget, click, load, settle, section
+def test_the_pixel_size_comes_from_the_layer_or_is_typed_and_stays(
+    viewer, widget, click, load, settle, layer, section
 ):
-    viewer.add_image(section.image, scale=(500, 250), translate=(7000, 9000), units="nm")
+    image = viewer.add_image(section.image, scale=(500, 250), translate=(7000, 9000), units="nm")
     click("ROI")
-    viewer.layers.selection.active.add_rectangles([np.array([[0, 0], [160, 320]]) - 0.5])
+    rectangle(layer("ROIs"), 0, 0, 160, 320)
     load()
     assert widget.rows[0]["T.Ar"] * 1e6 == pytest.approx(160 * 320 / 8)
     widget.settings.pixel_size.value = 2
-    settle(widget)
+    image.translate = (0, 0)
+    viewer.add_image(section.image[::-1])
+    for choice in widget.image.choices[::-1]:
+        widget.image.value = choice
+        settle(widget)
     assert widget.rows[0]["T.Ar"] * 1e6 == pytest.approx(160 * 320 * 4)
+    assert tuple(layer("ROIs").translate) == (0, 0)
 
 
 def test_the_recipe_follows_to_the_next_image_and_says_when_it_fails(
@@ -145,13 +148,19 @@ def test_the_recipe_follows_to_the_next_image_and_says_when_it_fails(
     for image in (restained(section.image, 20, 1.3), section.image * 0 + 240):
         viewer.add_image(image)
         widget.image.value = widget.image.choices[-1]
-        message = settle(widget)
+        settle(widget)
+        assert not layer("examples").data.any()
         if image.std():
             assert dice(layer("mask").data == 1, section.truth == 1) > 0.95
-    assert message.startswith("Check this slide. Little or no bone")
+    assert widget.verdict.value.startswith("Check.")
+    widget.image.native.setCurrentIndex(0)
+    widget.image.native.activated.emit(0)
+    settle(widget)
+    assert layer("examples").data.any()
+    assert [shown.name for shown in viewer.layers][-3:] == ["Image", "mask", "examples"]
 
 
-def test_a_loaded_recipe_wins_over_earlier_dabs(
+def test_a_loaded_recipe_and_the_dabs_add_up(
     viewer, widget, dab, load, section, recipe, settle, tmp_path
 ):
     viewer.add_image(section.image, scale=(2, 2), units="um")
@@ -160,7 +169,7 @@ def test_a_loaded_recipe_wins_over_earlier_dabs(
     assert "O.Ar" in widget.rows[0]
     widget.save_recipe(tmp_path / "again.json")
     settle(widget)
-    assert hs.Recipe.load(tmp_path / "again.json") == recipe
+    assert hs.Recipe.load(tmp_path / "again.json") == widget.session.study.recipe != recipe
 
 
 def test_measuring_never_reads_on_the_interface_thread(slow_image, widget, load):
@@ -169,62 +178,79 @@ def test_measuring_never_reads_on_the_interface_thread(slow_image, widget, load)
     assert threading.main_thread() not in slow_image[1]
 
 
-def test_a_slide_is_measured_as_in_a_batch_and_corrected_in_a_region(
-    viewer, widget, click, dab, settle, layer, section, tmp_path, monkeypatch
+@pytest.mark.parametrize("event", ["cancel", "delete", "close"])
+def test_stopping_mid_run_adds_nothing(viewer, slow_image, widget, recipe, tmp_path, qtbot, event):
+    recipe.save(tmp_path / "r.json")
+    widget.load_recipe(tmp_path / "r.json")
+    qtbot.waitUntil(lambda: bool(slow_image[1]))
+    if event == "cancel":
+        widget.runner.cancel_button.clicked.emit()
+    else:
+        viewer.close() if event == "close" else viewer.layers.remove(slow_image[0])
+    qtbot.wait(1500)
+    assert len(viewer.layers) == (event == "cancel")
+
+
+def test_a_corrupt_tile_names_its_file_and_the_widget_works_again(
+    viewer, widget, load, settle, section, tmp_path
+):
+    widget.open(corrupt_a_tile(write_slide(tmp_path / "torn.ome.tif", section.image, levels=1)))
+    assert "torn.ome.tif" in settle(widget)
+    viewer.add_image(section.image)
+    load()
+    assert widget.rows
+
+
+def test_a_slide_is_measured_as_in_a_batch_and_painted_where_the_view_is(
+    viewer, widget, click, dab, settle, layer, section, tmp_path, monkeypatch, qtbot
 ):
     monkeypatch.setattr(views, "PAINTABLE_PIXELS", 10**6)
-    monkeypatch.setattr(bone_layers, "_EXAMPLES_SIDE", 1024)
+    monkeypatch.setattr(paint, "WHOLE_PIXELS", 10**6)
+    monkeypatch.setattr(paint, "_WINDOW_PIXELS", 1024**2)
     path = write_slide(tmp_path / "a.ome.tif", np.tile(section.image, (4, 4, 1)))
     widget.open(path)
     settle(widget)
     dab(np.tile(section.truth, (4, 4)))
-    assert layer("mask").multiscale
+    assert (layer("mask").multiscale, layer("examples").data.shape) == (True, (1024, 1024))
     ring = shapely.box(100, 200, 900, 800).difference(shapely.box(300, 300, 400, 400))
     area = ring.union(shapely.box(950, 200, 990, 300))
     (tmp_path / "a.geojson").write_text(
         json.dumps({"geometry": mapping(area), "properties": {"name": "tibia"}})
     )
-    widget.import_rois(tmp_path / "a.geojson")
+    widget.outlining.import_rois(tmp_path / "a.geojson")
     settle(widget)
+    (row,) = hs.measure_slides(widget.session.study.recipe, [path], tmp_path / "out", rois=tmp_path)
+    assert widget.rows == [row]
 
-    widget.batch.slides.value, widget.batch.rois.value = (path,), tmp_path
-    widget.batch.folder.value = tmp_path / "out"
-    assert click("Measure slides").startswith("1 ok")
-    (row,) = hs.measure_slides(widget.work.recipe, [path], tmp_path / "out", rois=tmp_path)
-    assert widget.rows[0].items() <= row.items()
-
-    layer("ROIs").selected_data = {0}
     widget.marking.current.value = "bone"
     click("Correct")
-    region = layer("editable region")
-    assert region.data.shape == (600, 890)
-    assert region.data_to_world((0, 0)) == (400, 200)
-    region.paint_polygon([(0, 0), (0, 99), (99, 99), (99, 0)], 1)
+    widget.layers.binding.look_at(viewer, 700, 600, 200)
+    qtbot.waitUntil(lambda: tuple(layer("corrections").scale) == (2, 2))
+    brush = layer("corrections")
+    corner = brush.world_to_data((2 * 550, 2 * 650))
+    brush.paint_polygon(corner + np.array([(0, 0), (0, 99), (99, 99), (99, 0)]), 1)
+    viewer.reset_view()
+    qtbot.waitUntil(lambda: tuple(layer("corrections").scale) == (4, 4))
+    assert brush.data[300, 350] == 1
     settle(widget)
     assert widget.rows[0]["B.Ar"] > row["B.Ar"]
-    widget.settings.specks.value = 0
-    settle(widget)
     widget.save_mask(tmp_path / "mask.ome.tif")
     settle(widget)
-    assert (tifffile.imread(tmp_path / "mask.ome.tif")[200:300, 100:200] == 1).all()
+    assert (tifffile.imread(tmp_path / "mask.ome.tif")[550:650, 650:750] == 1).all()
 
 
-def test_closing_the_dock_stops_it_and_reopening_it_loses_nothing(
+def test_strokes_are_kept_while_the_dock_is_closed(
     viewer, dock, widget, click, dab, settle, layer, section
 ):
     viewer.add_image(section.image)
     dab(section.truth)
-    click("ROI")
-    layer("ROIs").add_rectangles([np.array([[0, 0], [300, 300]]) - 0.5])
-    layer("mask").paint_polygon([(0, 0), (0, 99), (99, 99), (99, 0)], 1)
-    settle(widget)
-    rows, count = widget.rows, len(viewer.layers)
+    click("Correct")
     viewer.window.remove_dock_widget(widget.native)
-    layer("mask").refresh()
+    layer("corrections").paint_polygon([(0, 0), (0, 99), (99, 99), (99, 0)], 1)
     assert not widget.busy
-    again = dock("Bone")
+    count, again = len(viewer.layers), dock("Bone")
     settle(again)
-    assert (again.rows, len(viewer.layers)) == (rows, count)
+    assert (again.rows[0]["corrected"], len(viewer.layers)) == (True, count)
     viewer.window.remove_dock_widget(again.native)
     viewer.layers.clear()
     viewer.add_image(section.image)
@@ -233,46 +259,118 @@ def test_closing_the_dock_stops_it_and_reopening_it_loses_nothing(
     assert len(viewer.layers) == 1
 
 
-def test_the_table_follows_a_new_scale_and_a_deleted_roi_layer(
-    viewer, widget, click, load, settle, layer, section
-):
+def test_the_table_follows_the_layers(viewer, widget, click, load, settle, layer, section):
     image = viewer.add_image(section.image, scale=(2, 2), units="um")
     click("ROI")
-    layer("ROIs").add_rectangles([np.array([[0, 0], [100, 100]]) - 0.5])
+    rectangle(layer("ROIs"), 0, 0, 200, 200)
     load()
+    first = widget.rows[0]
+    layer("ROIs").translate = (200, 200)
+    settle(widget)
+    assert widget.session.study.entry("Image").rois[0].geometry.bounds == (100, 100, 300, 300)
+    assert widget.rows[0]["B.Ar"] != first["B.Ar"]
+    second, image.data = widget.rows[0], section.image[::-1]
+    settle(widget)
+    assert widget.rows[0]["B.Ar"] != second["B.Ar"]
     image.scale = (4, 4)
     settle(widget)
-    assert widget.rows[0]["T.Ar"] == pytest.approx(0.16)
-    assert tuple(layer("mask").scale) == (4, 4)
+    assert (widget.rows[0]["T.Ar"], tuple(layer("mask").scale)) == (0.64, (4, 4))
     viewer.layers.remove(layer("ROIs"))
-    settle(widget)
-    assert widget.rows[0]["T.Ar"] == pytest.approx(2.048**2)
-
-
-def test_going_back_to_an_image_shows_it_and_keeps_the_latest_recipe(
-    viewer, widget, dab, settle, section
-):
-    first = viewer.add_image(section.image, name="first")
-    dab(section.truth)
-    second = viewer.add_image(restained(section.image, 20, 1.3), name="second")
-    widget.image.value = widget.image.choices[1]
-    dab(section.truth)
-    recipe = widget.work.recipe
-    widget.image.native.setCurrentIndex(0)
-    widget.image.native.activated.emit(0)
-    settle(widget)
-    assert widget.work.recipe == recipe
-    assert widget.caption.value.endswith("taught on second.")
-    assert viewer.layers.index(first) > viewer.layers.index(second)
-
-
-def test_a_class_that_the_mask_lacks_cannot_be_painted(viewer, widget, click, dab, section):
-    viewer.add_image(section.image)
-    dab(section.truth)
-    widget.marking.new_name.value = "osteoid"
-    widget.marking.new_name.native.returnPressed.emit()
     click("Update")
-    assert "no osteoid yet" in click("Correct")
+    assert (widget.rows[0]["T.Ar"], layer("ROIs").nshapes) == (0.64, 1)
+
+
+def test_rois_keep_their_names_and_export(
+    viewer, widget, click, load, settle, layer, section, tmp_path
+):
+    viewer.add_image(section.image)
+    load()
+    click("ROI")
+    for left in (0, 100, 200):
+        rectangle(layer("ROIs"), 0, left, 90, left + 90)
+    layer("ROIs").selected_data = {2}
+    widget.outlining.rename("<b>tibia")
+    layer("ROIs").selected_data = {0}
+    layer("ROIs").remove_selected()
+    layer("ROIs").selected_data = {1}
+    rectangle(layer("ROIs"), 200, 0, 300, 90)
+    settle(widget)
+    names = ["ROI 2", "<b>tibia", "ROI 3"]
+    assert [row["roi"] for row in widget.rows] == list(layer("ROIs").text.values) == names
+    widget.outlining.export_rois(tmp_path / "rois.geojson")
+    settle(widget)
+    found = hs.read_rois(tmp_path / "rois.geojson")
+    assert [(roi.name, roi.geometry.area) for roi in found] == [
+        (r["roi"], r["T.Ar"]) for r in widget.rows
+    ]
+
+
+def test_the_section_and_ink_can_be_edited_and_undone(viewer, widget, click, load, settle, layer):
+    image = np.pad(
+        hs.samples.bone_slide(size=512, shift=0).image, ((0, 0), (0, 90), (0, 0)), "edge"
+    )
+    image[:, -40:] = 0
+    viewer.add_image(image, scale=(2, 2), units="um")
+    load()
+    (found,), study = widget.rows, widget.session.study
+    assert (found["roi"], list(layer("ROIs").text.values)) == ("section", ["section"])
+    assert study.entry("Image").rois == ()
+    layer("ROIs").data = [layer("ROIs").data[0] / 2]
+    settle(widget)
+    assert (widget.rows[0]["roi"], len(study.entry("Image").rois)) == ("section", 1)
+    assert widget.rows[0]["T.Ar"] == pytest.approx(found["T.Ar"] / 4, rel=0.02)
+    click("Back to the section as found")
+    assert widget.rows == [found]
+    rectangle(layer("ROIs"), 0, 0, *image.shape[:2])
+    settle(widget)
+    (row,) = widget.rows
+    assert row["T.Ar"] < 0.96 * image[..., 0].size * 4e-6
+    layer("exclusions").selected_data = set(range(layer("exclusions").nshapes))
+    layer("exclusions").remove_selected()
+    settle(widget)
+    assert widget.rows[0]["T.Ar"] == pytest.approx(image[..., 0].size * 4e-6)
+
+
+def test_a_band_from_a_drawn_line(viewer, widget, load, settle, layer, section):
+    viewer.add_image(section.image, scale=(2, 2), units="um")
+    load()
+    widget.outlining.use_rule("band", distance=100, length=400)
+    layer("ROIs").add_paths([np.array([[50, 0], [50, 200], [50, 400]]) - 0.5])
+    settle(widget)
+    assert (widget.rows[0]["roi"], widget.rows[0]["T.Ar"]) == ("band", 0.32)
+    assert layer("measured areas").data[0][:, 0].min() == 99.5
+
+
+def test_thickness_objects_and_tracing(viewer, widget, click, load, settle, layer, section):
+    viewer.add_image(section.image, scale=(2, 2), units="um")
+    traced = viewer.add_labels(section.truth < 3, scale=(2, 2), units="um")
+    widget.tracing.layer.value = traced
+    click("Use")
+    assert (
+        widget.tracing.table.native.item(1, 2).text() == f"{(section.truth < 3).sum() * 4e-6:.4g}"
+    )
+    load()
+    assert widget.rows[0]["Dice of bone"] > 0.97
+    click("Show map")
+    np.testing.assert_array_equal(
+        layer("thickness").data, hs.local_thickness(layer("mask").data < 3, 2)
+    )
+    assert layer("thickness").colorbar.visible
+    widget.thickness.in_tables.native.click()
+    settle(widget)
+    assert widget.rows[0]["thickness of bone"] > 20
+    click("List")
+    widget.objects.table.native.setCurrentCell(0, 0)
+    first = widget.objects.rows[0]
+    assert viewer.scene.camera.center[1:] == pytest.approx((2 * first["y"], 2 * first["x"]), abs=2)
+
+
+def test_the_next_dab_is_pointed_out(viewer, widget, click, dab, layer, section):
+    image = section.image.copy()
+    viewer.add_image(image)
+    dab(section.truth)
+    assert "Dab in the ring" in click("Next dab")
+    assert viewer.scene.camera.center[1:] == pytest.approx(layer("look here").data[0])
 
 
 def test_channels_with_one_time_point_and_slice_are_one_plane(

@@ -42,12 +42,16 @@ def test_a_corrupt_tile_names_its_file(tmp_path, out, recipe, section):
 
 def test_it_resumes_and_redoes_what_changed(tmp_path, out, recipe, slides, sections):
     def stamps():
-        return {file: file.stat().st_mtime_ns for file in out.glob("study-data/results/*")}
+        store = hs.Study.open(out).store
+        files = {name: store.state(name).result.pictures for name in store.entries}
+        return {
+            n: (store.data / "pictures" / f"{f}.json").stat().st_mtime_ns for n, f in files.items()
+        }
 
     def redone(recipe=recipe):
         before = stamps()
         hs.measure_slides(recipe, slides[:2], out, rois=tmp_path)
-        return {file.stem for file, stamp in stamps().items() if before[file] != stamp}
+        return {name for name, stamp in stamps().items() if before[name] != stamp}
 
     write_roi(tmp_path / "a.geojson", 100)
     first = hs.measure_slides(recipe, slides[:2], out, rois=tmp_path)

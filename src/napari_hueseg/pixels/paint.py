@@ -50,11 +50,16 @@ class Paint(NamedTuple):
         erased = not stroke.labels.all()
         return Paint() if erased and not paint.labels() else paint
 
-    def shown(self) -> list[Coat]:
-        """Each coat's marks whose centres no later coat covers, without the erasing ones."""
+    def shown(self, least: Shape = (1, 1)) -> list[Coat]:
+        """Each coat's marks whose centres no later coat covers, without the erasing ones.
+
+        A coat on a coarser grid than the ``least`` is brought to that one.
+        """
         found = []
         for index, (grid, marks) in enumerate(self.coats):
             marks = marks.take(marks.labels > 0)
+            if grid[1] < least[1]:
+                grid, marks = least, marks.rescaled(grid, least)
             for later in self.coats[index + 1 :]:
                 places = marks.moved(grid, later.grid).places()
                 marks = marks.take(~np.isin(places, later.marks.places()))
@@ -68,9 +73,7 @@ class Paint(NamedTuple):
     def points(self, shape: Shape, working: Shape) -> Marks:
         """The marks in an image of ``shape``, with one for each ``working`` pixel at least."""
         found = Marks()
-        for grid, marks in self.shown():
-            if grid[1] < working[1]:
-                grid, marks = working, marks.rescaled(grid, working)
+        for grid, marks in self.shown(working):
             found = found.under(marks.moved(grid, shape))
         return found
 

@@ -124,7 +124,9 @@ def import_rois(study: Study, names: Sequence[str], folder: Path) -> None:
                 )
                 study.change(name, roi_file=content, roi_problem=twin)
         except HuesegError as error:
-            study.change(name, roi_file="", roi_problem=Flag("roi-file-unusable", str(error)))
+            study.change(
+                name, roi_file="", roi_problem=Flag("roi-file-unusable", shown(str(error)))
+            )
 
 
 def summary(rows: Sequence[Row], study: Study | None = None) -> str:

@@ -2,7 +2,7 @@
 
 import pickle
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import suppress
 
 from napari_hueseg.base.errors import HuesegError, describe, needing
@@ -17,7 +17,7 @@ with needing("cluster"):
 PATIENCE_SECONDS = 10
 
 
-def on_cluster(jobs: list[Job], address: str) -> Iterator[tuple[Job, SlideResult | str]]:
+def on_cluster(jobs: list[Job], address: str) -> Generator[tuple[Job, SlideResult | str]]:
     """Each job with its result or its error, as they finish."""
 
     # Defined here, it is sent as code. So the scheduler needs no hueseg, and a worker that lacks

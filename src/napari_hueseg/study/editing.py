@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import shapely
@@ -27,7 +28,7 @@ from napari_hueseg.study.slides import Slides, checked_size
 from napari_hueseg.study.table import check_column
 
 #: A ROI as ``read_rois`` gives it, a (name, shape) pair, a bare Shapely shape, or an ``Area``.
-AnyArea = Roi | tuple[str, shapely.Geometry] | shapely.Geometry | Area
+AnyArea: TypeAlias = Roi | tuple[str, shapely.Geometry] | shapely.Geometry | Area
 
 
 class Editing(Slides):
@@ -200,7 +201,7 @@ class Editing(Slides):
             raise HuesegError(f"The {kind} use label {strays[0]}, but only {len(names)} are named.")
         with self.store.changing():
             header, ids = with_classes(self.store.header, names, roles)
-            stroke = marks._replace(labels=np.uint8([0, *ids]).take(marks.labels))
+            stroke = marks._replace(labels=np.array([0, *ids], np.uint8).take(marks.labels))
             self.paint(name, kind, shape, stroke, header)
 
     def _shape(self, name: str) -> tuple[int, ...]:

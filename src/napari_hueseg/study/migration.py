@@ -187,7 +187,7 @@ def _mask(file: Path) -> tuple[bytes, tuple[int, ...], bool]:
 def _roi(row: OldRow, calibrated: bool) -> RoiResult:
     """The sums behind a row's areas and lengths, which it has in millimetres."""
     millimetre = 1e3 if calibrated else 1
-    sums = {key: row[key] * millimetre for key in ("B.Pm", "O.Pm") if key in row}
+    sums: dict[str, float] = {key: row[key] * millimetre for key in ("B.Pm", "O.Pm") if key in row}
     for key in row:
         if key in ("T.Ar", "B.Ar", "O.Ar") or key.startswith("area of "):
             sums[key] = row[key] * millimetre**2

@@ -12,7 +12,7 @@ from napari_hueseg.io.tables import Row, as_csv
 from napari_hueseg.study import table
 from napari_hueseg.study.job import Job
 from napari_hueseg.study.model import changed, digest
-from napari_hueseg.study.places import folded
+from napari_hueseg.study.places import folded, shown
 from napari_hueseg.study.results import MASKS, SlideResult
 from napari_hueseg.study.standing import Standing
 from napari_hueseg.study.store import Store
@@ -30,7 +30,7 @@ def record(store: Store, job: Job, outcome: SlideResult | str) -> None:
     """Save a slide's result or its error, and copy its mask to where users look for it."""
     before = store.state(job.entry.name)
     if isinstance(outcome, str):
-        return store.save_state(job.entry.name, changed(before, error=outcome))
+        return store.save_state(job.entry.name, changed(before, error=shown(outcome)))
     state = changed(before, result=outcome, error="")
     found = _content(store.folder / MASKS / state.published) if state.published else None
     if state.published and found and found not in state.contents:

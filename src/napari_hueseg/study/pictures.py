@@ -48,7 +48,9 @@ def of_slide(
         colours[tissue.id] = (*tissue.colour, 0 if tissue.role == "background" else 110)
     tinted = _tinted(rgb, colours.take(labels, axis=0))
     if not inside.all():
-        tinted = _tinted(tinted, np.uint8([(0, 0, 0, 120), (0, 0, 0, 0)]).take(inside, axis=0))
+        tinted = _tinted(
+            tinted, np.array([(0, 0, 0, 120), (0, 0, 0, 0)], np.uint8).take(inside, axis=0)
+        )
 
     full, patches = Source.of(slide.levels[0]), []
     colours[:, 3] = np.where(colours[:, 3], 255, 0)

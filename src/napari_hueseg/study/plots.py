@@ -32,7 +32,7 @@ class _Axis:
         low, high = min(values), max(values)
         rough = ((high - low) or abs(high) or 1) / 4
         power = 10 ** math.floor(math.log10(rough))
-        self._step = next(power * n for n in (1, 2, 5, 10) if power * n >= rough)
+        self._step: float = next(power * n for n in (1, 2, 5, 10) if power * n >= rough)
         self._first = math.floor(low / self._step)
         self._last = max(math.ceil(high / self._step), self._first + 1)
         self._start, self._end = start, end

@@ -1,8 +1,8 @@
 """Bringing a whole study up to date, on threads or on a cluster."""
 
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, suppress
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -15,7 +15,7 @@ from napari_hueseg.study.analysis import Opened, analyse
 from napari_hueseg.study.job import Job
 from napari_hueseg.study.migration import ROIS_LOST
 from napari_hueseg.study.model import changed
-from napari_hueseg.study.places import fingerprint
+from napari_hueseg.study.places import fingerprint, shown
 from napari_hueseg.study.results import SlideResult
 from napari_hueseg.study.store import LABELS, MARKS, PICTURES, RECIPES
 from napari_hueseg.study.teaching import load_recipe
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 #: Files up to this size are measured side by side. Larger ones use all threads, one after another.
 SMALL_FILE_BYTES = 8 * 10**6
 
-Outcomes = Iterator[tuple[Job, SlideResult | str]]
+Outcomes = Generator[tuple[Job, SlideResult | str]]
 
 
 def measure(study: "Study", scheduler: str | None, extra: Sequence[Row] = ()) -> list[Row]:
@@ -50,11 +50,12 @@ def measure(study: "Study", scheduler: str | None, extra: Sequence[Row] = ()) ->
             outcomes = on_cluster(todo, scheduler)
         faults = []
         try:
-            for job, outcome in chain(kept, outcomes):
-                try:
-                    study.record(job, outcome)
-                except outputs.NotWritten as error:
-                    faults.append(error)
+            with closing(outcomes):
+                for job, outcome in chain(kept, outcomes):
+                    try:
+                        study.record(job, outcome)
+                    except outputs.NotWritten as error:
+                        faults.append(error)
         except HuesegError:  # the cluster has failed, and the slides that it finished are kept
             with suppress(HuesegError):
                 _write_outputs(study, extra)
@@ -71,7 +72,7 @@ def attempt(job: Job, opened: Opened | None = None) -> SlideResult | str:
     try:
         return analyse(job, opened)
     except Exception as error:
-        return describe(error)
+        return shown(describe(error))
 
 
 def write_report(study: "Study") -> None:
@@ -100,7 +101,10 @@ def tidy(study: "Study", before: float) -> None:
 
 def _write_outputs(study: "Study", extra: Sequence[Row]) -> list[Row]:
     rows: list[Row] = []
-    writers = [lambda: rows.extend(study.write_tables(extra)), partial(write_report, study)]
+    writers: list[Callable[[], object]] = [
+        lambda: rows.extend(study.write_tables(extra)),
+        partial(write_report, study),
+    ]
     if revision := study.teacher.last().revision:
         text = load_recipe(study.store.data, revision).to_json().encode()
         writers.append(partial(outputs.write, study.store, outputs.RECIPE, text))

@@ -275,7 +275,7 @@ class Study(Editing):
 
     def _job(self, entry: SlideEntry, taught: Taught | None) -> Job:
         store = self.store
-        tracing = entry.tracing and path_of(entry.tracing, store.folder)
+        tracing = path_of(entry.tracing, store.folder) if entry.tracing else None
         image, earlier = path_of(entry.image, store.folder), store.state(entry.name).result
         return Job(store.data, image, tracing, entry, store.header, taught, earlier)
 

@@ -231,7 +231,7 @@ class TracingTab:
 
     def show(self, lines: list[Line]) -> None:
         """Each ROI's indices from the mask and from the tracing."""
-        cells = []
+        cells: list[tuple[str, ...]] = []
         for line in lines:
             if line.roi and line.roi.traced and line.found:
                 traced, ours = indices_of(line.roi.traced, line.found.calibrated, None), line.found

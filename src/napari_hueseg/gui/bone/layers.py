@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 from napari import Viewer
+from napari.layers import Layer
 from qtpy.QtCore import QTimer
 
 from napari_hueseg.base.errors import describe
@@ -23,7 +24,7 @@ from napari_hueseg.study.areas import WHOLE, numbered
 from napari_hueseg.study.results import SlideResult
 
 MASK, UNCERTAINTY, THICKNESS, POINTERS = "mask", "uncertainty", "thickness", "look here"
-_FILL, _OUTLINE = {"opacity": 0.3, "contour": 0}, {"opacity": 1, "contour": 1}
+_FILL, _OUTLINE = {"opacity": 0.3, "contour": 0}, {"opacity": 1.0, "contour": 1}
 
 #: (x, y, what is there)
 Pointer = tuple[float, float, str]
@@ -112,7 +113,7 @@ class BoneLayers:
 
     def show_plane(
         self, role: str, kind: str, levels: list[AnyArray], looks: dict[str, object]
-    ) -> object:
+    ) -> Layer:
         """Show levels that cover the image, just above it and so under the marks."""
         assert self.binding is not None
         self._shapes[role], layers = tuple(levels[0].shape), self._viewer.layers

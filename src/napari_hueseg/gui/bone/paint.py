@@ -125,7 +125,8 @@ def _cover(shape: tuple[int, ...], view: Window | None, last: Cover | None) -> C
     view = view if view and all(view.shape) else whole(shape)
     for grid in (shape, *halvings(shape)):
         scale = grid[1] / shape[1]
-        seen = Window(*(round(edge * scale) for edge in view[:4])).clipped(whole(grid))
+        top, bottom, left, right = (round(edge * scale) for edge in view[:4])
+        seen = Window(top, bottom, left, right).clipped(whole(grid))
         window = seen.grown(max(*seen.shape, 256) // 2, grid)
         if math.prod(window.shape) <= _WINDOW_PIXELS:
             break

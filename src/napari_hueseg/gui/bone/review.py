@@ -57,8 +57,8 @@ class Review:
 
         def peek(_: object) -> Iterator[None]:
             layers = self._dock.layers
-            shown = [layers.outputs.get(MASK), layers.corrections.layer]
-            shown = [layer for layer in shown if layer is not None and layer.visible]
+            covering = (layers.outputs.get(MASK), layers.corrections.layer)
+            shown = [layer for layer in covering if layer is not None and layer.visible]
             for layer in shown:
                 layer.visible = False
             yield
@@ -96,18 +96,20 @@ class Review:
         """Keep the slide's mask, and show the next one that is not accepted."""
         dock = self._dock
 
-        def done(_: None) -> None:
+        def done(name: str, _: None) -> None:
             dock.session.list_soon()
             self.show()
-            if dock.layers.binding and dock.layers.binding.name != binding.name:
+            if dock.layers.binding and dock.layers.binding.name != name:
                 return  # the user has gone on already
-            if not dock.session.step(binding.name, 1, skip_accepted=True):
+            if not dock.session.step(name, 1, skip_accepted=True):
                 dock.outdate()
                 dock.say("Every slide is accepted. The tables and the report are under Study.")
 
         with dock.telling():
             if (binding := dock.layers.binding) is not None and not dock.session.is_opening:
-                dock.start_on_files(partial(binding.study.accept, binding.name), done)
+                dock.start_on_files(
+                    partial(binding.study.accept, binding.name), partial(done, binding.name)
+                )
 
     def suggest(self) -> None:
         """Go to the place that the recipe is least sure of, and that has not been shown yet."""

@@ -176,7 +176,8 @@ class AreaLayer:
 
     def _read(self, layer: Shapes, image: Placement, renamed: dict[int, str]) -> dict[int, _Shape]:
         """The layer's shapes now. One whose number has been seen already is a copy, and so new."""
-        matrix, shapes = Placement.of(layer).onto(image), {}
+        matrix = Placement.of(layer).onto(image)
+        shapes: dict[int, _Shape] = {}
         numbers = [*layer.features.get("id", []), *[0] * layer.nshapes]
         for place, (points, form) in enumerate(zip(layer.data, layer.shape_type, strict=True)):
             corners = np.asarray(points, float) @ matrix[:2, :2].T + matrix[:2, 2]

@@ -219,7 +219,7 @@ class BoneWidget(Dock):
 
         self.start(binding.choice, partial(work.first_look, study, name, unkept), show)
 
-    def start_detail(self, job: Callable[[], T], done: Callable[[T], None]) -> None:
+    def start_detail(self, job: Callable[[], T], done: Callable[[T], object]) -> None:
         """Work on the present mask. The result is dropped if the mask changes meanwhile."""
         self._details.start(job, done)
 

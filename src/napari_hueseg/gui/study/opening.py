@@ -1,6 +1,7 @@
 """Opening a study that was dropped on the viewer or named to ``hueseg view``."""
 
 from pathlib import Path
+from typing import Any
 
 import napari
 from napari import Viewer
@@ -9,7 +10,7 @@ from qtpy.QtCore import QTimer
 from napari_hueseg.gui.launch import PLUGIN
 
 
-def open_in_viewer(path: str | Path) -> list[tuple[None]]:
+def open_in_viewer(path: str | Path) -> list[Any]:
     """For napari's reader. It adds no layer itself, since the Study widget shows each slide."""
     viewer = napari.current_viewer()
     QTimer.singleShot(0, lambda: open_study(viewer, Path(path)))

@@ -1,0 +1,168 @@
+import shutil
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import napari
+import numpy as np
+import pytest
+from qtpy.QtCore import Qt
+from scenes import as_saved, dice, read_table, restained, write_slide
+
+import napari_hueseg as hs
+
+
+@pytest.fixture
+def slides(tmp_path, section):
+    (folder := tmp_path / "slides").mkdir()
+    for name, image in zip(
+        "abc", (section.image, section.image[::-1], section.image[:400]), strict=True
+    ):
+        write_slide(folder / f"{name}.ome.tif", restained(image, 3 * ord(name) % 10, 1), levels=1)
+    return folder
+
+
+@pytest.fixture
+def widgets(dock):
+    return dock("Study"), dock("Bone")
+
+
+@pytest.fixture
+def wait(widgets, settle):
+    return partial(settle, *widgets)
+
+
+@pytest.fixture
+def key(viewer, qtbot, wait):
+    def hit(letter, modifier=Qt.KeyboardModifier.NoModifier):
+        qtbot.keyClick(viewer.window._qt_viewer.canvas.native, letter, modifier)
+        return wait()
+
+    return hit
+
+
+def images(viewer):
+    return [layer.name for layer in viewer.layers if isinstance(layer, napari.layers.Image)]
+
+
+def test_the_review_loop(
+    viewer, widgets, wait, key, dab, press, layer, slides, section, tmp_path, qtbot
+):
+    listing, bone = widgets
+    listing.open_folder(slides)
+    wait()
+    assert (images(viewer), tuple(viewer.layers[0].scale)) == (["a"], (2, 2))
+    dab(section.truth)
+    listing.save_as(tmp_path / "study")
+    (tmp_path / "sheet.csv").write_text("slide,animal,group\na,m1,sham\nb,m2,sham\n")
+    listing.read_sheet(tmp_path / "sheet.csv")
+    assert "no row for c" in wait()
+    for column, text in ((3, "m3"), (4, "<b>OVX")):
+        listing.listing.setData(listing.listing.index(2, column), text)
+    assert press(listing, "Measure all").startswith("3 ok")
+
+    qtbot.keyPress(canvas := viewer.window._qt_viewer.canvas.native, "h")
+    assert not layer("mask").visible
+    qtbot.keyRelease(canvas, "h")
+    assert layer("mask").visible
+    key("y")
+    assert (images(viewer), layer("examples").data.any()) == (["b"], False)
+    assert dice(layer("mask").data == 1, section.truth[::-1] == 1) > 0.95
+    key("q", Qt.KeyboardModifier.ShiftModifier)
+    layer("corrections").paint_polygon([(0, 0), (0, 99), (99, 99), (99, 0)], 1)
+    key("y")
+    assert (images(viewer), layer("mask").data.shape) == (["c"], (400, 512))
+    layer("corrections").undo()  # nothing of the last slide's can be undone here
+    assert not layer("corrections").data.any()
+    key("y")
+    assert "Every slide is accepted" in bone.message.value
+    listing.view.selectRow(1)
+    wait()
+    assert (layer("corrections").data[:100, :100] == 1).all()
+    assert bone.verdict.value.startswith("Accepted")
+
+    rows = hs.Study.open(tmp_path / "study").table()
+    assert [(row["accepted"], row["corrected"]) for row in rows] == [(1, 0), (1, 1), (1, 0)]
+    assert rows == listing.session.rows
+    assert bone.rows == [rows[1]]
+    assert read_table(tmp_path / "study") == as_saved(rows)
+    listing.by.value = "group"
+    wait()
+    assert [listing.pooled.native.item(1, column).text() for column in range(3)] == ["n", "2", "1"]
+    with pytest.raises(hs.HuesegError, match="in use"):
+        hs.Study.open(tmp_path / "study").measure()
+    press(bone, "Reopen")
+    press(listing, "Close the study")
+    assert len(viewer.layers) == 0
+    assert not hs.Study.open(tmp_path / "study").measure()[1]["accepted"]
+
+
+def test_doubtful_slides_come_first_and_a_missing_one_is_asked_for(
+    viewer, widgets, wait, slides, recipe, tmp_path
+):
+    write_slide(slides / "z.ome.tif", np.full((300, 300, 3), 240, np.uint8))
+    hs.measure_slides(recipe, slides, tmp_path / "study")
+    slides.rename(tmp_path / "archive")
+    listing, bone = widgets
+    listing.open_folder(tmp_path / "study")
+    assert "Locate" in wait()
+    listing.locate("z", tmp_path / "archive" / "z.ome.tif")
+    wait()
+    assert [listing.listing.status(name) for name in listing.listing.names] == [
+        "check",
+        *["ok"] * 3,
+    ]
+    assert (images(viewer), bone.verdict.value[:6]) == (["z"], "Check.")
+
+
+def test_one_pixel_size_for_the_whole_study(viewer, widgets, wait, press, slides, recipe, tmp_path):
+    hs.measure_slides(recipe, slides, tmp_path / "study")
+    listing, bone = widgets
+    listing.open_folder(tmp_path / "study")
+    wait()
+    bone.settings.pixel_size.value = 2.2
+    wait()
+    press(bone, "All slides")
+    press(listing, "Measure all")
+    wait()
+    assert [row["pixel size"] for row in listing.session.rows] == [2.2] * 3
+    assert {tuple(layer.scale) for layer in viewer.layers} == {(2.2, 2.2)}
+
+
+def test_a_study_can_be_dropped_on_the_viewer(viewer, slides, recipe, tmp_path, qtbot):
+    hs.measure_slides(recipe, slides, tmp_path / "study")
+    viewer.open(tmp_path / "study", plugin="napari-hueseg")
+    qtbot.waitUntil(lambda: "mask" in viewer.layers, timeout=60_000)
+    assert images(viewer) == ["a"]
+
+
+KILLED = """
+import os, sys, napari, napari_hueseg as hs
+viewer = napari.Viewer()
+viewer.add_image(hs.samples.bone_section(size=256).image, name="loose", scale=(2, 2), units="um")
+bone = viewer.window.add_plugin_dock_widget("napari-hueseg", "Bone")[1]
+bone.marking.mark_role("bone")
+viewer.layers["examples"].paint((20, 30), 1)
+from qtpy.QtTest import QTest
+while bone.busy: QTest.qWait(20)
+viewer.layers["examples"].paint((90, 99), 2)
+os._exit(9)
+"""
+
+
+def test_work_on_a_loose_image_outlasts_a_kill(viewer, dock, settle, press, layer, tmp_path):
+    assert subprocess.run([sys.executable, "-c", KILLED]).returncode == 9
+    bone, listing = dock("Bone"), dock("Study")
+    assert "unsaved work on loose" in bone.message.value
+    press(listing, "Recover")
+    settle(listing, bone)
+    assert [layer("examples").data[place] for place in ((20, 30), (90, 99))] == [1, 2]
+    draft = listing.session.study.folder
+    listing.save_as(tmp_path / "kept")
+    settle(listing, bone)
+    assert not draft.exists()
+    press(listing, "Close the study")
+    study = hs.Study.open(shutil.move(tmp_path / "kept", tmp_path / "moved"))
+    assert study.path("loose").parent == Path(tmp_path, "moved", "images")
+    assert study.measure()[0]["pixel size"] == 2
