@@ -83,7 +83,8 @@ def test_corrections_reach_the_table_and_survive_a_new_run(
     before, place = widget.rows[0], next(p for k, p, _ in dab_places(section.truth, 5) if k == 1)
     click("Correct")
     brush = layer("corrections")
-    brush.paint(place, 2)
+    with brush.block_history():
+        brush.paint(place, 2)
     assert widget.rows == []
     settle(widget)
     assert widget.rows[0]["B.Ar"] < before["B.Ar"]
@@ -106,7 +107,7 @@ def test_corrections_reach_the_table_and_survive_a_new_run(
     np.testing.assert_array_equal(brush.data, painted)
     assert (layer("mask").data[painted > 0] == 2).all()
     brush.paint((9, 9), 7)
-    assert "no name" in widget.message.value
+    assert "no name" in settle(widget)
     click("Clear its corrections")
     assert (layer("mask").data[place], brush.data.any()) == (1, False)
 
@@ -149,7 +150,7 @@ def test_the_recipe_follows_to_the_next_image_and_says_when_it_fails(
         viewer.add_image(image)
         widget.image.value = widget.image.choices[-1]
         settle(widget)
-        assert not layer("examples").data.any()
+        assert "examples" not in viewer.layers
         if image.std():
             assert dice(layer("mask").data == 1, section.truth == 1) > 0.95
     assert widget.verdict.value.startswith("Check.")
@@ -310,7 +311,7 @@ def test_the_section_and_ink_can_be_edited_and_undone(viewer, widget, click, loa
         hs.samples.bone_slide(size=512, shift=0).image, ((0, 0), (0, 90), (0, 0)), "edge"
     )
     image[:, -40:] = 0
-    viewer.add_image(image, scale=(2, 2), units="um")
+    viewer.add_image(image, scale=(2, 2), units="um", name="Image")
     load()
     (found,), study = widget.rows, widget.session.study
     assert (found["roi"], list(layer("ROIs").text.values)) == ("section", ["section"])
@@ -366,8 +367,7 @@ def test_thickness_objects_and_tracing(viewer, widget, click, load, settle, laye
 
 
 def test_the_next_dab_is_pointed_out(viewer, widget, click, dab, layer, section):
-    image = section.image.copy()
-    viewer.add_image(image)
+    viewer.add_image(section.image)
     dab(section.truth)
     assert "Dab in the ring" in click("Next dab")
     assert viewer.scene.camera.center[1:] == pytest.approx(layer("look here").data[0])

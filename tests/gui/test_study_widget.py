@@ -143,10 +143,11 @@ viewer = napari.Viewer()
 viewer.add_image(hs.samples.bone_section(size=256).image, name="loose", scale=(2, 2), units="um")
 bone = viewer.window.add_plugin_dock_widget("napari-hueseg", "Bone")[1]
 bone.marking.mark_role("bone")
-viewer.layers["examples"].paint((20, 30), 1)
+brush = viewer.layers["examples"]
+with brush.block_history(): brush.paint((20, 30), 1)
 from qtpy.QtTest import QTest
 while bone.busy: QTest.qWait(20)
-viewer.layers["examples"].paint((90, 99), 2)
+with brush.block_history(): brush.paint((90, 99), 2)
 os._exit(9)
 """
 

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 from napari.layers import Labels
+from qtpy.QtCore import QTimer
 
 from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.types import Array
@@ -112,6 +113,7 @@ class PaintLayer:
 
     def _painted(self, _: object) -> None:
         self.save()
+        QTimer.singleShot(0, self.save)  # some tools send their event before they change pixels
 
     def _then_save(self, action: Callable[[], None]) -> None:
         action()
