@@ -67,7 +67,7 @@ TURN = np.arctan2(Y - 150, X - 200)
         disc(150, 200, 8),
         disc(150, 200, 140),
         np.hypot((X - 200) / 4, Y - 150) < 20,
-        disc(150, 200, 50 + 20 * np.cos(4 * TURN)),
+        disc(150, 200, 50 + 13 * np.cos(5 * TURN)),
         np.ones((50, 50), bool),
         np.zeros((50, 50), bool),
     ],
@@ -79,7 +79,8 @@ def test_what_is_no_cell(mask):
 
 
 def test_a_cut_cell_must_still_be_smooth_and_a_few_pixels_have_no_shape():
-    assert diameters(disc(45, 200, 50 + 20 * np.cos(4 * np.arctan2(Y - 45, X - 200)))) == []
+    star = disc(8, 200, 50 + 22 * np.cos(6 * np.arctan2(Y - 8, X - 200)))
+    assert fat_cell_map(star, 1)[8, 200] == NO_CELL
     assert diameters(disc(150, 200, 1.6), 10) == []
 
 

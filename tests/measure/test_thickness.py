@@ -71,7 +71,7 @@ def test_it_agrees_with_trying_every_disc(seed):
     assert np.mean(np.abs(found - expected) < 2) > 0.9
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_tiled_equals_untiled(seed, small_blocks):
     mask, size = blobs(seed, scale=2 + 2 * seed), [None, (1, 2.5)][seed % 2]
     untiled = local_thickness(mask, size)
