@@ -31,17 +31,30 @@ def cylindrical(luv: Array) -> tuple[Array, Array, Array]:
 @kernel
 def _to_luv(rgb: Array, linear: Array) -> Array:
     luv = np.empty(rgb.shape, np.float32)
-    for i in range(rgb.shape[1]):
-        r, g, b = _light(rgb[0, i], linear), _light(rgb[1, i], linear), _light(rgb[2, i], linear)
+    for channel in range(3):
+        for i in range(rgb.shape[1]):
+            luv[channel, i] = _light(rgb[channel, i], linear)
+    first, second, third = luv[0], luv[1], luv[2]
+    for i in range(first.size):
+        r, g, b = first[i], second[i], third[i]
         x = 0.412453 * r + 0.357580 * g + 0.180423 * b
         y = 0.212671 * r + 0.715160 * g + 0.072169 * b
         z = 0.019334 * r + 0.119193 * g + 0.950227 * b
-        lightness = 116 * np.cbrt(y) - 16 if y > 0.008856 else 903.3 * y
+        lightness = 116 * _cube_root(y) - 16 if y > 0.008856 else 903.3 * y
         scale = 1 / (x + 15 * y + 3 * z + 1e-12)
-        luv[0, i] = lightness
-        luv[1, i] = 13 * lightness * (4 * x * scale - _WHITE_U)
-        luv[2, i] = 13 * lightness * (9 * y * scale - _WHITE_V)
+        first[i] = lightness
+        second[i] = 13 * lightness * (4 * x * scale - _WHITE_U)
+        third[i] = 13 * lightness * (9 * y * scale - _WHITE_V)
     return luv
+
+
+@kernel
+def _cube_root(value: float) -> float:
+    """Two of Halley's steps from the power 5/16. Unlike ``np.cbrt``, this vectorises."""
+    root: float = np.sqrt(np.sqrt(value))
+    root *= np.sqrt(np.sqrt(root))
+    root *= (root**3 + 2 * value) / (2 * root**3 + value)
+    return root * (root**3 + 2 * value) / (2 * root**3 + value)
 
 
 @kernel

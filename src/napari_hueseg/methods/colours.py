@@ -1,6 +1,6 @@
 """What both methods learn from: an image's colours, their counts, and how neighbours differ."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -20,6 +20,8 @@ from napari_hueseg.pixels.source import Source
 _BINS = 1 << 18
 #: Many images share the first number of pixels, but each gets at least the second.
 _ALL_IMAGES, _EACH_IMAGE = 1 << 23, 1 << 15
+#: A bin with less than this share of the pixels is rare.
+_SPARSE = 2**-15
 #: Glass is a pale grey: its darkest channel is in this range, and within 24 levels of the rest.
 _GLASS_LEVELS, _GLASS_TINT = (200, 250), 24
 _WHITE = 253
@@ -56,27 +58,31 @@ class Census:
         chroma = 0.75 * (squares - grey / 3)
         return np.asarray(np.array([grey / 9, chroma, chroma]) / max(pairs, 1))
 
-    def cohesion(self, labels: Array, count: int) -> Array:
+    def cohesion(self, classify: Callable[[Array], Array], count: int) -> Array:
         """For each class, the share of its pixels' neighbours that are in it too.
 
-        ``labels`` has the class, under ``count``, of each of the counted colours.
+        ``classify`` gives the class, under ``count``, of (3, n) colours.
         """
         table, sums = np.full(_BINS + 1, count, np.uint8), np.zeros((4, 256), np.int64)
-        table[_bins_of(self.colours.rgb)] = labels
+        table[_bins_of(self.colours.rgb)] = classify(self.colours.rgb)
         for rows in self.rows:
             _count_alike(rows.colours, rows.below, table, sums)
         pixels, alike = np.divmod(sums.sum(axis=0)[:count], 1 << 32)
         return np.asarray(alike / np.maximum(4 * pixels, 1))
 
     @cached_property
-    def without_white_fill(self) -> Colours:
+    def to_fit(self) -> Colours:
+        """The colours that a model is fitted on."""
+        return self.colours if self.steps.exact else _thinned(self._without_white_fill())
+
+    def _without_white_fill(self) -> Colours:
         """The colours, with white fill and glass as one if there is much of both.
 
         Scanners and exports fill the frame around a scan with pure white, which would take a class.
         """
         rgb, counts = self.colours
         white = rgb.min(axis=0) >= _WHITE
-        if self.steps.exact or counts[white].sum() < 0.02 * counts.sum():
+        if counts[white].sum() < 0.02 * counts.sum():
             return self.colours
         stride = sum(rows.colours.size for rows in self.rows) >> 15 | 1
         pairs = [(r.colours[:, STEP:], r.colours[:, :-STEP]) for r in self.rows]
@@ -137,6 +143,16 @@ def _pooled_colours(rows: list[Rows]) -> Colours:
     return Colours(*_bin_means(sums))
 
 
+def _thinned(colours: Colours) -> Colours:
+    """If there are very many colours, as in noise, pool the rare ones by 8 and then 16 levels."""
+    rgb, counts = colours
+    if len(counts) <= 1 / _SPARSE:
+        return colours
+    for drop, share in ((3, _SPARSE), (4, 2 * _SPARSE)):
+        rgb, counts = _pool_sparse(rgb, counts, drop, share * counts.sum())
+    return Colours(rgb, counts)
+
+
 def _bins_of(rgb: Array) -> Array:
     red, green, blue = rgb.astype(np.intp) >> 2
     return np.asarray(red << 12 | green << 6 | blue)
@@ -172,6 +188,29 @@ def _bin_means(sums: Array) -> tuple[Array, Array]:
         means[1, i] = 4 * (place >> 6 & 63) + (second >> 32) / counts[i]
         means[2, i] = 4 * (place & 63) + (second & 0xFFFFFFFF) / counts[i]
     return means, counts
+
+
+@kernel
+def _pool_sparse(rgb: Array, counts: Array, drop: int, least: float) -> tuple[Array, Array]:
+    bits, size = 8 - drop, 0
+    slots = np.full(1 << 3 * bits, -1, np.int32)
+    sums, totals = np.zeros((3, counts.size)), np.zeros(counts.size)
+    for i in range(counts.size):
+        slot = size
+        if counts[i] < least:
+            key = 0
+            for channel in range(3):
+                key = key << bits | int(rgb[channel, i]) >> drop
+            slot = slots[key] = size if slots[key] < 0 else slots[key]
+        size = max(size, slot + 1)
+        totals[slot] += counts[i]
+        for channel in range(3):
+            sums[channel, slot] += counts[i] * rgb[channel, i]
+    means = np.empty((3, size), np.float32)
+    for channel in range(3):
+        for i in range(size):
+            means[channel, i] = sums[channel, i] / totals[i]
+    return means, totals[:size]
 
 
 @kernel

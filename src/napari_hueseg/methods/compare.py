@@ -130,7 +130,7 @@ def compare(
     models = {c: replace(method, channels=c).fit_census(census) for c in CHANNELS}
     size = max(len(model.palette) for model in models.values())
     labellers: dict[str, LocalFilter] = {
-        c: _numbered_like(models[c], models["both"], census.colours, size).labeller for c in models
+        c: _numbered_like(models[c], models["both"], census.to_fit, size).labeller for c in models
     }
     held, scale = {}, 1.0
     if math.prod(source.shape) <= WHOLE_PIXELS:

@@ -110,7 +110,7 @@ class HueIntensity:
 
     def fit_census(self, census: Census) -> HueIntensityModel:
         """The second half: the paper's steps, and then any additions."""
-        colours, count = census.without_white_fill, int(self.n_classes)
+        colours, count = census.to_fit, int(self.n_classes)
         intensities, hues = histograms(colours, greys_vote=self.published)
         fuzzy = Fuzzy(
             kmeans_line(*intensities, count), kmeans_circle(*hues, count), fade=not self.published

@@ -80,7 +80,7 @@ class LowFrequency:
         """One model for ``count`` images, so that a class means the same in all of them."""
         steps, flat = (PUBLISHED, 0) if self.published else (DEFAULT, self.n_colors or MAX_CLASSES)
         census = count_colours(sources, count, steps, flat)
-        colours = census.without_white_fill
+        colours = census.to_fit
         luv, counts = to_luv(colours.rgb), colours.counts
         hue, chroma, _ = cylindrical(luv)
         grey = np.ptp(colours.rgb, axis=0) == 0 if self.published else chroma < GREY_CHROMA

@@ -99,7 +99,7 @@ class Model(ABC):
 
     def numbered(self, census: Census, asked: int | None) -> Self:
         """Drop empty classes, number the rest from dark to light, and find their colours."""
-        colours = census.without_white_fill
+        colours = census.to_fit
         labels = self.classifier.classify(self.features(colours.rgb))
         means, counts = class_means(colours.rgb, colours.counts, labels)
         order = np.lexsort((*means.T, hsi.intensity(means.T).round(3)))

@@ -6,7 +6,7 @@ Colours are (3, n) L*u*v* with pixel counts, and a palette is (k, 3).
 import numpy as np
 
 from napari_hueseg.base.types import Array
-from napari_hueseg.color.luv import to_rgb
+from napari_hueseg.color.luv import to_luv, to_rgb
 from napari_hueseg.methods.colours import Census
 from napari_hueseg.methods.kmeans import lloyd_rounds
 from napari_hueseg.methods.linear import Linear
@@ -53,7 +53,8 @@ def polished(palette: Array, luv: Array, counts: Array, size: int | None) -> Arr
 
 def without_blends(palette: Array, luv: Array, census: Census) -> Array:
     """Drop entries that are just the blur along an edge: rare, thin, and between two others."""
-    labels, counts = Linear.nearest(palette).classify(luv), census.colours.counts
+    nearest, counts = Linear.nearest(palette), census.to_fit.counts
+    labels = nearest.classify(luv)
     suspect = np.bincount(labels, counts, len(palette)) < BLEND_SHARE * counts.sum()
     rgb = to_rgb(palette.T).T  # blur mixes RGB levels along a straight line
     step, away = rgb - rgb[:, None], rgb[suspect, None, None] - rgb[:, None]
@@ -61,7 +62,7 @@ def without_blends(palette: Array, luv: Array, census: Census) -> Array:
     near = np.linalg.norm(away - along[..., None] * step, axis=-1) <= KEEP_EDGES
     suspect[suspect] = (near & (np.abs(along - 0.5) < 0.45)).any(axis=(1, 2))
     if suspect.any():
-        suspect &= census.cohesion(labels, len(palette)) < THIN
+        suspect &= census.cohesion(lambda rgb: nearest.classify(to_luv(rgb)), len(palette)) < THIN
     return np.asarray(palette[~suspect])
 
 
