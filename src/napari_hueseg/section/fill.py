@@ -19,6 +19,8 @@ LEAST_FRAME = 0.2
 #: The share of the picture along the edge of fill that is not dark too.
 LEAST_LIT = 0.3
 
+_CORNERS = [0, 0, -1, -1], [0, -1, 0, -1]
+
 
 def may_have_fill(view: View) -> bool:
     """A quick test for a coarse view, in which even a thin border darkens a whole side."""
@@ -29,7 +31,7 @@ def may_have_fill(view: View) -> bool:
     sides = light[:3], light[:-4:-1], light.T[:3], light.T[:-4:-1]
     if any(np.quantile(side[0] / side[-1].clip(1), 0.7) < 0.85 for side in sides):
         return True
-    corners = dark[[0, 0, -1, -1], [0, -1, 0, -1]]
+    corners = dark[_CORNERS]
     return bool(corners.all() or any(side[0].max() < DARK * light.max() for side in sides))
 
 
@@ -38,19 +40,26 @@ def find_fill(view: View) -> Array:
     dark, black = _dark_cells(view)
     if not (view.valid & ~dark).any():
         return dark
-    fill = _bands(dark, view.valid) | _surround(dark, view.valid) | _flat_black(black, dark)
     light = view.rgb.max(axis=0)
-    deepest = dark & (light <= light[[0, 0, -1, -1], [0, -1, 0, -1]].max() + BLACK * light.max())
-    if (darker := _surround(deepest, view.valid)).any() and deepest[~darker].mean() < 0.02:
-        fill |= darker  # a surround that is darker than the black bone within it
+    # Fill that is darker than the black bone within it can be followed exactly.
+    deepest = dark & (light <= light[_CORNERS].max() + BLACK * light.max())
+    fill = _surround(deepest, view.valid)
+    if not fill.any() or deepest[~fill].mean() > 0.02:
+        fill = _surround(dark, view.valid)
+    fill |= _bands(dark, view.valid) | _flat_black(black, dark)
     if not fill.any():
         return fill
-    away = masks.distance_to(fill).round().astype(int).clip(0, max(fill.shape) // 25 + 3)
-    steps = away[view.valid]
-    profile = np.bincount(steps, light[view.valid]) / np.bincount(steps).clip(1)
-    # The edge ends where the light stops rising quickly.
-    level = np.flatnonzero(profile[1:-2] > 0.97 * profile[3:])
-    return np.asarray(away <= (level[0] + 1 if len(level) else 1)) & view.valid
+    return masks.grown(fill, _soft_edge(fill, light * view.valid) + 0.5) & view.valid
+
+
+def _soft_edge(fill: Array, light: Array) -> int:
+    """How many cells from the fill the light stops rising quickly."""
+    away = masks.distance_to(fill).round()
+    near = (away > 0) & (away < max(fill.shape) / 25 + 4)
+    away, light = away[near], light[near]
+    profile = np.array([np.quantile(light[away == step], 0.9) for step in np.unique(away)])
+    level = np.flatnonzero(profile[:-2] > 0.96 * profile[2:])
+    return max(int(level[0]), 1) if len(level) else 1
 
 
 def _dark_cells(view: View) -> tuple[Array, Array]:
@@ -75,17 +84,47 @@ def _bands(dark: Array, valid: Array) -> Array:
 def _surround(dark: Array, valid: Array) -> Array:
     """The dark outside a convex picture that is lit right up to its edge."""
     lit = valid & ~dark
-    if not dark[[0, 0, -1, -1], [0, -1, 0, -1]].all():
+    if not dark[_CORNERS].all():
         return np.zeros_like(dark)
     inside = masks.hull(masks.without_specks(lit, lit.sum() / 2000))
-    frame, outside = masks.rim(np.ones_like(dark)), dark & ~inside
-    corners = outside[[0, 0, -1, -1], [0, -1, 0, -1]]
+    frame = masks.rim(np.ones_like(dark))
     edge = masks.rim(inside) & ~frame
-    if outside[frame].mean() < LEAST_FRAME or not corners.all() or not edge.any():
+    if not edge.any() or inside[_CORNERS].any():
         return np.zeros_like(dark)
-    if masks.grown(lit, 1.5)[edge].mean() < max(0.75 * lit[inside].mean(), LEAST_LIT):
-        return np.zeros_like(dark)
-    return np.asarray(valid & ~inside)
+    reached = edge & masks.grown(lit, 1.5)
+    if (disc := _disc_through(reached)) is not None and reached.sum() > edge.sum() / 8:
+        return np.asarray(valid & ~disc)
+    box = masks.bounds(inside)
+    if inside[box.slices].mean() > 0.85:  # a rectangle, of which black bone may hide a corner
+        inside[box.slices] = True
+    is_lit = reached.sum() / edge.sum() > max(0.75 * lit[inside].mean(), LEAST_LIT)
+    return np.asarray(valid & ~inside & (is_lit and 1 - inside[frame].mean() > LEAST_FRAME))
+
+
+def _disc_through(cells: Array) -> Array | None:
+    """The disc on whose edge nearly all of the cells lie, if there is one."""
+    y, x = np.nonzero(cells)
+    if len(y) < max(cells.shape) / 4:
+        return None
+    near = np.ones(len(y), bool)
+    for _ in range(3):
+        design = np.column_stack([2 * y, 2 * x, np.ones(len(y))])[near]
+        (row, column, _), *_ = np.linalg.lstsq(design, (y * y + x * x)[near])
+        radii = np.hypot(y - row, x - column)
+        radius = np.median(radii)
+        near = np.abs(radii - radius) <= np.quantile(np.abs(radii - radius), 0.8)
+    if np.abs(radii - radius)[near].max() > 1 + radius / 150 or radius > np.hypot(*cells.shape) / 2:
+        return None
+    y, x = np.ogrid[: cells.shape[0], : cells.shape[1]]
+    return np.asarray(np.hypot(y - row, x - column) <= radius)
+
+
+def white_blocks(view: View) -> Array:
+    """Pure white with straight sides, which some scanners put where they did not scan."""
+    white, blocks = view.rgb.min(axis=0) > 253.5, np.zeros_like(view.valid)
+    for box, piece in masks.pieces(masks.opened(white, 3), white.size / 500, margin=3):
+        blocks[box.slices] |= piece & (_straightness(piece) > LEAST_STRAIGHT)
+    return masks.grown(blocks, 2)
 
 
 def _flat_black(black: Array, dark: Array) -> Array:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import ndimage
 
 from napari_hueseg.base.types import Array
 from napari_hueseg.pixels.windows import Window
@@ -78,6 +77,13 @@ def find_glass(view: View) -> Glass | None:
     return replace(glass, blotches=min(1.5 * float(np.quantile(strays, 0.85)), MOST_BLOTCHES))
 
 
+def find_lamp(view: View) -> Array:
+    """(3, 1, 1): about the colour that glass would have in a field, which may show none."""
+    some = view.rgb[:, ::3, ::3].reshape(3, -1)
+    lamp = np.sort(some)[:, -some.shape[1] // 100]
+    return np.asarray(lamp.clip(max((1 - MOST_PINK) * lamp.max(), 1))[:, None, None])
+
+
 def stained(through: Array, blotches: float) -> Array:
     """The cells that differ from glass by more than its noise does, with no halo around them."""
     soft = masks.smoothed(through)
@@ -86,5 +92,13 @@ def stained(through: Array, blotches: float) -> Array:
     grain = (through[:, ::4, ::4] - soft[:, ::4, ::4])[:, bare]
     # Smoothing leaves a third of the noise, and the median deviation is two thirds of the usual.
     noise = np.median(np.abs(grain)) / 2 if grain.size else 0.0
-    clear = (depth > max(FAINTEST, 5 * noise, blotches)) & (sharp > depth / 3)
-    return np.asarray(clear & (depth > ndimage.maximum_filter(depth, 9) / 8))
+    clear = depth > max(FAINTEST, 5 * noise, blotches)
+    # Fat may show only in the mean of a wider patch. It has grain, which a grey smear lacks.
+    grey = soft.mean(axis=0)
+    haze, rough = masks.smoothed(
+        masks.smoothed(np.stack([1 - grey, np.abs(through.mean(axis=0) - grey)]))
+    )
+    is_rough = rough > max(1.3 * noise, FAINTEST / 6)
+    clear &= is_rough | (depth > 5 * FAINTEST) | (np.ptp(soft, axis=0) > depth / 2)
+    clear |= is_rough & (haze > max(0.6 * FAINTEST, 2 * noise, blotches))
+    return np.asarray(clear & (sharp > depth / 3) & (depth > masks.highest_near(depth, 4) / 8))

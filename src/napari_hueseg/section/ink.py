@@ -5,50 +5,72 @@ colour only names candidates. Ink lies on bare glass, or keeps one width for a l
 that there is of its colour. What might be either stays in the section, with a doubt.
 """
 
-from typing import NamedTuple
+import math
 
 import numpy as np
 
 from napari_hueseg.base.types import Array
 from napari_hueseg.section import masks
-from napari_hueseg.section.strokes import Stroke
+from napari_hueseg.section.result import Marks
+from napari_hueseg.section.strokes import LONG, Stroke
 
-#: A colour belongs to the stain if it takes this share of the tissue, strokes apart.
-STAIN_SHARE = 0.01
-#: Lengths in widths: of a mark on glass, of a drawn line on tissue, and of a ring or a frame.
-SHORT, LONG, VERY_LONG = 2.5, 10, 20
-#: A stroke whose outline is longer than this, for its length, is tissue.
-MOST_RAGGED = 1.3
+#: A colour is a stain if its irregular shapes come to this share of the other tissue, or if all of
+#: it takes more than that share of the section.
+LEAST_STAIN, MOST_INK = 0.01, 0.25
+LEAST_CELLS = 12
+#: How many cells a strong colour bleeds into those around it.
+HALO = 3
 #: Ink covers this share of its stroke, where dark tissue is speckled.
 LEAST_COVER = 0.88
-
-
-class Marks(NamedTuple):
-    """(h, w) masks of what is ink, and of what may be."""
-
-    ink: Array
-    doubtful: Array
+#: Opaque ink varies by less than this share of the light.
+SAME_SHADE = 0.025
 
 
 def pen_colours(through: Array) -> list[tuple[Array, Array]]:
-    """For black, blue, green and red: the cells of that colour, and those of a trace of it."""
+    """For black, blue and green: the cells of that colour, and those of a trace of it."""
     red, green, blue = through
     top = through.max(axis=0)
     cool, grey = green > red - 0.04, top - through.min(axis=0) < 0.08
+    if (grey & (top < 0.8)).sum() > 0.9 * (through.min(axis=0) < 0.8).sum():  # so is the tissue
+        return [(top < 0.25, top < 0.25)]
     return [
         ((top < 0.4) | (grey & (top < 0.6)), grey & (top < 0.8)),
         ((blue - red > 0.12) & cool & (blue >= green), (blue - red > 0.05) & (green > red)),
         ((green - red > 0.12) & (green > blue), green - red > 0.04),
-        ((red > 0.55) & (np.maximum(green, blue) < 0.25), red - np.maximum(green, blue) > 0.5),
     ]
+
+
+def _candidates(through: Array) -> list[tuple[Array, Array]]:
+    """The colours that a pen on tissue may have, as ``pen_colours`` gives them.
+
+    A pen that crosses bone of its colour differs from it in shade, so a colour is also split in
+    two. And what is black over tissue may be blue or green over fat, so all are tried together.
+    """
+    least = through[0].size / 500
+    found = [pair for pair in pen_colours(through) if pair[0].sum() > least]
+    together = [np.any(found, axis=0)] if len(found) > 1 else []
+    for colour, _ in found[:]:
+        shades = through[:, colour]  # (3, n)
+        some = shades[:, :: shades.shape[1] // 60 + 1]
+        for _ in range(2):
+            alike = np.abs(some[:, :, None] - some[:, None]).max(axis=0) < SAME_SHADE
+            commonest = alike.sum(axis=1).argmax()
+            shade = np.zeros_like(colour)
+            shade[colour] = np.abs(shades - some[:, [commonest]]).max(axis=0) < SAME_SHADE
+            if least < shade.sum() < 0.8 * colour.sum():
+                found.append((shade, shade))
+            some = some[:, np.abs(some - some[:, [commonest]]).max(axis=0) > 2 * SAME_SHADE]
+            if not some.size:
+                break
+    return [*found, *((colour, trace) for colour, trace in together)]
 
 
 def may_have_strokes(through: Array) -> bool:
     """A quick test for a coarse view of a field."""
-    for colour, _ in pen_colours(through)[:3]:
-        if colour.sum() < colour.size / 500:
-            continue
+    for colour, _ in _candidates(through):
         for _, shape in masks.pieces(colour, max(colour.size / 500, colour.sum() / 20), margin=1):
+            if masks.rim(shape).sum() ** 2 < 4 * 0.5 * LONG * shape.sum():
+                continue  # too short for its width
             stroke = Stroke.of(shape)
             if stroke.length > 0.7 * LONG and stroke.even > 0.8:
                 return True
@@ -58,109 +80,100 @@ def may_have_strokes(through: Array) -> bool:
 def marks_on_field(through: Array) -> Marks:
     """Ink on a picture that is tissue all over, where only a stroke's shape can tell."""
     ink, doubtful = np.zeros((2, *through.shape[1:]), bool)
-    for colour, trace in pen_colours(through)[:3]:
+    for colour, trace in _candidates(through):
         found = np.zeros_like(colour)
-        for box, shape in masks.pieces(colour, colour.size / 500, margin=2):
+        for box, shape in masks.pieces(masks.closed(colour, 2), colour.size / 500, margin=2):
             stroke = Stroke.of(shape)
-            if _is_drawn(stroke):
+            if stroke.is_drawn:
                 found[box.slices] |= shape
-            elif _is_long(stroke) and stroke.even > 0.8 and shape.sum() > 0.8 * colour.sum():
+            elif stroke.is_long and stroke.even > 0.8 and shape.sum() > 0.8 * colour.sum():
                 doubtful[box.slices] |= shape
         if found.any():
             ink |= _with_traces(found, trace & ~colour, 2)
     if ink.any() and not _has_structure(through, ~ink):
         ink[:] = False
-    return Marks(ink, doubtful)
+    if ink.any():  # over tissue as dark as itself, a stroke cannot be followed
+        dark = masks.opened((through.min(axis=0) < 0.25) & ~ink, 2)
+        doubtful |= dark & masks.grown(ink, 2)
+    return Marks(ink, doubtful & ~ink)
 
 
 def marks_on_slide(through: Array, stained: Array) -> Marks:
     """Ink on a section or on the glass around it."""
     ink, doubtful = np.zeros((2, *stained.shape), bool)
-    colours = [pair for pair in pen_colours(through) if pair[0].any()]
+    red = (through[0] > 0.55) & (through[1:].max(axis=0) < 0.3)
+    if red.any():  # where it touches other stain, it is osteoid or blood
+        red &= ~masks.touching(masks.grown(red, 6), stained & ~masks.grown(red, 5))
+    colours = [pair for pair in (*pen_colours(through), (red, red)) if pair[0].sum() > LEAST_CELLS]
     if not colours:
         return Marks(ink, doubtful)
-    inky = np.any([colour for colour, _ in colours], axis=0)
-    traces = np.any([trace for _, trace in colours], axis=0)
-    to_ink = masks.distance_to(inky)
-    halo = (traces | (through.min(axis=0) > 0.92)) & (to_ink < max(inky.shape) / 100)
-    rest = stained & (to_ink > 3) & ~halo
+    to_ink = masks.distance_to(np.any([colour for colour, _ in colours], axis=0))
+    faint = np.any([trace for _, trace in colours], axis=0) | (through.min(axis=0) > 0.92)
+    rest = stained & (to_ink > HALO) & ~(faint & (to_ink < max(stained.shape) / 100))
     tissue = masks.opened(masks.closed(masks.without_specks(rest, 9), 3), 2)
     tissue = masks.without_specks(tissue, tissue.sum() / 200)
     if not tissue.any():  # bone with no counterstain
         return Marks(ink, doubtful)
-    to_tissue = masks.distance_to(masks.filled(tissue))
     for colour, trace in colours:
-        found, unsure, radius = _of_one_colour(colour, tissue, to_tissue)
-        doubtful |= unsure
-        if found.any():
-            ink |= _with_traces(found, trace & ~colour, radius)
+        marks = _of_one_colour(colour, trace, tissue)
+        ink, doubtful = ink | marks.found, doubtful | marks.doubtful
     return Marks(ink, doubtful & ~ink)
 
 
-def _of_one_colour(colour: Array, tissue: Array, to_tissue: Array) -> tuple[Array, Array, float]:
-    """What is ink, what may be, and the half width of the widest pen."""
-    found, doubtful, loose = np.zeros((3, *colour.shape), bool)
-    specks, colour = colour, masks.opened(masks.closed(masks.opened(colour, 1), 3), 1.5)
-    least = max(min(colour.size, 10 * tissue.sum()) / 5000, 12)
+def _of_one_colour(cells: Array, trace: Array, tissue: Array) -> Marks:
+    """Ink among the cells of one colour, given the tissue of other colours."""
+    found, doubtful, penlike = np.zeros((3, *cells.shape), bool)
+    colour = masks.opened(masks.closed(masks.opened(cells, 1), 3), 1.5)
+    least = max(min(colour.size, 10 * tissue.sum()) / 5000, LEAST_CELLS)
     shapes = [
         (box, shape, Stroke.of(shape))
-        for box, shape in masks.pieces(colour, least, 2)
-        if specks[box.slices][shape].mean() > LEAST_COVER
+        for box, shape in masks.pieces(colour, least, margin=2)
+        if cells[box.slices][shape].mean() > LEAST_COVER
     ]
-    in_strokes = sum(
-        shape.sum()
-        for box, shape, stroke in shapes
-        if _is_long(stroke) or (stroke.even > 0.7 and to_tissue[box.slices][shape].min() > 6)
-    )
-    on_tissue = colour & (to_tissue < 6)
+    if not shapes:
+        return Marks(found, doubtful)
     for box, shape, stroke in shapes:
-        if _is_long(stroke):
-            on_tissue[box.slices] &= ~shape
-    foreign = on_tissue.sum() < max(STAIN_SHARE * tissue.sum(), in_strokes / 4)
-    radius = 1.0
+        penlike[box.slices] |= shape & (stroke.is_neat or stroke.is_long or stroke.is_dot)
+    reach = math.sqrt(tissue.sum()) / 20
+    ground = masks.filled(masks.closed(tissue, reach))
+    is_stain = (colour & ~penlike).sum() > max(LEAST_STAIN * tissue.sum(), penlike.sum() / 2)
+    is_stain |= (colour & masks.grown(ground, reach)).sum() > MOST_INK * (ground | colour).sum()
+    if is_stain:
+        ground = masks.closed(ground | (colour & ~penlike), 2 * reach)
+    apart, beyond = masks.distance_to(ground), masks.distance_to(masks.hull(tissue))
+
+    radius = 0.0
     for box, shape, stroke in shapes:
-        away = to_tissue[box.slices]
-        on_glass = float(np.mean(away[stroke.spine] > 2 * stroke.radius + 4))
-        if away[shape].min() > 6:
-            is_ink = stroke.even > 0.8 and stroke.length > SHORT
-            is_ink |= foreign and in_strokes > colour.sum() / 2
-        elif _is_long(stroke) and foreign and on_glass > 0.1:
-            is_ink = True
-        elif _is_drawn(stroke) or (_is_long(stroke) and foreign):
-            # A cortex is long and even too, but runs along the tissue and not across it.
-            across = masks.closed(tissue[box.slices], 1.5 * stroke.radius + 6)[stroke.spine].mean()
-            is_ink = on_glass + across > 0.25 and (_is_drawn(stroke) or stroke.even > 0.7)
-            doubtful[box.slices] |= shape & (across > 0.25)
+        on_glass = np.mean(apart[box.slices][stroke.spine] > 2 * stroke.radius + 4)
+        # A cortex is long and even too, but runs along the tissue and not across it.
+        across = masks.closed(tissue[box.slices], 1.5 * stroke.radius + 6)[stroke.spine].mean()
+        if apart[box.slices][shape].min() > 2 * HALO:
+            is_ink = stroke.is_ruled if is_stain else penlike.any()
+        elif is_stain:
+            is_ink = stroke.is_drawn and on_glass + across > 0.25
+        elif on_glass > 0.15:
+            far_out = beyond[box.slices][shape].max() > 5 * stroke.radius
+            is_ink = (stroke.is_long and stroke.even > 0.7) or (stroke.is_neat and far_out)
         else:
-            is_ink = foreign and on_glass > 0.3 and stroke.even > 0.7 and stroke.length > SHORT
-            loose[box.slices] |= shape & (away > 2 * stroke.radius + 4) & (not is_ink)
+            is_ink = across > 0.25 and (stroke.is_drawn or (stroke.is_long and stroke.is_neat))
         if is_ink:
             found[box.slices] |= shape
             radius = max(radius, stroke.radius)
-    for box, shape in masks.pieces(loose, least, 2):  # a stroke that runs into bone of its colour
-        stroke = Stroke.of(shape)
-        if stroke.exact > 0.8 and stroke.length > 2 * SHORT:
+        elif stroke.is_long and not is_stain and on_glass + across > 0.25:
+            doubtful[box.slices] |= shape
+
+    outside = colour & ~found & (beyond > HALO)
+    for box, shape in masks.pieces(outside, least, margin=2):
+        stroke = Stroke.of(shape)  # one that runs from the glass into bone of its own colour
+        if stroke.is_ruled and beyond[box.slices][shape].max() > 8 * stroke.radius + reach:
             found[box.slices] |= shape
-            doubtful[box.slices] |= masks.grown(shape, 2 * stroke.radius) & colour[box.slices]
-    if found.any():  # dots, and the lettering of a scale bar
-        small = masks.touching(specks, colour | masks.grown(found, 8 * radius))
-        small &= ~masks.touching(specks, to_tissue < 6)
-        found |= small & (foreign | ~masks.touching(small, masks.shrunk(small, radius + 1)))
-    return found, doubtful, radius
-
-
-def _is_drawn(stroke: Stroke) -> bool:
-    return stroke.exact > 0.85 and stroke.length > LONG and stroke.radius >= 2 and _smooth(stroke)
-
-
-def _is_long(stroke: Stroke) -> bool:
-    return (
-        stroke.length > VERY_LONG and stroke.even > 0.55 and stroke.radius >= 2 and _smooth(stroke)
-    )
-
-
-def _smooth(stroke: Stroke) -> bool:
-    return stroke.ragged < MOST_RAGGED
+            radius = max(radius, stroke.radius)
+            doubtful[box.slices] |= masks.grown(shape, 3) & colour[box.slices] & ~shape
+    if not found.any():
+        return Marks(found, doubtful)
+    letters = masks.touching(cells, masks.grown(found, 8 * radius))  # as by a scale bar
+    found |= letters & ~masks.touching(cells, (apart <= 2 * HALO) | masks.shrunk(cells, radius + 1))
+    return Marks(_with_traces(found, trace & ~cells & (not is_stain), radius), doubtful)
 
 
 def _with_traces(ink: Array, trace: Array, radius: float) -> Array:

@@ -18,6 +18,9 @@ LEAST_FALL = 0.12
 TOLERANCE = 0.03
 #: No pixel is brightened more than this.
 MOST_GAIN = 4.0
+_FLAT, _SQUARE, _FOURTH = [1, 0, 0, 0, 0, 0, 0], [0, 0, 0, 1, 1, 0, 0], [0, 0, 0, 0, 0, 0, 1]
+#: (7, k): surfaces that depend only on the distance from the centre, as a lens's shading does.
+_ROUND = np.transpose([_FLAT, _SQUARE, _FOURTH]), np.transpose([_FLAT, _FOURTH])
 
 
 def terms(y: Array, x: Array) -> Array:
@@ -98,22 +101,38 @@ def find_light(view: View, shape: tuple[int, ...]) -> tuple[Light | None, bool]:
     if len(peaks) < BLOCKS**2 / 4 or np.quantile(peaks, 0.1) > (1 - LEAST_FALL / 2) * peaks.max():
         return None, False
     squared = y * y + x * x
-    design = np.column_stack([terms(y, x), squared**2])  # (n, 7)
-    trust, ridge = np.ones(len(peaks)), np.diag([0, 0, 0, 0, 0, 0, 0.01]) + 1e-9 * np.eye(7)
-    for tolerance in TOLERANCE * np.array([4, 3, 2, 1.5, 1, 1, 1, 1]):
-        weights = np.linalg.solve((design.T * trust) @ design + ridge, design.T @ (trust * peaks))
-        fitted = (design @ weights).clip(1e-3)
-        gaps = peaks / fitted - 1
-        trust = 1 / (1 + (gaps.clip(max=0) / tolerance) ** 2) ** 2
-    on_it, outer = np.abs(gaps) < TOLERANCE, squared > np.quantile(squared, 0.8)
-    quarters = [outer & (a * y > 0) & (b * x > 0) for a in (-1, 1) for b in (-1, 1)]
-    middle = np.median(peaks[squared < np.quantile(squared, 0.25)])
-    corners = [np.quantile(peaks[quarter], 0.75) / middle for quarter in quarters if quarter.any()]
-    if on_it.mean() < 0.5 or on_it[outer].mean() < 0.4:
-        return None, max(corners, default=1) < 1 - 2 * LEAST_FALL
-    if fitted[on_it].min() > (1 - LEAST_FALL) * fitted.max() or np.mean(corners) > 1:
+    middle = np.quantile(peaks[squared <= np.quantile(squared, 0.6)], 0.85)
+    quarters = [squared * ((a * y > 0) & (b * x > 0)) for a in (-1, 1) for b in (-1, 1)]
+    corners = np.array([peaks[quarter.argsort()[-3:]].max() for quarter in quarters]) / middle
+    if corners.mean() > 1:
         return None, False
-    return Light(view.window, shape, tuple((weights / fitted.max()).tolist())), False
+    # One dark corner may be tissue. With four, a simpler surface and a looser fit will do.
+    all_dark = bool(corners.max() < 1 - LEAST_FALL and np.median(corners) > 1 / MOST_GAIN)
+    design = np.column_stack([terms(y, x), squared**2])  # (n, 7)
+    outer = squared > np.quantile(squared, 0.8)
+    attempts = [(np.eye(7), TOLERANCE)]
+    if all_dark:
+        attempts += [(np.eye(7, 6), TOLERANCE), *((basis, 2 * TOLERANCE) for basis in _ROUND)]
+    for basis, tolerance in attempts:
+        weights = basis @ _envelope(design @ basis, peaks, tolerance)
+        fitted = (design @ weights).clip(1e-3)
+        on_it = np.abs(peaks / fitted - 1) < tolerance
+        has_dip = max(weights[3:5]) > LEAST_FALL * weights[0]  # that is a section, not a lamp
+        if on_it.mean() > 0.45 and on_it[outer].mean() > 0.4 and not has_dip:
+            if fitted[on_it].min() > (1 - LEAST_FALL) * fitted.max():
+                return None, False
+            return Light(view.window, shape, tuple((weights / fitted.max()).tolist())), False
+    return None, all_dark
+
+
+def _envelope(design: Array, peaks: Array, tolerance: float) -> Array:
+    """The weights of (n, k) terms for a surface that rests on top of n peaks."""
+    trust, ridge = np.ones(len(peaks)), 1e-4 * np.eye(design.shape[1])
+    for reach in tolerance * np.array([4, 3, 2, 1.5, 1, 1, 1, 1]):
+        weights = np.linalg.solve((design.T * trust) @ design + ridge, design.T @ (trust * peaks))
+        below = (peaks / (design @ weights).clip(1e-3) - 1).clip(max=0)
+        trust = 1 / (1 + (below / reach) ** 2) ** 2
+    return weights
 
 
 def _block_peaks(view: View) -> tuple[Array, Array, Array]:

@@ -1,5 +1,6 @@
 """Morphology on the (h, w) masks of a view, at a cost that does not grow with the radius."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,6 +13,13 @@ from napari_hueseg.pixels.polygons import Roi
 from napari_hueseg.pixels.windows import Window
 
 
+def framed(mask: Array, width: int) -> Array:
+    """With an empty margin. ``np.pad`` takes longer than most steps here do."""
+    out = np.zeros((mask.shape[0] + 2 * width, mask.shape[1] + 2 * width), bool)
+    out[width : width + mask.shape[0], width : width + mask.shape[1]] = mask
+    return out
+
+
 def distance_to(mask: Array) -> Array:
     """Each cell's distance to the mask, within 2%. SciPy's exact one is ten times as slow."""
     padded = np.full((mask.shape[0] + 4, mask.shape[1] + 4), 1e6, np.float32)
@@ -21,29 +29,37 @@ def distance_to(mask: Array) -> Array:
 
 
 def grown(mask: Array, radius: float) -> Array:
-    return distance_to(mask) <= radius
+    """With the cells near it."""
+    if radius > 3.2:
+        return distance_to(mask) <= radius
+    reach, (height, width) = int(radius), mask.shape
+    padded, out = framed(mask, reach), mask.copy()
+    for y, x in np.ndindex(2 * reach + 1, 2 * reach + 1):  # for a small disc, shifting is quicker
+        if math.hypot(y - reach, x - reach) <= radius:
+            out |= padded[y : y + height, x : x + width]
+    return out
 
 
 def shrunk(mask: Array, radius: float) -> Array:
     """Without the cells near its edge. The frame is no edge."""
-    return distance_to(~mask) > radius
+    return ~grown(~mask, radius)
 
 
 def opened(mask: Array, radius: float) -> Array:
     """Without the parts that a disc does not fit in."""
-    return np.asarray(grown(shrunk(np.pad(mask, 1), radius)[1:-1, 1:-1], radius + 0.5) & mask)
+    return np.asarray(grown(shrunk(framed(mask, 1), radius)[1:-1, 1:-1], radius + 0.5) & mask)
 
 
 def closed(mask: Array, radius: float) -> Array:
     """With the gaps that a disc does not fit in. Beyond the frame there is only gap."""
     margin = int(radius) + 2
     inner = slice(margin, -margin)
-    return np.asarray(shrunk(grown(np.pad(mask, margin), radius), radius)[inner, inner] | mask)
+    return np.asarray(shrunk(grown(framed(mask, margin), radius), radius)[inner, inner] | mask)
 
 
 def filled(mask: Array) -> Array:
     """With its holes."""
-    gaps, _ = ndimage.label(np.pad(~mask, 1, constant_values=True))
+    gaps, _ = ndimage.label(~framed(mask, 1))
     return np.asarray(gaps[1:-1, 1:-1] != 1)
 
 
@@ -79,7 +95,7 @@ def touching(mask: Array, seeds: Array) -> Array:
 
 def rim(mask: Array) -> Array:
     """The cells of a mask that lie beside one outside it, or on the frame."""
-    padded = np.pad(mask, 1)
+    padded = framed(mask, 1)
     return np.asarray(
         mask & ~(padded[:-2, 1:-1] & padded[2:, 1:-1] & padded[1:-1, :-2] & padded[1:-1, 2:])
     )
@@ -100,6 +116,17 @@ def hull(mask: Array) -> Array:
     ends = np.column_stack([np.r_[left, left, right, right], np.r_[rows, rows + 1, rows, rows + 1]])
     around = shapely.convex_hull(shapely.linestrings(ends))
     return Roi("", around).mask(mask.shape, mask.shape)[...]
+
+
+def highest_near(values: Array, reach: int) -> Array:
+    """The highest of the (h, w) values within a square around each cell."""
+    for _ in range(2):
+        out = values.copy(order="K")
+        for step in range(1, reach + 1):
+            np.maximum(out[step:], values[:-step], out=out[step:])
+            np.maximum(out[:-step], values[step:], out=out[:-step])
+        values = out.T
+    return values
 
 
 def smoothed(values: Array) -> Array:

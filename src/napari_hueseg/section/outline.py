@@ -10,11 +10,11 @@ from napari_hueseg.base.types import AnyArray, Array, PixelSize
 from napari_hueseg.pixels.polygons import Roi
 from napari_hueseg.pixels.slide import Slide, as_slide
 from napari_hueseg.pixels.windows import Window, whole
-from napari_hueseg.section import frames, ink, masks, pieces
-from napari_hueseg.section.fill import find_fill, may_have_fill
-from napari_hueseg.section.glass import Glass, find_glass, stained
+from napari_hueseg.section import folds, frames, ink, masks, pieces
+from napari_hueseg.section.fill import find_fill, may_have_fill, white_blocks
+from napari_hueseg.section.glass import Glass, find_glass, find_lamp, stained
 from napari_hueseg.section.light import Light, find_light
-from napari_hueseg.section.result import Section, combined, doubt
+from napari_hueseg.section.result import Marks, Section, combined, doubt
 from napari_hueseg.section.views import COARSE, FINE, View, Viewer
 
 __all__ = ["Section", "find_section", "survey"]
@@ -87,7 +87,7 @@ class _Sorting:
     through: Array
     #: (h, w) masks: what is lighter or darker than glass, what is ink or may be, what is tissue.
     differs: Array
-    marks: ink.Marks
+    marks: Marks
     tissue: Array
 
     @classmethod
@@ -97,27 +97,28 @@ class _Sorting:
         darker = differs & (masks.smoothed(through).min(axis=0) < 0.99)
         marks = ink.marks_on_slide(through, darker)
         if known_ink is not None:
-            marks = marks._replace(ink=marks.ink | view.mask(known_ink))
-        tissue = pieces.without_dirt(darker & ~marks.ink, through)
-        return cls(view, glass, through, differs & ~marks.ink, marks, tissue)
+            marks = marks._replace(found=marks.found | view.mask(known_ink))
+        tissue = pieces.without_dirt(darker & ~marks.found, through)
+        return cls(view, glass, through, differs & ~marks.found, marks, tissue)
 
 
 def _survey(viewer: Viewer, window: Window, is_field: bool) -> Section:
     """Take away padding and black fill, even the light, and then look for glass."""
     coarse = viewer.view(window, COARSE)
+    fill = padding = shapely.MultiPolygon()
     if not is_field and frames.may_be_padded(coarse):
         fine = viewer.view(window, FINE)
         if inner := frames.inside_padding(fine):
             return _survey(viewer, fine.window_of(inner), False)
+        padding = fine.area(white_blocks(fine))
     scanned = shapely.box(window.left, window.top, window.right, window.bottom)
-    fill = shapely.MultiPolygon()
     if may_have_fill(coarse) or not coarse.valid.all():
         fine = viewer.view(window, FINE)
         fill = fine.area(find_fill(fine))
         if not fine.valid.all():
             scanned = fine.area(masks.filled(fine.valid))
-    picture = _Picture(viewer, fill)
-    coarse = coarse if fill.is_empty else picture.view(window, COARSE)
+    picture = _Picture(viewer, fill | padding)
+    coarse = coarse if picture.fill.is_empty else picture.view(window, COARSE)
     if not coarse.valid.any():
         return Section()
     light, dark_corners = find_light(coarse, viewer.shape)
@@ -130,51 +131,71 @@ def _survey(viewer: Viewer, window: Window, is_field: bool) -> Section:
     )
     if not is_field and (glass := find_glass(coarse)):
         cells = _Sorting.of(picture.view(window, FINE), glass)
-        kind = frames.kind_of(cells.tissue, cells.differs, cells.through, cells.view.valid)
+        kind = frames.kind_of(cells.view, cells.tissue, cells.differs, cells.through)
+        if kind == "section" and pieces.is_bare_bone(cells.tissue, cells.through):
+            outline = cells.view.area(masks.hull(cells.tissue) & cells.view.valid)
+            guess = Section(outline, glass=glass.colour, flags=(doubt("no-marrow"),))
+            return combined([known, guess, _marked("ink", cells.view, cells.marks)])
         if kind == "section":
             return combined([known, _on_glass(picture, cells, may_zoom=True)])
         if kind == "unsure":
             blank = _doubt_at("field-or-glass", cells.view, ~masks.hull(cells.tissue))
             known = replace(known, flags=known.flags + blank)
-    return combined([known, Section(scanned), _on_field(picture, coarse)])
+    return combined([known, Section(scanned - padding), _on_field(picture, coarse)])
 
 
 def _on_field(picture: _Picture, coarse: View) -> Section:
     """The artefacts on a picture that is tissue all over."""
-    lamp = max(float(np.quantile(coarse.rgb[:, ::3, ::3].max(axis=0), 0.99)), 1)
-    if not ink.may_have_strokes(np.where(coarse.valid, coarse.rgb / lamp, 1)):
-        return Section()
+    lamp = find_lamp(coarse)
+    through = np.where(coarse.valid, coarse.rgb / lamp, 1)
+    if not ink.may_have_strokes(through):
+        return _marked("fold", coarse, folds.find_fold(through, coarse.valid))
     fine = picture.view(coarse.window, FINE)
-    return _marked(fine, ink.marks_on_field(np.where(fine.valid, fine.rgb / lamp, 1)))
+    marked = _marked("ink", fine, ink.marks_on_field(np.where(fine.valid, fine.rgb / lamp, 1)))
+    clean = coarse.valid & masks.shrunk(~coarse.mask(marked.artefacts[0].geometry), 1)
+    return combined([marked, _marked("fold", coarse, folds.find_fold(through, clean))])
 
 
 def _on_glass(picture: _Picture, cells: _Sorting, may_zoom: bool) -> Section:
     """Outline each group of pieces, from closer by if it is small."""
     view, tissue = cells.view, cells.tissue.copy()
-    marked = replace(_marked(view, cells.marks), glass=cells.glass.colour)
+    found, doubtful = cells.marks.found.copy(), cells.marks.doubtful.copy()
     groups, parts = pieces.groups(tissue), []
     for group in groups if len(groups) <= MOST_CLOSE_LOOKS else ():
         if may_zoom and max(group.shape) < max(tissue.shape) / 2 and min(view.cell) > 1:
+            beyond = np.ones_like(found)
+            beyond[group.slices] = False
+            found = masks.touching(found, beyond)  # what lies within is judged again
             closer = picture.view(view.window_of(group), FINE)
-            inner = _Sorting.of(closer, cells.glass, marked.artefacts[0].geometry)
+            inner = _Sorting.of(closer, cells.glass, view.area(found))
             parts.append(_on_glass(picture, inner, may_zoom=False))
-        elif inset := frames.inset_picture(cells.differs, group):
+        elif inset := frames.inset_picture(cells.differs, view.valid, group):
+            beyond = np.ones_like(found)
+            beyond[inset.grown(4, tissue.shape).slices] = False
+            found = masks.touching(found, beyond)
             inset = inset.grown(0 if max(view.cell) == 1 else -1, tissue.shape)
             parts.append(_survey(picture.viewer, view.window_of(inset), False))
         else:
             continue
-        tissue[group.slices] = False
+        tissue[group.slices] = doubtful[group.slices] = False
+    marked = replace(_marked("ink", view, Marks(found, doubtful)), glass=cells.glass.colour)
     if len(parts) > 1:  # one picture's light is not another's
         parts = [replace(part, light=None) for part in parts]
     if tissue.any():
-        parts.append(Section(view.area(pieces.section_of(tissue, cells.marks.ink, view.valid))))
+        inside = pieces.section_of(tissue, found, view.valid)
+        parts.append(Section(view.area(inside)))
+        if inside.any():
+            coarse = view.part(masks.bounds(inside), COARSE)
+            clean = coarse.mask(parts[-1].outline - marked.artefacts[0].geometry)
+            fold = folds.find_fold(cells.glass.through(coarse), masks.shrunk(clean, 2))
+            parts.append(_marked("fold", coarse, fold))
     return combined([*parts, marked])
 
 
-def _marked(view: View, marks: ink.Marks) -> Section:
+def _marked(kind: str, view: View, marks: Marks) -> Section:
     return Section(
-        artefacts=(Roi("ink", view.area(marks.ink)),),
-        flags=_doubt_at("possible-ink", view, marks.doubtful),
+        artefacts=(Roi(kind, view.area(marks.found)),),
+        flags=_doubt_at(f"possible-{kind}", view, marks.doubtful),
     )
 
 

@@ -11,6 +11,8 @@ from napari_hueseg.section import masks
 
 #: Gaps are bridged up to this radius, as a share of the side of a square as large as the tissue.
 GAP = 0.02
+#: Where spaces take more than this share of it, gaps as wide as they are bridged, up to that.
+POROUS, WIDEST_GAP = 0.15, 0.16
 #: Debris is smaller than this share of the largest piece.
 DEBRIS = 0.002
 #: Tissue belongs with a larger piece that is within this share of that piece's size.
@@ -32,7 +34,8 @@ def without_dirt(stained: Array, through: Array) -> Array:
     )
     grey = (tint < 0.25 * depth) & (depth < 0.5 * areas) & (areas < areas.max() / 10)
     coloured = (tint > 0.25 * depth)[areas.argmax()]
-    dirt = grey & ((grain < 0.1 * depth) | (areas < areas.max() / 200)) & coloured
+    dirt = grey & (grain < 0.1 * depth) & coloured
+    dirt |= (tint < 0.25 * depth) & (areas < areas.max() / 200)
     kept = (~dirt & (areas >= DEBRIS / 4 * areas.max()))[labels] & solid
     # Thin walls, as of fat cells and air spaces, count where they enclose something.
     thin = joined & ~masks.grown(solid & ~kept, 2)
@@ -40,15 +43,30 @@ def without_dirt(stained: Array, through: Array) -> Array:
     return np.asarray(kept | (thin & masks.touching(web | kept, kept)))
 
 
+def is_bare_bone(tissue: Array, through: Array) -> bool:
+    """Whether the tissue is a lace of one colour, as trabeculae are when the marrow is lost."""
+    if not tissue.any():
+        return False
+    lace = masks.without_specks(masks.closed(tissue, 2), DEBRIS * tissue.sum())
+    hull, core = masks.hull(lace), masks.shrunk(lace, 2)
+    if not core.any() or lace[hull].mean() > 0.65 or lace[hull].mean() < 0.05:
+        return False
+    low, high = np.quantile(1 - through[:, core].min(axis=0), [0.1, 0.9])
+    return bool(low > 0.8 * high and masks.rim(lace).sum() > 1.3 * masks.rim(hull).sum())
+
+
 def section_of(tissue: Array, ink: Array, valid: Array) -> Array:
     """The cells inside the outline, which runs on under ink that crosses it."""
-    radius = _gap(tissue)
+    radius, bulk = _gap(tissue), masks.without_specks(tissue, DEBRIS * tissue.sum())
     section = masks.closed(tissue, radius)
-    section &= ~_bridges(section, masks.filled(tissue), radius)
+    if (wide := _spaces(bulk, ink)) > radius:
+        section |= masks.closed(bulk, wide)
+    section &= ~_bridges(section, masks.filled(tissue), max(radius, wide))
     labels, areas = masks.numbered(section)
     for side in (labels[0], labels[-1], labels[:, 0], labels[:, -1]):
+        before = side.copy()
         for number in np.unique(side[side > 0]):  # the frame closes a space that it cuts
-            touches = np.flatnonzero(side == number)
+            touches = np.flatnonzero(before == number)
             side[touches[0] : touches[-1]] = number
     section = masks.filled(labels > 0)
     if ink.any():
@@ -70,6 +88,23 @@ def _bridges(section: Array, solid: Array, radius: float) -> Array:
         for box, bridge in masks.pieces(section & ~solid & (reach > 1), 1):
             bridges[box.slices] |= bridge & (max(box.shape) < 12 * radius)
     return bridges
+
+
+def _spaces(tissue: Array, ink: Array) -> float:
+    """The radius that bridges the marrow spaces of porous tissue, or 0 if it is solid."""
+    step = max(tissue.shape) // 256 + 1
+    solid = masks.grown(tissue, step / 2)[::step, ::step]
+    if not solid.any():
+        return 0
+    widest = WIDEST_GAP * math.sqrt(masks.hull(solid).sum())
+    around = masks.filled(masks.closed(solid, widest))
+    spaces = around & ~solid & ~ink[::step, ::step]
+    is_branched = (
+        masks.rim(solid | (ink[::step, ::step] & around)).sum() > 1.6 * masks.rim(around).sum()
+    )
+    if spaces.sum() <= POROUS * around.sum() or not is_branched:
+        return 0
+    return float(step * min(2 * np.quantile(masks.distance_to(solid)[spaces], 0.9), widest))
 
 
 def _gap(tissue: Array) -> float:

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import shapely
 
 from napari_hueseg.base.flags import Flag
+from napari_hueseg.base.types import Array
 from napari_hueseg.pixels.polygons import Roi, area_of
 from napari_hueseg.pixels.source import Source
 from napari_hueseg.section.light import Light
@@ -19,15 +21,30 @@ DOUBTS = {
         "A large blank area at the edge may be marrow or bare glass, and was counted as tissue. "
         "Draw a ROI, or state in the study that its images are fields."
     ),
+    "no-marrow": (
+        "Only thin pieces of one colour show, with bare glass between them, so the outline is a "
+        "guess. Draw a ROI around the tissue, marrow spaces included."
+    ),
     "possible-ink": (
         "A stroke on the tissue may be a pen mark, and was counted as tissue. If it is one, draw "
         "an exclusion over it."
+    ),
+    "possible-fold": (
+        "A straight, dense band may be a fold. See that an exclusion covers all of it if it is "
+        "one, and none of it if it is bone."
     ),
     "uneven-light": (
         "The corners are much darker than the middle, and the light could not be estimated. "
         "Draw a ROI in the evenly lit part, or take the picture again with shading correction."
     ),
 }
+
+
+class Marks(NamedTuple):
+    """(h, w) masks of a view: what is left out as an artefact, and what deserves a look."""
+
+    found: Array
+    doubtful: Array
 
 
 @dataclass(frozen=True, eq=False)

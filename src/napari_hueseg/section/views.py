@@ -12,7 +12,7 @@ from napari_hueseg.base.types import Array
 from napari_hueseg.pixels.outlines import outlines
 from napari_hueseg.pixels.polygons import Roi
 from napari_hueseg.pixels.resample import coarser
-from napari_hueseg.pixels.slide import Slide
+from napari_hueseg.pixels.slide import Slide, mean_side
 from napari_hueseg.pixels.source import Source, Tile
 from napari_hueseg.pixels.windows import Window
 
@@ -30,6 +30,8 @@ class View:
     valid: Array = field(repr=False)
     #: What it shows, in full-resolution pixels.
     window: Window
+    #: Micrometres per full-resolution pixel, if that is known.
+    pixel_size: float | None = None
 
     @property
     def cell(self) -> tuple[float, float]:
@@ -66,6 +68,16 @@ class View:
         moved = shapely.transform(area, lambda points: points - corner)
         return Roi("", moved).mask(self.window.shape, self.valid.shape)[...]
 
+    def part(self, cells: Window, side: int) -> "View":
+        """A window of cells, averaged down to at most ``side`` along its longer side."""
+        step = math.ceil(max(cells.shape) / side)
+        rows, columns = (max(length // step, 1) for length in cells.shape)
+        down, across = min(step, cells.shape[0]), min(step, cells.shape[1])
+        cells = cells._replace(bottom=cells.top + rows * down, right=cells.left + columns * across)
+        rgb = self.rgb[:, *cells.slices].reshape(3, rows, down, columns, across)
+        valid = self.valid[cells.slices][::down, ::across]
+        return View(rgb.mean(axis=2).mean(axis=3), valid, self.window_of(cells), self.pixel_size)
+
     def window_of(self, cells: Window) -> Window:
         """A window of cells in full-resolution pixels."""
         (height, width), top, left = self.cell, self.window.top, self.window.left
@@ -88,6 +100,7 @@ class Viewer:
                 f"A section is found in one plane, not in a stack of shape {self.shape}. "
                 "Choose a plane."
             )
+        self._pixel_size = None if slide.pixel_size is None else mean_side(slide.pixel_size)
         self._white: float | None = None
         self._last: tuple[Window, Tile] | None = None
 
@@ -102,7 +115,7 @@ class Viewer:
         valid = np.empty(rgb.shape[1:], bool)
         scanned = np.ones((0, 0), bool) if tile.valid is None else tile.valid
         _average(tile.rgb, scanned, min(step, 3), rgb, valid)
-        return View(rgb, valid, window)
+        return View(rgb, valid, window, self._pixel_size)
 
     def _read(self, window: Window) -> Tile:
         """Evenly picked pixels of a window: up to twice ``FINE`` along its longer side."""
