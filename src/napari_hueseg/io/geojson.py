@@ -10,7 +10,7 @@ import shapely
 from shapely.geometry import shape
 
 from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.types import AnyArray, AnyPath
+from napari_hueseg.base.types import AnyArray
 from napari_hueseg.color.overlay import class_colours
 from napari_hueseg.io.drawings import Drawing, says_exclude
 from napari_hueseg.io.legend import Legend
@@ -30,21 +30,6 @@ _ROI_CLASS = {"name": "Region*", "color": [0, 0, 180]}
 _EXCLUSION_CLASS = {"name": "Ignore*", "color": [180, 180, 180]}
 #: On a feature's metadata: its class alone says what it is, even if it is named "exclusion zone".
 _BY_CLASS = {"hueseg": "by class"}
-
-
-def read_rois(path: AnyPath) -> list[Roi]:
-    """See ``io.rois.read_rois``."""
-    from napari_hueseg.io import rois
-
-    return rois.read_rois(path)
-
-
-def read_annotations(path: AnyPath) -> tuple[list[Roi], list[Any]]:
-    """See ``io.rois.read_annotations``."""
-    from napari_hueseg.io import rois
-
-    found, exclusions = rois.read_annotations(path)
-    return found, [roi.geometry for roi in exclusions]
 
 
 def drawings(data: bytes) -> list[Drawing]:
