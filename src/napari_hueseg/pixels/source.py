@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.threads import thread_map
@@ -88,7 +89,11 @@ class Source:
     def load(self, window: Window) -> "Source":
         """A window as an image of its own, in memory."""
         mask = None if self.mask is None else self.mask_in(window)
-        return Source(cut(self.data, window), self.white, mask)
+        data = self.data
+        if isinstance(data, LazyArray) and math.prod(window.shape) <= 1.5 * math.prod(data.block):
+            # A block with its halo is read in one piece, which spares copying the pieces together.
+            data = replace(data, block=(self.shape[-2], self.shape[-1]))
+        return Source(cut(data, window), self.white, mask)
 
     def in_memory(self) -> "Source":
         """The whole image and its mask, read once for several filters."""
@@ -103,7 +108,10 @@ class Source:
         return np.ascontiguousarray(part, bool)
 
     def map(self, local: "LocalFilter") -> LazyArray:
-        """The filter's output over the whole image, computed as it is sliced."""
+        """The filter's output over the whole image, computed as it is sliced.
+
+        Every filter is run by this method, whether for the API, a layer, a file or a table.
+        """
 
         def compute(window: Window) -> Array:
             outer = window.grown(local.halo, self.shape, local.align)
@@ -120,14 +128,14 @@ class Source:
         return LazyArray(self.shape, np.dtype(local.dtype), compute, local.channels, block)
 
     def run(self, local: "LocalFilter") -> AnyArray:
-        """The filter's output: a NumPy array for an image in memory, otherwise a Dask array."""
+        """``map`` as users get it: a NumPy array for an image in memory, otherwise a Dask array."""
         if not self.lazy:
             return np.ascontiguousarray(self.map(local)[...])
         if not is_dask(self.data) or local.align > 1:
             return self.map(local).to_dask()
-        return self._run_on_chunks(local)
+        return self._map_each_chunk(local)
 
-    def _run_on_chunks(self, local: "LocalFilter") -> AnyArray:
+    def _map_each_chunk(self, local: "LocalFilter") -> AnyArray:
         """Let Dask share the halos, so that each of the user's chunks is computed once."""
         import dask.array as da
 
@@ -166,7 +174,7 @@ class LocalFilter(NamedTuple):
 
     function: Callable[[Tile], Array]
     halo: int
-    dtype: Any = np.uint8
+    dtype: DTypeLike = np.uint8
     channels: tuple[int, ...] = ()
     align: int = 1
 
