@@ -6,21 +6,28 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_hueseg.base.types import Array
-from napari_hueseg.bone import features, learning
+from napari_hueseg.bone import features
 from napari_hueseg.bone.classifier import ColourClassifier, ContextClassifier
-from napari_hueseg.bone.colours import Restaining, opponent, texture_table
+from napari_hueseg.bone.colours import Restaining, Tables, opponent
 from napari_hueseg.bone.dabs import Dabs
 from napari_hueseg.bone.drift import TOLERANCE, Drift, Palette, rank_drifts
-from napari_hueseg.bone.learning import Fit, Seen
-from napari_hueseg.bone.lessons import PARTS, Lesson
+from napari_hueseg.bone.learning import Fit, Problem, Seen
+from napari_hueseg.bone.lessons import PARTS, Colour, Lesson
+from napari_hueseg.bone.metric import Metric, squared_gaps
+from napari_hueseg.bone.shades import trained
 from napari_hueseg.bone.specimen import Specimen
 
-#: A slide whose colours match a lesson's at less than this cost is that slide, or its like.
-FAMILIAR = 0.1
-#: On such a slide, what a dab of another slide counts for.
+#: The costs of a match between which a slide goes from being a taught one to being strange.
+FAMILIAR, STRANGE = 0.1, 0.35
+#: On a taught slide, what a dab of another slide counts for.
 ELSEWHERE = 0.3
 #: What a dab counts for if no person made it.
 INFERRED = 0.3
+#: On a strange slide, contexts move by this share of the change in their mean. The rest of that
+#: change is put down to the classes' shares.
+CENTRING = 0.5
+#: There a dab's colours also follow the slide's colours within about this many levels.
+PULL = 25.0
 
 
 class Match(NamedTuple):
@@ -28,16 +35,14 @@ class Match(NamedTuple):
 
     lesson: int
     drifts: list[Drift]
+    #: What takes the slide to the recipe's stain.
+    restaining: Restaining
 
     @classmethod
     def of(cls, lessons: Sequence[Lesson], palette: Palette) -> "Match":
-        # Of equals the last wins, so a slide that is taught again is known by its newest lesson.
-        matches = [cls(i, rank_drifts(lesson.palette, palette)) for i, lesson in enumerate(lessons)]
-        return min(reversed(matches), key=lambda match: round(match.drifts[0].cost, 3))
-
-    def restaining(self, lessons: Sequence[Lesson], rank: int = 0) -> Restaining:
-        """What takes the slide to the recipe's stain."""
-        return self.drifts[rank].undone.then(lessons[self.lesson].restaining)
+        ranked = [rank_drifts(lesson.palette, palette) for lesson in lessons]
+        best = int(np.argmin([round(drifts[0].cost, 3) for drifts in ranked]))
+        return cls(best, ranked[best], ranked[best][0].undone.then(lessons[best].restaining))
 
 
 class Adapted(NamedTuple):
@@ -45,41 +50,59 @@ class Adapted(NamedTuple):
 
     classifier: ColourClassifier | ContextClassifier
     match: Match
-    restaining: Restaining
+    problem: Problem
     fit: Fit
-    dabs: Dabs
-    #: The lesson of each dab, or -1.
-    owners: Array
-    seen: Seen
 
 
 def adapt(
     lessons: Sequence[Lesson],
-    palette: Array,
-    count: int,
+    palette: Sequence[Colour],
+    classes: int,
     background: int,
     specimen: Specimen,
 ) -> Adapted:
-    """Bring a slide to the recipe's stain, and fit ``count`` classes for it."""
-    sample, scales = specimen.sample, specimen.scales
-    match = Match.of(lessons, specimen.palette)
-    restaining = match.restaining(lessons)
-    table_colours = restaining.of_table()
-    table = texture_table(table_colours, palette)
-    rgb = restaining(features.to_rgb(sample.looks).T)
-    seen = Seen(rgb[sample.with_context], sample.contexts(table, scales))
+    """Bring a slide to the recipe's stain, and fit the classes for it."""
+    sample, match = specimen.sample, Match.of(lessons, specimen.palette)
+    tables, nearest = Tables.of(match.restaining, palette), lessons[match.lesson]
+    rgb = match.restaining(features.to_rgb(sample.looks[:, sample.with_context]).T)
+    seen = Seen(rgb, sample.contexts(tables.texture, specimen.scales))
+    strangeness = float(np.interp(match.drifts[0].cost, (FAMILIAR, STRANGE), (0, 1)))
 
-    dabs = dabs_of(lessons)
-    owners = np.repeat(np.arange(len(lessons)), [len(lesson.dabs) for lesson in lessons])
-    familiar = match.drifts[0].cost < FAMILIAR
-    trust = np.where((owners == match.lesson) | (not familiar), 1, ELSEWHERE)
-    trust = trust * np.where(np.isnan(dabs.places[:, 0]), INFERRED, 1)
+    dabs, typical = dabs_of(lessons), typical_in(lessons)
+    # A slide that was taught more than once has the same landmarks each time.
+    own = [lesson.landmarks == nearest.landmarks for lesson in lessons]
+    own_dabs = np.repeat(own, [len(lesson.dabs) for lesson in lessons])
+    trust = np.where(own_dabs, 1, ELSEWHERE + (1 - ELSEWHERE) * strangeness)
+    trust *= np.where(np.isnan(dabs.places[:, 0]), INFERRED, 1)
+    if strangeness:
+        shift = CENTRING * strangeness * (seen.contexts.mean(axis=0) - typical.mean(axis=0))
+        pull = _pull(dabs.colours, specimen.palette, match.restaining)
+        pull -= _pull(dabs.colours, nearest.palette, nearest.restaining)
+        dabs = dabs._replace(
+            colours=dabs.colours + strangeness * pull, contexts=dabs.contexts + shift
+        )
+        typical += shift
     if background and (glass := _unmarked_glass(dabs, seen, background)):
-        dabs, owners, trust = Dabs.joined([dabs, glass]), np.append(owners, -1), np.append(trust, 1)
-    typical = np.array([row for lesson in lessons for row in lesson.typical], float)
-    fit = learning.fit(dabs, trust, count, seen, typical, familiar)
-    classifier = learning.classifier_of(fit, rgb, palette, table_colours, table, scales)
-    return Adapted(classifier, match, restaining, fit, dabs, owners, seen)
+        dabs, trust = Dabs.joined([dabs, glass]), np.append(trust, 1)
+    problem = Problem(dabs, trust, classes, seen, Metric.of(dabs, *seen, typical), strangeness)
+    fit, classifier = trained(problem, tables, specimen.scales)
+    return Adapted(classifier, match, problem, fit)
+
+
+def _pull(colours: Array, palette: Palette, restaining: Restaining) -> Array:
+    """The step from each of (..., 3) RGB towards the mean of a slide's colours near it."""
+    if not PULL:
+        return 0 * colours
+    points, landmarks = colours.reshape(-1, 3), restaining(features.to_rgb(palette.points).T)
+    near = np.exp(-squared_gaps(opponent(points), opponent(landmarks)) / (2 * PULL**2))
+    near *= palette.weights**2
+    total = near.sum(axis=1, keepdims=True)
+    return np.reshape((near @ landmarks - total * points) / (total + 0.02), colours.shape)
+
+
+def typical_in(lessons: Sequence[Lesson]) -> Array:
+    """The (n, 96) stored contexts of unmarked places."""
+    return np.array([row for lesson in lessons for row in lesson.typical], float)
 
 
 def dabs_of(lessons: Sequence[Lesson]) -> Dabs:

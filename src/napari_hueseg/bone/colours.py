@@ -1,14 +1,17 @@
 """Bringing a slide's colours to those of a recipe's first slide, and tables that do so quickly."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import Field
 
 from napari_hueseg.base.jit import kernel
 from napari_hueseg.base.records import Record
 from napari_hueseg.base.types import Array
 from napari_hueseg.color import hsi
+from napari_hueseg.methods.kmeans import kmeans
 from napari_hueseg.methods.linear import Linear
 
 #: Added to 8-bit levels before their logarithm is taken, since black is never quite black.
@@ -68,9 +71,27 @@ def nearest_table(colours: Array, palette: Array) -> Array:
     return Linear(linear.slopes @ hsi.opponent(np.eye(3)), linear.offsets).classify(colours)
 
 
-def texture_table(colours: Array, palette: Array) -> Array:
-    """Each of (3, n) colours as four bytes: red, green, blue, and its index in the palette."""
-    return _packed(colours, nearest_table(colours, palette))
+class Tables(NamedTuple):
+    """What each 18-bit colour of a slide is in a recipe's stain."""
+
+    #: (3, 2¹⁸) RGB.
+    colours: Array
+    #: The same as four bytes each: red, green, blue, and the index in the (16, 3) palette.
+    texture: Array
+    palette: Array
+
+    @classmethod
+    def of(cls, restaining: Restaining, palette: ArrayLike) -> "Tables":
+        colours, palette = restaining.of_table(), np.asarray(palette)
+        return cls(colours, _packed(colours, nearest_table(colours, palette)), palette)
+
+
+def palette_for(colours: Array, marked: Array, size: int) -> Array:
+    """Up to ``size`` RGB for a slide's (n, 3) colours. Marked ones count, however rare they are."""
+    colours, marked = colours[:: max(len(colours) // 1024, 1)], marked.reshape(-1, 3)
+    weights = np.repeat([2 / len(colours), 1 / len(marked)], [len(colours), len(marked)])
+    centres = kmeans(opponent(np.vstack([colours, marked])).T, weights, size)
+    return np.asarray(centres @ np.linalg.inv(opponent(np.eye(3)))).clip(0, 255)
 
 
 @kernel

@@ -20,9 +20,9 @@ def judged(
     adapted: Adapted, lessons: Sequence[Lesson], specimen: Specimen, names: Sequence[str], main: int
 ) -> Reading:
     """With the reasons to doubt it, as far as they concern the class ``main``."""
-    fit, seen, drift = adapted.fit, adapted.seen, adapted.match.drifts[0]
+    fit, seen, drift = adapted.fit, adapted.problem.seen, adapted.match.drifts[0]
     scores = fit.scores(seen)
-    points = np.hstack([fit.metric(seen.contexts), opponent(seen.colours) * fit.colour_scale])
+    points = np.hstack([fit.metric(seen.contexts), opponent(seen.colours) * fit.metric.colour_unit])
     places = specimen.sample.places[specimen.sample.with_context]
     verdicts = Verdicts(places, scores.argmax(axis=0) + 1, doubt_of(scores), 2 * points)
     found = []

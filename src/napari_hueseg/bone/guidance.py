@@ -4,14 +4,16 @@ import numpy as np
 
 from napari_hueseg.base.threads import thread_map
 from napari_hueseg.base.types import AnyArray, Array
-from napari_hueseg.bone import features, learning
+from napari_hueseg.bone import features
 from napari_hueseg.bone.cleanup import PixelCleanup
-from napari_hueseg.bone.colours import Restaining, texture_table
+from napari_hueseg.bone.colours import Restaining, Tables, palette_for
 from napari_hueseg.bone.context import Scales
 from napari_hueseg.bone.dabs import describe_dabs, split_into_dabs
 from napari_hueseg.bone.labelling import lazy_labels
-from napari_hueseg.bone.metric import squared_gaps
+from napari_hueseg.bone.learning import Problem, Seen
+from napari_hueseg.bone.metric import Metric, likeness
 from napari_hueseg.bone.reading import Verdicts
+from napari_hueseg.bone.shades import trained
 from napari_hueseg.bone.specimen import Specimen
 from napari_hueseg.bone.texture import PALETTE_SIZE
 from napari_hueseg.bone.tissue import Tissue
@@ -35,7 +37,7 @@ def suggestions(
     specimen: Specimen, verdicts: Verdicts, count: int
 ) -> list[tuple[float, float, float]]:
     """Uncertain places that much uncertain tissue resembles, each unlike those before it."""
-    alike = 1 / (1 + squared_gaps(verdicts.points, verdicts.points)) ** 2
+    alike = likeness(verdicts.points, verdicts.points) ** 2
     left, open_places = verdicts.uncertainty + 1e-6, np.ones(len(alike), bool)
     found: list[tuple[float, float, float]] = []
     while len(found) < count and open_places.any():
@@ -87,16 +89,16 @@ def overview(
     marks = marks.moved(specimen.source.shape, source.shape)
     single = [Marks(*(part[[i]] for part in marks)) for i in range(len(chosen))]
     colours, same, scales = features.to_rgb(specimen.sample.looks).T, Restaining(), Scales()
-    palette = np.resize(learning.palette_for(colours, colours, PALETTE_SIZE), (PALETTE_SIZE, 3))
-    table_colours = same.of_table()
-    table = texture_table(table_colours, palette)
-    dabs = describe_dabs(tissue, single, same, table, scales)
+    palette = np.resize(palette_for(colours, colours[:256], PALETTE_SIZE), (PALETTE_SIZE, 3))
+    tables = Tables.of(same, palette)
+    dabs = describe_dabs(tissue, single, same, tables.texture, scales)
     if not len(dabs.labels):
         return nearest(np.zeros((1, 1), np.uint8), shape)
-    seen = learning.Seen(dabs.colours[:, 1], dabs.contexts)
+    seen = Seen(dabs.colours[:, 1], dabs.contexts)
     # Each class gets back the weight that it has in the sample.
     trust = (np.bincount(verdicts.labels) / np.bincount(marks.labels).clip(1))[dabs.labels]
-    fit = learning.fit(dabs, 0.1 * np.sqrt(trust / trust.max()), count, seen, dabs.contexts, True)
-    classifier = learning.classifier_of(fit, seen.colours, palette, table_colours, table, scales)
+    metric = Metric.of(dabs, *seen, dabs.contexts)
+    problem = Problem(dabs, 0.1 * np.sqrt(trust / trust.max()), count, seen, metric)
+    _, classifier = trained(problem, tables, scales)
     labels = lazy_labels(tissue, classifier, PixelCleanup(0, 0, 0), count, roles)
     return labels if labels.shape == shape else nearest(labels, shape)

@@ -6,6 +6,9 @@ import numpy as np
 
 from napari_hueseg.base.types import Array
 from napari_hueseg.bone import context
+from napari_hueseg.bone.colours import opponent
+from napari_hueseg.bone.dabs import Dabs
+from napari_hueseg.bone.lessons import PARTS
 from napari_hueseg.bone.texture import COLOUR, GRAIN, PLANES, SHARES
 
 #: What each scale, and each kind of plane, counts for before the examples have had their say.
@@ -14,7 +17,7 @@ KIND_WEIGHTS = (1.0, 0.9, 1.0)
 #: Within a group of planes, variances are evened out by this power.
 WHITENING = 0.65
 #: The share of a group's weight that follows how well it tells the classes apart.
-RELEVANCE = 0.7
+RELEVANCE = 0.6
 #: Distances are measured along this many principal axes.
 AXES = 32
 #: Differences of about this many units are noise, however even a slide is.
@@ -32,44 +35,58 @@ class Metric(NamedTuple):
 
     projection: Array
     origin: Array
+    #: The factor that does the same for I, C1 and C2, and what a pixel's colour counts for.
+    colour_unit: float
+    colour_merit: float
 
     @classmethod
-    def of(
-        cls,
-        mean: Array,
-        covariance: Array,
-        contexts: Array,
-        labels: Array,
-        scale_weights: tuple[float, ...],
-    ) -> "Metric":
-        """From the spread of unmarked contexts, and the (n, 96) contexts and labels of dabs."""
-        covariance = covariance + _NOISE**2 * np.eye(context.SIZE)
+    def of(cls, dabs: Dabs, colours: Array, contexts: Array, typical: Array) -> "Metric":
+        """From dabs, a sample of the slide's RGB and contexts, and the taught slides' contexts."""
+        mean = (contexts.mean(axis=0) + typical.mean(axis=0)) / 2
+        covariance = _NOISE**2 * np.eye(context.SIZE)
+        for offsets in (contexts - mean, typical - mean):
+            covariance += offsets.T @ offsets / len(offsets) / 2
         whitening = np.zeros_like(covariance)
         for group in _GROUPS:
             variances, axes = np.linalg.eigh(covariance[group, group])
             gains = (variances + 0.01 * variances.max()) ** (-WHITENING / 2)
             whitening[group, group] = (axes * gains).T / np.sqrt(variances @ gains**2)
-        points = contexts @ whitening.T
-        merits = np.array([separation(points[:, group], labels, 1.0) for group in _GROUPS])
-        weights = np.outer(scale_weights, KIND_WEIGHTS).ravel()
-        weights *= 1 - RELEVANCE + RELEVANCE * (merits + 1e-9) / (merits.mean() + 1e-9)
+        marked = opponent(dabs.colours.reshape(-1, 3))
+        variance = (opponent(colours).var(axis=0).sum() + marked.var(axis=0).sum()) / 2 + 25
+        starts = [group.start for group in _GROUPS]
+        merits = np.append(
+            _separation(dabs.contexts @ whitening.T, dabs.labels, starts),
+            _separation(marked / np.sqrt(variance), dabs.labels.repeat(PARTS), [0]),
+        )
+        merits = (merits + 1e-9) / (merits[:-1].mean() + 1e-9)
+        merits = 1 - RELEVANCE + RELEVANCE * np.minimum(merits, 4)
+        weights = np.outer(SCALE_WEIGHTS, KIND_WEIGHTS).ravel() * merits[:-1]
         for group, weight in zip(_GROUPS, weights / weights.sum() / 2, strict=True):
             whitening[group] *= np.sqrt(weight)
-        offsets = (contexts - mean) @ whitening.T
+        offsets = (dabs.contexts - mean) @ whitening.T
         spread = whitening @ covariance @ whitening.T + offsets.T @ offsets / len(offsets)
         projection = np.linalg.eigh(spread)[1][:, -AXES:].T @ whitening
-        return cls(projection, -projection @ mean)
+        return cls(projection, -projection @ mean, (2 * variance) ** -0.5, merits[-1])
 
     def __call__(self, contexts: Array) -> Array:
         return np.asarray(contexts @ self.projection.T + self.origin)
 
+    def scaled(self, rate: float) -> "Metric":
+        """With the squared distances between contexts multiplied."""
+        return self._replace(projection=self.projection * rate**0.5, origin=self.origin * rate**0.5)
 
-def separation(points: Array, labels: Array, variance: float) -> float:
-    """The squared distance between classes of (n, d) points over their spread, and the slide's."""
+
+def _separation(points: Array, labels: Array, starts: list[int]) -> Array:
+    """For groups of axes: the squared gap between classes, over their spread and the slide's."""
     classes = [points[labels == label] for label in np.unique(labels)]
-    between = np.var([members.mean(axis=0) for members in classes], axis=0).sum()
-    within = np.mean([members.var(axis=0).sum() for members in classes])
-    return float(4 * between / (2 * within + variance))
+    between = np.add.reduceat(np.var([members.mean(axis=0) for members in classes], axis=0), starts)
+    within = np.add.reduceat(np.mean([members.var(axis=0) for members in classes], axis=0), starts)
+    return np.asarray(4 * between / (2 * within + 1))
+
+
+def likeness(first: Array, second: Array) -> Array:
+    """(m, n) values from 1 for equal points to 0 for distant ones."""
+    return np.asarray(1 / (1 + squared_gaps(first, second)))
 
 
 def squared_gaps(first: Array, second: Array) -> Array:

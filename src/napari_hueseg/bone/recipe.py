@@ -195,7 +195,7 @@ class Recipe(Record):
         if self.stain:
             restaining = migration.restaining_to(self.stain, specimen)
         else:
-            restaining = Match.of(self.lessons, specimen.palette).restaining(self.lessons)
+            restaining = Match.of(self.lessons, specimen.palette).restaining
         palette = self.palette or teaching.palette_of_slide(specimen, restaining)
         if (new := teaching.lesson_of(specimen, marks, restaining, palette)) is None:
             raise HuesegError("Only transparent pixels are marked. Dab on the tissue.")
@@ -252,8 +252,7 @@ class Recipe(Record):
         main = roles.bone or (2 if roles.background == 1 else 1)
         if self.stain:
             return read_with(self.stain, specimen, self.names, main)
-        palette, count = np.array(self.palette), len(self.names)
-        adapted = adapt(self.lessons, palette, count, roles.background, specimen)
+        adapted = adapt(self.lessons, self.palette, len(self.names), roles.background, specimen)
         return judged(adapted, self.lessons, specimen, self.names, main)
 
     def _setup_flags(self, size: PixelSize, found: Reading) -> Iterator[Flag]:

@@ -6,9 +6,8 @@ import numpy as np
 
 from napari_hueseg.base.types import Array
 from napari_hueseg.bone import features
-from napari_hueseg.bone.colours import Restaining, texture_table
+from napari_hueseg.bone.colours import Restaining, Tables, palette_for
 from napari_hueseg.bone.dabs import Dabs, describe_dabs, split_into_dabs
-from napari_hueseg.bone.learning import palette_for
 from napari_hueseg.bone.lessons import Colour, Context, Dab, Lesson, landmarks_of
 from napari_hueseg.bone.specimen import Specimen
 from napari_hueseg.bone.texture import PALETTE_SIZE
@@ -30,7 +29,7 @@ def lesson_of(
     specimen: Specimen, marks: Marks, restaining: Restaining, palette: Sequence[Colour]
 ) -> Lesson | None:
     """A slide's lesson, or None if no pixel that can be seen is marked."""
-    table = texture_table(restaining.of_table(), np.array(palette))
+    table = Tables.of(restaining, palette).texture
     pieces = split_into_dabs(marks.moved(specimen.shape, specimen.source.shape))
     dabs = describe_dabs(specimen.tissue, pieces, restaining, table, specimen.scales)
     if not len(dabs.labels):

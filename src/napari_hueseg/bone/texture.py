@@ -29,7 +29,7 @@ def texture_of(
 ) -> tuple[Array, Array]:
     """The (25, h / 8, w / 8) texture of a tile, and the (h, w) entries of a ``shade_table``.
 
-    ``table`` is a ``colours.texture_table``. Pixels that are not ``counted`` have no weight.
+    ``table`` is a ``Tables.texture``. Pixels that are not ``counted`` have no weight.
     """
     height, width = tile.rgb.shape[:2]
     out = np.empty((PLANES + 1, -(-height // SQUARE), -(-width // SQUARE)), np.float32)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from napari_hueseg.bone import features
-from napari_hueseg.bone.colours import Restaining, opponent, texture_table
+from napari_hueseg.bone.colours import Restaining, Tables, opponent
 from napari_hueseg.bone.dabs import Dabs
 from napari_hueseg.bone.drift import rank_drifts
 from napari_hueseg.bone.lessons import PARTS, Colour, Lesson, palette_of
@@ -61,9 +61,7 @@ def lesson_from(
     Places there keep the class that the swatches give them, unless a new dab says otherwise.
     """
     sample, restaining = specimen.sample, new.restaining
-    contexts = sample.contexts(
-        texture_table(restaining.of_table(), np.array(palette)), specimen.scales
-    )
+    contexts = sample.contexts(Tables.of(restaining, palette).texture, specimen.scales)
     colours = restaining(features.to_rgb(sample.looks[:, sample.with_context]).T)
     points = (contexts - contexts.mean(axis=0)) / (contexts.std(axis=0) + 2)
     marked = (np.array([dab.context for dab in new.dabs]) - contexts.mean(axis=0)) / (

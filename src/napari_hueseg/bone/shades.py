@@ -1,0 +1,42 @@
+"""The few shades that a slide's pixels are sorted into, and a fit as tables for them."""
+
+import numpy as np
+
+from napari_hueseg.bone import learning
+from napari_hueseg.bone.classifier import ColourClassifier, ContextClassifier
+from napari_hueseg.bone.colours import Tables, nearest_table, opponent, palette_for
+from napari_hueseg.bone.context import Scales
+from napari_hueseg.bone.learning import Fit, Problem
+from napari_hueseg.bone.metric import squared_gaps
+
+#: Where context is used, each shade costs time. Where colour is enough it does not.
+SHADES, FINE_SHADES = 16, 40
+#: How quickly a square's say on a shade falls with their squared distance in colour.
+PRESENCE = 20.0
+
+
+def trained(
+    problem: Problem, tables: Tables, scales: Scales
+) -> tuple[Fit, ColourClassifier | ContextClassifier]:
+    """A problem's fit, and the classifier that labels pixels by it."""
+    fit = learning.fit(
+        problem,
+        *(
+            palette_for(problem.seen.colours, problem.dabs.colours, n)
+            for n in (SHADES, FINE_SHADES)
+        ),
+    )
+    shade_table = nearest_table(tables.colours, fit.shades)
+    if not fit.uses_context:
+        return fit, ColourClassifier(shade_table, np.pad(fit.weights[..., -1], ((0, 1), (0, 0))))
+    gaps = squared_gaps(opponent(fit.shades), opponent(tables.palette)) * fit.metric.colour_unit**2
+    return fit, ContextClassifier(
+        scales=scales,
+        texture_table=tables.texture,
+        shade_table=shade_table,
+        projection=fit.metric.projection,
+        origin=fit.metric.origin,
+        centres=fit.centres,
+        weights=fit.weights,
+        presence=np.exp(-PRESENCE * gaps) + 0.003,
+    )
