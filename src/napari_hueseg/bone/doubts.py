@@ -8,6 +8,7 @@ from napari_hueseg.bone import flags
 from napari_hueseg.bone.adaptation import Adapted
 from napari_hueseg.bone.classifier import doubt_of
 from napari_hueseg.bone.colours import opponent
+from napari_hueseg.bone.edges import Sharpened
 from napari_hueseg.bone.lessons import Lesson
 from napari_hueseg.bone.reading import Reading, Verdicts
 from napari_hueseg.bone.specimen import Specimen
@@ -30,4 +31,6 @@ def judged(
         found.append(flags.absent(names[main - 1]))
     if drift.at_limit:
         found.append(flags.stain_at_limit())
-    return Reading(adapted.classifier, tuple(found), drift.explanation, verdicts, fit.uses_context)
+    return Reading(
+        Sharpened(adapted.classifier), tuple(found), drift.explanation, verdicts, fit.uses_context
+    )

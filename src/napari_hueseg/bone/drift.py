@@ -20,7 +20,7 @@ MAX_TURN, MAX_STRENGTH = np.radians(48), np.exp(1.05)
 #: The usual size of each kind of change between batches, which the search leans towards.
 _USUAL_TURN, _USUAL_LOG_STRENGTH, _USUAL_LOG_LAMP = np.radians(25), 0.5, 0.15
 #: What a change of the usual size costs, and how near in cost a drift must be to count as a rival.
-_CAUTION, _RIVAL = 0.06, 0.05
+CAUTION, _RIVAL = 0.15, 0.05
 _TURNS, _LOG_STRENGTHS = (
     grid.ravel()
     for grid in np.meshgrid(
@@ -89,7 +89,7 @@ class Drift(NamedTuple):
         )
 
 
-def rank_drifts(taught: Palette, seen: Palette) -> list[Drift]:
+def rank_drifts(taught: Palette, seen: Palette, caution: float = CAUTION) -> list[Drift]:
     """The drift that best explains a slide, followed by those that do so nearly as well."""
     # The brightest colour is the lamp only if the field has glass, so also try an unchanged lamp.
     shared = np.maximum(taught.lamp, seen.lamp)
@@ -105,7 +105,7 @@ def rank_drifts(taught: Palette, seen: Palette) -> list[Drift]:
         both_ways += np.log1p(misfit.min(axis=2)) @ taught.weights
         lamp_change = np.mean((np.log((after + 1) / (before + 1)) / _USUAL_LOG_LAMP) ** 2)
         seen_on_glass = index == 2
-        costs.append(both_ways + _CAUTION * (surprise + (0 if seen_on_glass else lamp_change)))
+        costs.append(both_ways + caution * (surprise + (0 if seen_on_glass else lamp_change)))
     cost = np.concatenate(costs)
     best = cost.argsort(kind="stable")[:16]
     places = zip(*np.divmod(best[cost[best] <= cost.min() + _RIVAL], len(_TURNS)), strict=True)

@@ -28,7 +28,7 @@ ENOUGH = 0.5
 UNMARKED = 50.0
 #: A class gains this much score for each unit of the logarithm of its share of the slide. Dabs are
 #: about as many for a rare class as for a common one, which would let the rare one spread.
-COMMONNESS = 0.035
+COMMONNESS = 0.03
 #: The same for the logarithm of how much a shade is among a class's dabs. If no dab of fat is
 #: pink, pink is not fat, whatever lies around it.
 SUPPORT = 0.1

@@ -12,7 +12,7 @@ from napari_hueseg.bone.lessons import PARTS
 from napari_hueseg.bone.texture import COLOUR, GRAIN, PLANES, SHARES
 
 #: What each scale, and each kind of plane, counts for before the examples have had their say.
-SCALE_WEIGHTS = (0.7, 0.8, 0.5, 1.0)
+SCALE_WEIGHTS = (0.6, 0.8, 0.7, 1.0)
 KIND_WEIGHTS = (1.0, 0.9, 1.0)
 #: Within a group of planes, variances are evened out by this power.
 WHITENING = 0.65

@@ -15,7 +15,10 @@ from napari_hueseg.bone.version1.classifier import Swatches, settle, with_any_ro
 from napari_hueseg.bone.version1.stain import Stain
 from napari_hueseg.methods.kmeans import kmeans
 
+#: The share of a picture that must be tissue for all of it to be sampled.
 MOSTLY = 0.6
+#: What a drift of the usual size costs.
+CAUTION = 0.06
 #: Below this share of the sample, bone is as likely to be debris.
 LEAST_BONE = 0.002
 #: Uncertain pixels, as a share of the area of the bone or of the rest, whichever is less.
@@ -35,7 +38,7 @@ def read_with(stain: Stain, specimen: Specimen, names: Sequence[str], bone: int)
     is free to take another's place, so the classes keep their names.
     """
     sample, taught = _sample(specimen), palette_of(stain.lamp, stain.landmarks)
-    drift, *rivals = rank_drifts(taught, Palette.of(sample))
+    drift, *rivals = rank_drifts(taught, Palette.of(sample), CAUTION)
     looks = from_looks([swatch.look for swatch in stain.swatches])
     settled = from_looks([swatch.settled for swatch in stain.swatches])
     labels = np.array([swatch.label for swatch in stain.swatches], np.uint8)
