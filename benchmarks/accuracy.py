@@ -1,6 +1,6 @@
 """Accuracy with no examples: three classes, scored by the Dice of the best single class.
 
-python benchmarks/accuracy.py DATA [--sheet worst.png] [--ablation]
+python benchmarks/accuracy.py DATA [--sheet worst.png] [--ablation] [--peers]
 """
 
 import argparse
@@ -44,6 +44,9 @@ METHODS = {
     "The same, hue alone": ours(hs.HueIntensity(channels="hue")),
     "The same, intensity alone": ours(hs.HueIntensity(channels="intensity")),
     "The published steps": ours(hs.HueIntensity.as_published(3)),
+    "`LowFrequency(3)`": ours(hs.LowFrequency(3)),
+}
+PEERS = {
     "k-means, RGB": peer(KMeans(3, n_init=3, random_state=0)),
     "k-means, Lab": peer(KMeans(3, n_init=3, random_state=0), rgb2lab),
     "Gaussian mixture, RGB": peer(GaussianMixture(3, random_state=0)),
@@ -60,10 +63,9 @@ ABLATIONS = {
         ),
     ),
     "A channel alone as a candidate": patch.object(
-        trust, "refine", lambda colours, sample, starts, n: REFINE(colours, sample, starts[:1], n)
+        trust, "refine", lambda colours, noise, starts, n: REFINE(colours, noise, starts[:1], n)
     ),
     "Greys not voting for a hue": patch.object(fuzzy, "FULL_HUE", 1e-3),
-    "White padding counted as glass": patch.object(trust, "without_padding", lambda _: None),
     "Low-pass filter": patch.object(
         hue_intensity, "DEFAULT", hue_intensity.DEFAULT._replace(lowpass=0)
     ),
@@ -109,6 +111,7 @@ if __name__ == "__main__":
     parser.add_argument("data")
     parser.add_argument("--sheet", help="write a contact sheet of the worst cases here")
     parser.add_argument("--ablation", action="store_true", help="leave out each addition in turn")
+    parser.add_argument("--peers", action="store_true", help="run scikit-learn too, which is slow")
     arguments = parser.parse_args()
     plain = labelled_sets(arguments.data)
     moved = with_drift(plain)
@@ -121,6 +124,7 @@ if __name__ == "__main__":
                 rows.append([title, scores(default, plain)[-1], scores(default, moved)[-1]])
         print_table(["Left out", "as is", "drifted"], rows)
     else:
+        methods = METHODS | PEERS if arguments.peers else METHODS
         for title, sets in (("As is", plain), ("Drifted", moved)):
-            rows = [[name, *scores(method, sets)] for name, method in METHODS.items()]
+            rows = [[name, *scores(method, sets)] for name, method in methods.items()]
             print_table([title, *sets, "overall"], rows)

@@ -1,6 +1,6 @@
 """The speed of each feature through the API, beside a peer in the same run.
 
-python benchmarks/speed.py DATA [methods|results|bone|files ...]
+python benchmarks/speed.py DATA [methods|results|bone|files ...] [--peers]
 """
 
 import argparse
@@ -14,9 +14,9 @@ import numpy as np
 import psutil
 import tifffile
 import zarr
+from peers import Forest
 from PIL import Image
 from protocol import print_table
-from recipes import Forest
 from skimage import color, measure
 from skimage.segmentation import felzenszwalb
 from sklearn.cluster import KMeans
@@ -47,7 +47,7 @@ def extra_megabytes(function):
     return (max(sizes) - sizes[0] - labels.nbytes) / 1e6
 
 
-def methods(slide):
+def methods(slide, slow):
     large = crop(slide, 4096)
     huge = np.ascontiguousarray(np.tile(slide, (2, 2, 1))[:12650, :12650])
     noise = np.random.default_rng(0).integers(0, 256, large.shape, np.uint8)
@@ -67,6 +67,8 @@ def methods(slide):
         yield against_kmeans(f"{name}, 160 Mpx", huge, method, count, 3)
         for kind, image in others.items():
             yield against_kmeans(f"{name}, 16 Mpx of {kind}", image, method, count, 5)
+        if not slow:
+            continue
         peer = partial(
             KMeans(count, n_init=1, random_state=0).fit, large.reshape(-1, 3).astype(np.float32)
         )
@@ -83,7 +85,7 @@ def methods(slide):
     )
 
 
-def results(slide):
+def results(slide, slow):
     for size, side in SIZES.items():
         image = crop(slide, side)
 
@@ -98,15 +100,16 @@ def results(slide):
         def three_kmeans(image=image):
             return [sampled_kmeans(image, 3) for _ in range(3)]
 
-        yield beside(
-            f"Labels, I, H and memberships, {size}",
-            maps,
-            "`rgb2hsv`",
-            partial(color.rgb2hsv, image),
-            3,
-        )
+        if slow or side == 512:
+            yield beside(
+                f"Labels, I, H and memberships, {size}",
+                maps,
+                "`rgb2hsv`",
+                partial(color.rgb2hsv, image),
+                3,
+            )
         yield beside(f"Compare, {size}", compare, "sampled k-means, three times", three_kmeans, 5)
-    for size, side in {"512²": 512, "4 Mpx": 2048}.items():
+    for size, side in {"512²": 512, **({"4 Mpx": 2048} if slow else {})}.items():
         image = crop(slide, side)
         ours = lambda image=image: hs.segment(image, hs.LowFrequency()).regions()  # noqa: E731
         yield beside(
@@ -120,7 +123,7 @@ def islands():
     return np.tile(disc, (317, 316))
 
 
-def bone(slide):
+def bone(slide, slow):
     small = crop(slide, 1024)
     examples = examples_for(small)
     recipe, forest = hs.Recipe.from_examples(small, examples), Forest(small, examples)
@@ -131,26 +134,13 @@ def bone(slide):
         lambda: Forest(small, examples).predict(small),
         3,
     )
-    image = crop(slide, 2048)
-    yield beside(
-        "Apply a recipe, 4 Mpx",
-        lambda: recipe.apply(image).labels,
-        "random forest",
-        partial(forest.predict, image),
-        4,
-    )
-    masks = {size: recipe.apply(crop(slide, side)).labels == 1 for size, side in SIZES.items()}
-    for size, mask in (masks | {"100,000 islands": islands()}).items():
-        yield beside(
-            f"`measure_bone`, {size}",
-            partial(hs.measure_bone, mask, 2),
-            "`skimage` perimeter",
-            partial(measure.perimeter, mask),
-            3,
-        )
+    if slow:
+        image = crop(slide, 2048)
+        ours, peer = lambda: recipe.apply(image).labels, partial(forest.predict, image)
+        yield beside("Apply a recipe, 4 Mpx", ours, "random forest", peer, 3)
 
 
-def files(slide):
+def files(slide, slow):
     with tempfile.TemporaryDirectory() as folder:
         folder = Path(folder)
         for size, side in SIZES.items():
@@ -195,6 +185,8 @@ def files(slide):
                     peer,
                     3,
                 )
+        if not slow:
+            return
         ours = partial(hs.save_labels, folder / "b.geojson", islands())
         yield beside(
             "Write .geojson, 100,000 islands",
@@ -210,6 +202,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--peers", action="store_true", help="run the slow peers too")
     arguments = parser.parse_args()
     pixels = tifffile.imread(the_slide(arguments.data))
-    print_table(HEADER, [row for name in arguments.parts for row in parts[name](pixels)])
+    print_table(
+        HEADER, [row for name in arguments.parts for row in parts[name](pixels, arguments.peers)]
+    )

@@ -1,6 +1,6 @@
 """How often a change that means nothing gives another segmentation.
 
-python benchmarks/steadiness.py DATA [--all] [--peer]
+python benchmarks/steadiness.py DATA [--all] [--peers]
 
 An image and its changed copy are each segmented. They differ if the adjusted Rand index of the
 two results is under 0.9. By default 45 images are used: 15 each of stained fields, photographs
@@ -76,7 +76,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     parser.add_argument("--all", action="store_true", help="use every field and photograph")
-    parser.add_argument("--peer", action="store_true", help="run k-means too, which is slow")
+    parser.add_argument("--peers", action="store_true", help="run k-means too, which is slow")
     arguments = parser.parse_args()
     methods = {
         "`HueIntensity()`": ours(hs.HueIntensity()),
@@ -84,7 +84,7 @@ if __name__ == "__main__":
         "`LowFrequency()`": ours(hs.LowFrequency()),
         "`LowFrequency(8)`": ours(hs.LowFrequency(8)),
     }
-    if arguments.peer:
+    if arguments.peers:
         methods |= {f"k-means, Lab, k = {count}": lab_kmeans(count) for count in (3, 5)}
     images = real_images(arguments.data, arguments.all)
     rows = [[name, *(agreements(m, images) < SAME).sum(axis=0)] for name, m in methods.items()]

@@ -5,6 +5,7 @@ python benchmarks/viewer.py DATA SCRATCH
 
 import os
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -19,17 +20,32 @@ from qtpy.QtCore import QEventLoop
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 from slides import tiled_slide
-from timing import HEADER, command, crop, examples_for, in_turn, row, the_slide
+from timing import HEADER, command, crop, in_turn, row, the_slide
 
 import napari_hueseg as hs
 from napari_hueseg.gui.outputs import Outputs
 
 START = "import napari; viewer = napari.Viewer(); viewer.close()"
 WITHOUT_PLUGIN = "import npe2; npe2.PluginManager.instance().disable('napari-hueseg');"
-FIRST_RUN = "import napari_hueseg as hs; hs.segment(hs.samples.stained_section())"
+#: Prints how long the Segment widget compiles once it is opened, and then how long a press takes.
+FIRST_RUN = """
+import sys, time, napari, viewer as benchmark
+viewer = napari.Viewer()
+start = time.perf_counter()
+widget = viewer.window.add_plugin_dock_widget("napari-hueseg", "Segment")[1]
+benchmark.wait_for(widget)
+ready = time.perf_counter() - start
+viewer.open_sample("napari-hueseg", "ihc")
+print(ready, benchmark.press(viewer, widget)[0])
+"""
 
 
-def press(viewer, widget, action=None):
+def wait_for(widget):
+    while widget.busy:
+        QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+
+
+def press(viewer, widget):
     """Seconds from the press until the first result is handed to napari, and until it is drawn."""
     handed, drawn, put = [], [], Outputs.put
 
@@ -44,38 +60,39 @@ def press(viewer, widget, action=None):
     with patch.object(Outputs, "put", timed_put):
         QTest.qWait(300)  # until napari has finished drawing
         start = time.perf_counter()
-        (action or widget.run)()
-        while widget.busy:
-            QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+        widget.run()
+        wait_for(widget)
     QApplication.processEvents()
     return handed[0] - start, drawn[0] - start
 
 
 def median_press(*arguments):
     return [
-        statistics.median(c) for c in zip(*[press(*arguments) for _ in range(16)][1:], strict=True)
+        statistics.median(c) for c in zip(*[press(*arguments) for _ in range(8)][1:], strict=True)
     ]
 
 
 def compared(image):
     found = hs.compare(image)
-    return [found.source.run(f) for f in (*found.labellers.values(), found.disagreement)]
+    intensity, hue, both = map(found.labels, found.labellers)
+    return intensity, hue, both, intensity != hue
 
 
-def extracted(image, examples):
-    found = hs.Recipe.from_examples(image, examples).apply(image)
-    return found.labels, found.uncertainty
+def first_run():
+    words = [sys.executable, "-c", FIRST_RUN]
+    printed = subprocess.check_output(words, cwd=Path(__file__).parent, text=True)
+    return [float(word) for word in printed.split()[-2:]]
 
 
 def main(data, scratch):
     viewer, rows = napari.Viewer(), []
-    segment, compare, bone = (
+    segment, compare = (
         viewer.window.add_plugin_dock_widget("napari-hueseg", name, tabify=True)[1]
-        for name in ("Segment", "Compare", "Bone")
+        for name in ("Segment", "Compare")
     )
     opened, overlaid = [], []
     path = tiled_slide(data, scratch, 4)
-    for _ in range(6):
+    for _ in range(4):
         viewer.layers.clear()
         start = time.perf_counter()
         viewer.open(path, plugin="napari-tiff")
@@ -109,29 +126,19 @@ def main(data, scratch):
         compare.leave()
         (api,) = in_turn(partial(compared, image))
         rows.append(row(f"Compare widget, {size}", handed, "the API", api))
-        examples = examples_for(image)
-        bone.sheet.examples(bone.marking.names).data = examples.copy()
-
-        def teach():
-            bone.work.recipe = None
-            bone.run()
-
-        handed, _ = median_press(viewer, bone, teach)
-        (api,) = in_turn(partial(extracted, image, examples))
-        rows.append(row(f"Bone widget, mask and uncertainty, {size}", handed, "the API", api))
-        bone.work.recipe = None
 
     viewer.close()
 
     def python(code):
         return command(sys.executable, "-c", code)[0]
 
-    ours, peer = in_turn(lambda: python(START), lambda: python(WITHOUT_PLUGIN + START), repeats=3)
+    ours, peer = in_turn(lambda: python(START), lambda: python(WITHOUT_PLUGIN + START), repeats=2)
     rows.append(row("napari's start", ours, "with the plugin disabled", peer))
     with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, NUMBA_CACHE_DIR=cache):
-        rows.append(
-            row("First run after installing", python(FIRST_RUN), "the second", python(FIRST_RUN))
-        )
+        first, second = first_run(), first_run()
+    tasks = ("Opening Segment, which compiles meanwhile", "Pressing Segment then")
+    for task, *times in zip(tasks, first, second, strict=True):
+        rows.append(row(f"{task}, after installing", times[0], "the next session", times[1]))
     print_table(HEADER, rows)
 
 

@@ -73,10 +73,25 @@ class HueIntensity:
 
     Parameters
     ----------
-    n_classes
+    n_classes : int
         How many classes to find, up to 64. An image with too few colours gets fewer.
-    channels
+    channels : str
         ``"both"``, or ``"hue"`` or ``"intensity"`` alone, which are the paper's comparisons.
+
+    References
+    ----------
+    C. Zhang and P. Wang, "A New Method of Color Image Segmentation Based on Intensity and Hue
+    Clustering".
+
+    Examples
+    --------
+    >>> from napari_hueseg.samples import stained_section
+    >>> image = stained_section()
+    >>> model = HueIntensity(n_classes=4).fit(image)
+    >>> model
+    <HueIntensityModel of 4 classes>
+    >>> model.predict(image[:100, :200]).shape
+    (100, 200)
     """
 
     n_classes: int = 3
@@ -96,7 +111,13 @@ class HueIntensity:
         return cls(n_classes, channels, published=True)
 
     def fit(self, image: AnyArray | Slide, mask: AnyArray | None = None) -> HueIntensityModel:
-        """Learn the classes of an (..., H, W, 3|4) image, from the pixels where ``mask`` is set."""
+        """Learn the classes of an (..., H, W, 3|4) image, from the pixels where ``mask`` is set.
+
+        Returns
+        -------
+        Model
+            Its ``predict`` labels this image, a tile of it or another image.
+        """
         return self.fit_together([Source.of(image, mask)])
 
     def fit_together(self, sources: Iterable[Source], count: int = 1) -> HueIntensityModel:

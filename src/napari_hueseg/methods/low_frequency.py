@@ -54,8 +54,18 @@ class LowFrequency:
 
     Parameters
     ----------
-    n_colors
+    n_colors : int, optional
         The size of the palette, up to 64. With None the image decides.
+
+    References
+    ----------
+    L. Lucchese and S. K. Mitra, "Unsupervised Low-Frequency Driven Segmentation of Color Images".
+
+    Examples
+    --------
+    >>> from napari_hueseg.samples import photograph
+    >>> LowFrequency(n_colors=8).fit(photograph()).palette.shape
+    (8, 3)
     """
 
     n_colors: int | None = None
@@ -73,7 +83,13 @@ class LowFrequency:
         return cls(published=True)
 
     def fit(self, image: AnyArray | Slide, mask: AnyArray | None = None) -> LowFrequencyModel:
-        """Learn the palette of an (..., H, W, 3|4) image, from the pixels where ``mask`` is set."""
+        """Learn the palette of an (..., H, W, 3|4) image, from the pixels where ``mask`` is set.
+
+        Returns
+        -------
+        Model
+            Its ``predict`` labels this image, a tile of it or another image.
+        """
         return self.fit_together([Source.of(image, mask)])
 
     def fit_together(self, sources: Iterable[Source], count: int = 1) -> LowFrequencyModel:

@@ -57,9 +57,14 @@ class Model(ABC):
         return np.asarray(closeness / closeness.sum(axis=0), np.float32)
 
     def predict(self, image: AnyArray | Slide, mask: AnyArray | None = None) -> AnyArray:
-        """uint8 labels for an (..., H, W, 3|4) image or tile: classes from 1, and 0 for none.
+        """Label an (..., H, W, 3|4) image or tile, where an optional ``mask`` is set.
 
         A tile agrees with the whole image except within ``labeller.halo`` pixels of its cut edges.
+
+        Returns
+        -------
+        (..., H, W) array of uint8
+            Classes from 1, and 0 for none. It is a Dask array if the image is lazy.
         """
         return self.source_of(image, mask).run(self.labeller)
 

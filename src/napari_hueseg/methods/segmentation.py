@@ -20,7 +20,7 @@ class Segmentation:
     """The result of ``segment``.
 
     Arrays are NumPy for an image in memory and Dask for a lazy one. The maps are computed when
-    they are first asked for, and are NaN where the label is 0.
+    they are first asked for, and are NaN where the image is masked.
     """
 
     model: Model
@@ -97,6 +97,11 @@ class Segmentation:
         """Connected regions numbered from 1, with slivers and splits by shading merged away.
 
         A larger ``coarseness`` gives fewer regions, and 0 merges none.
+
+        Returns
+        -------
+        (..., H, W) array of unsigned int
+            In memory, and 0 where the label is 0.
         """
         return find_regions(self.source, self.labels, coarseness)
 

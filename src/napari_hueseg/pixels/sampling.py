@@ -1,4 +1,4 @@
-"""The fixed sample of pixels that a model is fitted on.
+"""The fixed sample of pixels that a recipe is fitted on.
 
 Pixels are taken at full resolution, because a thumbnail's averaging invents colours. Their places
 depend on the image's shape and on which pixels are valid, never on chunks or threads.
