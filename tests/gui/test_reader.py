@@ -1,4 +1,5 @@
 import gc
+from pathlib import Path
 
 import npe2
 import numpy as np
@@ -135,12 +136,21 @@ def test_fluorescence_is_not_taken_for_colour(tmp_path):
         assert len(likeliest(viewer).layers) == count
 
 
+@pytest.mark.parametrize("name", ["", "study.json"])
+def test_a_dropped_study_opens_in_its_widget(tmp_path, viewer, qtbot, dock, settle, name):
+    hs.Study.open(tmp_path / "study").add(write_slide(tmp_path / "a.ome.tif", RGB))
+    assert viewer.open(tmp_path / "study" / name, plugin="napari-hueseg") == []
+    qtbot.waitUntil(lambda: len(viewer.layers) > 0, timeout=120_000)
+    settle(dock("Study"))
+    assert Path(path_of(viewer.layers[0])).name == "a.ome.tif"
+
+
 def test_dropped_rois_lie_on_the_image(tmp_path, viewer):
     viewer.add_image(RGB, scale=(0.5, 0.5), translate=(7, 9), units="µm")
     ring = shapely.box(10, 20, 50, 40).difference(shapely.box(20, 25, 30, 30))
     save_rois(tmp_path / "a.geojson", [Roi("tibia", ring)], [Roi("fold", shapely.box(0, 0, 5, 5))])
     rois, exclusions = viewer.open(tmp_path / "a.geojson", plugin="napari-hueseg")
     (found,) = rois_of(rois, likeliest(viewer).picture().placement)
-    assert found.name == "tibia"
+    assert list(rois.features["name"]) == ["tibia"]
     assert found.geometry.symmetric_difference(ring).area < 1e-3
     assert exclusions.name.startswith("exclusions")

@@ -157,7 +157,7 @@ def boxed(kind, name, side=100, **fields):
     )
 
 
-def drawn(points, kind, name, options=ROI_OPTIONS.NONE):
+def drawn(points, kind, name, options=0):
     roi = ImagejRoi.frompoints(points, name=name)
     roi.roitype, roi.options = kind, roi.options | options
     return roi

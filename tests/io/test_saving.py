@@ -131,7 +131,7 @@ def test_an_ome_zarr_keeps_its_image_and_other_labels(tmp_path, section, version
     hs.save_labels(path, section.truth[::2, ::2], NAMES, 1.0, image_shape=(512, 512))
     np.testing.assert_array_equal(hs.open_image(path).levels[0], section.image)
     np.testing.assert_array_equal(read_mask(path), section.truth[::2, ::2])
-    listing = zarr.open_group(path, mode="r")[f"{group}/labels"]
+    listing = zarr.open_group(path, mode="r")[f"{group}/labels".lstrip("/")]
     np.testing.assert_array_equal(listing["nuclei/0"], section.image[..., 0])
     assert listing.attrs.get("ome", listing.attrs)["labels"] == ["nuclei", "classes"]
     model = (ImageLabel if version == 3 else v04.ImageLabel).from_zarr(listing["classes"])

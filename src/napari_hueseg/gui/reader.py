@@ -18,7 +18,6 @@ from napari_hueseg.io.formats import image_path
 from napari_hueseg.io.legend import SavedLabels
 from napari_hueseg.io.masks import saved_labels
 from napari_hueseg.io.opening import open_image, stem
-from napari_hueseg.pixels.polygons import one_outline
 from napari_hueseg.pixels.slide import sides
 from napari_hueseg.pixels.source import Source
 
@@ -140,6 +139,7 @@ def _over(saved: SavedLabels, base: tuple[int, ...], size: PixelSize) -> dict[st
 
 def _read_rois(path: str) -> list[LayerData]:
     """A layer of ROIs and one of exclusions, on the image that is on top."""
+    from napari_hueseg.gui.areas import one_outline
     from napari_hueseg.io.rois import read_annotations
 
     image = next((i for i in images_on_screen() if len(i.shape) == 2), None)

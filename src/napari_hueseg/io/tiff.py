@@ -28,11 +28,6 @@ EAGER_PIXELS = 64 * 10**6
 _HOLLOW_PIXELS, _HOLLOW_PIXELS_PER_BYTE = 2 * 10**9, 2000
 
 
-class _File(tifffile.TiffFile):
-    #: In an Olympus file, tifffile would take a picture and its thumbnail for a stack.
-    is_sis = False
-
-
 class _Series(NamedTuple):
     """One image of a file."""
 
@@ -111,7 +106,8 @@ def _contents(version: FileVersion) -> list[_Series] | None:
 
     Parsed once in each process, so that lazy levels need carry only the path to a worker.
     """
-    with _File(version.path) as file:
+    # As an Olympus file, a picture and its thumbnail would be taken for a stack.
+    with tifffile.TiffFile(version.path, is_sis=False) as file:
         if not file.pages or not file.series:
             raise HuesegError("it holds no image. It may be truncated: copy it again.")
         if file.is_ndpi or file.is_scn or file.is_bif or file.is_philips:

@@ -1,6 +1,9 @@
 """Zeiss CZI, through the maker's library, which decodes and stitches the tiles under a window."""
 
+import ctypes
+import itertools
 import math
+import sys
 from collections import defaultdict
 from functools import lru_cache, partial
 from pathlib import Path
@@ -26,6 +29,8 @@ with needing("slides"):
 _CACHE_BYTES = (128 + 64 * THREADS) << 20
 _TILE = 1024
 _DTYPES = {"Gray8": "u1", "Bgr24": "u1", "Gray16": "u2", "Bgr48": "u2"}
+
+_reads = itertools.count()
 
 
 class _Block(NamedTuple):
@@ -173,9 +178,17 @@ def _planes(version: FileVersion, index: int, zoom: float, window: Window) -> li
         read = partial(region, channel)
         pixels = read(window) if zoom == 1 else layout.on_fixed_tiles(read, _TILE, window)
         planes.extend(np.moveaxis(pixels, 2, 0))
+    if not next(_reads) % 16:
+        _return_freed_memory()
     if mosaic.scanned is not None:
         planes.append(_alpha((mosaic.scanned * zoom).round().astype(int), window, planes[0].dtype))
     return planes
+
+
+def _return_freed_memory() -> None:
+    """glibc does not reuse the library's aligned tiles, so memory would grow with the slide."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _alpha(places: Array, window: Window, dtype: np.dtype[Any]) -> Array:

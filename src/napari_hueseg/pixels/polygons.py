@@ -108,19 +108,6 @@ def area_of(geometry: Geometry) -> MultiPolygon:
     return shapely.MultiPolygon([part for part in parts if part.geom_type == "Polygon"])
 
 
-def one_outline(area: Geometry) -> Array:
-    """An area as the (n, 2) rows and columns of one napari polygon, counted from pixel centres.
-
-    The outline goes out to each hole and further part, and comes back the same way.
-    """
-    import shapely
-
-    parts = shapely.get_parts(shapely.orient_polygons(area))
-    first, *rest = map(shapely.get_coordinates, shapely.get_rings(parts))
-    points = np.vstack([first, *(part for ring in rest for part in (ring, first[:1]))])[:-1]
-    return np.asarray(points[:, ::-1] - 0.5)
-
-
 @kernel
 def _fill(edges: Array, top: int, left: int, out: Array) -> None:
     """Even-odd fill: flip the first pixel past each crossing, then carry the flips along."""
