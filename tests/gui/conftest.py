@@ -43,11 +43,11 @@ def press(settle, monkeypatch):
     """Press a widget's button or menu entry, and say yes to any question."""
     monkeypatch.setattr(QMessageBox, "question", lambda *_: QMessageBox.StandardButton.Yes)
 
-    def run(widget, text):
+    def run(widget, text, wait=True):
         controls = widget.native.findChildren((QPushButton, QAction))
         (found,) = (control for control in controls if control.text() == text)
         found.click() if isinstance(found, QPushButton) else found.trigger()
-        return settle(widget)
+        return wait and settle(widget)
 
     return run
 

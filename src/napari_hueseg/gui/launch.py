@@ -36,8 +36,12 @@ def docked() -> tuple[Any, Any]:
     """A viewer with the four widgets as tabs, and the Segment widget, which is in front."""
     with needing("all"):
         from qtpy.QtCore import QTimer
+        from qtpy.QtWidgets import QApplication
 
     viewer = napari.Viewer()
+    room = QApplication.primaryScreen().availableSize()
+    _, _, width, height = viewer.window.geometry()
+    viewer.window.resize(max(width, min(room.width(), 1366)), max(height, min(room.height(), 768)))
     docks = [
         viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)
         for name in ("Segment", "Compare", "Bone", "Study")

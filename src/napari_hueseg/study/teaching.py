@@ -7,7 +7,6 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from cachetools import LRUCache
 
 from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.files import write_text
@@ -51,7 +50,8 @@ class Teacher:
     def __init__(self, store: Store, opener: Opener) -> None:
         self._store, self._opener = store, opener
         self._file = store.data / _TAUGHT
-        self._steps: LRUCache[str, Recipe] = LRUCache(32)
+        #: For each slide, the recipe up to it, and a key for all that went into that.
+        self._steps: dict[str, tuple[str, Recipe]] = {}
         self._teaching = threading.Lock()
 
     def last(self) -> Taught:
@@ -108,9 +108,9 @@ class Teacher:
         for entry in lessons:
             report()
             key = key_of(key, _lesson(entry))
-            if key not in self._steps:
-                self._steps[key] = self._step(recipe, header, entry)
-            recipe = self._steps[key]
+            if self._steps.get(entry.name, ("",))[0] != key:
+                self._steps[entry.name] = key, self._step(recipe, header, entry)
+            recipe = self._steps[entry.name][1]
         assert recipe is not None
         return recipe
 

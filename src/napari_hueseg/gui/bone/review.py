@@ -103,7 +103,8 @@ class Review:
                 return  # the user has gone on already
             if not dock.session.step(name, 1, skip_accepted=True):
                 dock.outdate()
-                dock.say("Every slide is accepted. The tables and the report are under Study.")
+                done_all = "Every slide is accepted. The tables and the report are under Study."
+                dock.start_on_files(dock.session.needed().measure, lambda _: dock.say(done_all))
 
         with dock.telling():
             if (binding := dock.layers.binding) is not None and not dock.session.is_opening:

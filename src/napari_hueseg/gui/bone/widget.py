@@ -49,7 +49,7 @@ class BoneWidget(Dock):
         self.session, self.layers = Session.of(self.viewer), BoneLayers.of(self.viewer)
         #: The result on show. None while it is out of date.
         self.measured: work.Measured | None = None
-        self._details = Runner(self._failed)
+        self._details, self._warming = Runner(self._failed), Runner(self._failed, shown=False)
         self.review, self.settings = Review(self), Settings(self)
         self.marking, self.outlining = Marking(self), Outlining(self)
         self.thickness, self.objects, self.tracing = (
@@ -116,7 +116,7 @@ class BoneWidget(Dock):
             controls.folded("Settings", self.marking.role, *self.settings.controls),
             growing=(self.tabs,),
         )
-        self.append(self._details)
+        self.extend([self._details, self._warming])
         self.listen(self.session.edited, self.outdate)
         self.listen(self.session.replaced, self.outdate)
         self.listen(self.session.listed, self._study_listed)
@@ -126,6 +126,7 @@ class BoneWidget(Dock):
         if self.layers.binding is not None:
             self.image.value = self.layers.binding.choice
         self.outdate()
+        self._warming.start(work.warm_up, lambda _: None)
         if self.session.study is None and (unsaved := drafts.left_behind()):
             self.say(drafts.describe(unsaved), "Recover it under Plugins > hueseg > Study.")
 
@@ -195,6 +196,7 @@ class BoneWidget(Dock):
 
     def closed(self) -> None:
         self._details.cancel()
+        self._warming.cancel()
         self.review.bind_keys(False)
 
     def update_now(self) -> None:

@@ -1,12 +1,15 @@
 """What the Bone widget does on a worker thread. No Qt is involved."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
+from napari_hueseg import samples
 from napari_hueseg.base.types import AnyArray
 from napari_hueseg.bone.cleanup import Cleanup
+from napari_hueseg.bone.recipe import Recipe
 from napari_hueseg.gui import views
 from napari_hueseg.io.tiff import read_labels
 from napari_hueseg.pixels.resample import halvings, nearest
@@ -29,6 +32,17 @@ class Measured(NamedTuple):
     lines: list[Line]
     #: The recipe's clean-up and whether it is in micrometres, if the study still has that recipe.
     cleanup: tuple[Cleanup, bool] | None
+
+
+@cache
+def warm_up() -> None:
+    """Compile or load the kernels while the user is still choosing an image."""
+    section = samples.bone_slide("he", size=192)
+    examples = np.zeros_like(section.truth)
+    examples[::6, ::6] = section.truth[::6, ::6]
+    found = Recipe.from_examples(section.image, examples, samples.NAMES, 2).apply(section.image, 2)
+    found.measure()
+    found.suggest()
 
 
 def first_look(study: Study, name: str, unkept: Slide | None) -> Measured | list[AnyArray] | None:

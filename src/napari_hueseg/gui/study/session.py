@@ -54,6 +54,7 @@ class Session:
         self.is_replacing = False
         self.missing: set[str] = set()
         self._stated: PixelSize = None
+        self._is_edited = False
         self._loose: dict[Choice, str] = {}
         self._holding, self._sorts_next = ExitStack(), False
         self._opener, self._lister = (Runner(self._failed, shown=False) for _ in range(2))
@@ -138,6 +139,7 @@ class Session:
 
     def changed(self) -> None:
         """Tell the widgets that the study has been changed."""
+        self._is_edited = True
         self._calibrate()
         self.edited.emit()
         self.list_soon()
@@ -217,6 +219,8 @@ class Session:
         shape = (data[0] if isinstance(data, list) else data).shape
         size = pixel_size_of(study.entry(name), study.settings, self._stated, shape)
         layer = Image(data, **looks | {"name": name} | _calibration(size))
+        if last is not None and last.units != layer.units:
+            self._clear_away(name)  # with the work's layers, as napari warns of mixed units
         self.layer, self.current, self.wanted, self.is_replacing = None, name, None, True
         if last is not None and last in self.viewer.layers:
             self.viewer.layers.remove(last)
@@ -269,7 +273,7 @@ class Session:
         self._opener.cancel()
         self._lister.cancel()
         self._let_go()
-        self.study, self._holding = study, holding
+        self.study, self._holding, self._is_edited = study, holding, False
 
     def _let_go(self) -> None:
         study, self.study = self.study, None
@@ -278,6 +282,8 @@ class Session:
         with self._holding, suppress(HuesegError, OSError):
             if study.store.entries:
                 study.write_tables()
+                if self._is_edited and not drafts.is_draft(study):
+                    run.write_report(study)
             run.tidy(study, time.time())
         if drafts.is_draft(study) and not drafts.holds_work(study):
             drafts.discard(study)
