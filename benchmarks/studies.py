@@ -83,9 +83,11 @@ def next_slide(title, study):
     viewer.window.resize(1366, 768)
     listing = viewer.window.add_plugin_dock_widget("napari-hueseg", "Study")[1]
 
-    def timed(action):
+    def timed(action, prepare=lambda: None):
         times = []
         for index in range(9):
+            prepare()
+            QApplication.processEvents()
             until(lambda: not listing.busy)
             start = time.perf_counter()
             action(index)
@@ -94,7 +96,6 @@ def next_slide(title, study):
         return statistics.median(times[2:])
 
     def alone(index):
-        viewer.layers.clear()
         data, looks, _ = reader.read(paths[index % len(paths)])[0]
         viewer.add_image(data, **looks)
         QApplication.processEvents()
@@ -104,7 +105,7 @@ def next_slide(title, study):
         until(lambda: not bone.busy)
         assert bone.rows
 
-    peer = timed(alone)
+    peer = timed(alone, viewer.layers.clear)
     viewer.layers.clear()
     listing.open_folder(study.folder)
     until(lambda: not listing.busy)

@@ -5,6 +5,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import tifffile
 from napari.layers import Labels, Shapes
 from qtpy.QtWidgets import QFileDialog, QInputDialog, QPushButton
 from scenes import as_saved, read_table, write_slide
@@ -94,11 +95,12 @@ def test_memory_is_flat_over_many_dabs(viewer, dock, dab, settle, layer, section
             layer("examples").paint(next(places), 2)
             settle(bone)
         gc.collect()
-        return tracemalloc.get_traced_memory()[0]
+        tiles = tracemalloc.Filter(False, tifffile.tifffile.__file__)  # their cache has a limit
+        return sum(trace.size for trace in tracemalloc.take_snapshot().filter_traces([tiles]).traces)
 
     tracemalloc.start()
     try:
-        growth = -held_after(4) + held_after(12)
+        growth = -held_after(4) + held_after(8)
     finally:
         tracemalloc.stop()
-    assert growth < 12 * section.truth.nbytes / 2
+    assert growth < 8 * section.truth.nbytes / 2

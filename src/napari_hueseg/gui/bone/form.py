@@ -42,7 +42,7 @@ class Settings:
             "lacunae": number("Fill lacunae", "Holes in bone up to this area are filled", max=1e6),
             "specks": number("Drop specks", "Pieces up to this area are not bone", max=1e6),
             "cracks": number("Close cracks", "Cracks up to this width are not bone surface"),
-            "seams": number("Least seam", "Thinner osteoid is not counted"),
+            "seams": number("Least seam width", "Thinner osteoid is not counted"),
         }
         self.obliquity = ComboBox(
             label="Obliquity k",
