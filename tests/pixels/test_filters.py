@@ -37,3 +37,15 @@ def test_chosen_rows_equal_those_of_the_whole_filter(seed):
 def test_the_limited_lowpass_makes_no_grey_line_along_an_edge():
     edge, _ = stripes([(0, 0, 0), (255, 255, 255)], [9, 9], noise=0)
     assert np.abs(lowpass(Tile(edge), KEEP_EDGES) - edge.astype(int)).max() == 16
+
+
+@given(seeds, st.floats(0.3, 1))
+def test_invalid_pixels_get_no_weight(seed, share):
+    rng = np.random.default_rng(seed)
+    rgb, valid = rng.integers(0, 256, (7, 300, 3), np.uint8), rng.random((7, 300)) < share
+    taps = np.outer([1, 4, 6, 4, 1], [1, 4, 6, 4, 1])[..., None]
+    sums, weights = (
+        ndimage.convolve(part * valid[..., None], taps, mode="nearest") for part in (rgb * 1.0, 1.0)
+    )
+    expected = np.floor(sums[valid] / weights[valid] + 0.5)
+    np.testing.assert_array_equal(lowpass(Tile(rgb, valid))[valid], expected)

@@ -29,8 +29,8 @@ def to_rgb8(pixels: Array, white: float) -> tuple[Array, Array | None]:
 
     Also returns which pixels are neither transparent nor NaN, or None when all are.
     """
-    if pixels.dtype == np.uint8 and white == 255 and pixels.shape[2] == 3:
-        return np.ascontiguousarray(pixels), None
+    if pixels.dtype == np.uint8 and white == 255:
+        return _as_rgb(np.ascontiguousarray(pixels), pixels, None)
     if pixels.dtype.kind in "iu" and white >= 255:
         # Dropping the low bits maps both ×257 and ×16 copies of a picture back onto it exactly.
         scale, offset = 256 / (white + 1), 0.0
@@ -38,16 +38,20 @@ def to_rgb8(pixels: Array, white: float) -> tuple[Array, Array | None]:
         scale, offset = 255 / white, 0.5
     compiled = pixels.dtype if pixels.dtype in (np.uint8, np.uint16, np.float64) else np.float32
     pixels = np.ascontiguousarray(pixels, compiled)
-    height, width, channels = pixels.shape
     levels = np.empty(pixels.shape, np.uint8)
     finite = _scale(pixels.reshape(-1), np.float32(scale), np.float32(offset), levels.reshape(-1))
     valid = None if finite else np.asarray(np.isfinite(pixels).all(axis=2))
-    if channels == 3:
+    return _as_rgb(levels, pixels, valid)
+
+
+def _as_rgb(levels: Array, pixels: Array, valid: Array | None) -> tuple[Array, Array | None]:
+    """Three channels from the 8-bit ``levels`` of ``pixels``, and which are valid and opaque."""
+    if levels.shape[2] == 3:
         return levels, valid
-    if channels == 4 and not (opaque := pixels[..., 3] > 0).all():
+    rgb = np.empty((*levels.shape[:2], 3), np.uint8)
+    faintest = _three_channels(levels.reshape(-1), rgb.reshape(-1))
+    if faintest == 0 and not (opaque := pixels[..., 3] > 0).all():
         valid = opaque if valid is None else valid & opaque
-    rgb = np.empty((height, width, 3), np.uint8)
-    _three_channels(levels.reshape(-1), rgb.reshape(-1))
     return rgb, valid
 
 
@@ -62,8 +66,9 @@ def _scale(values: Array, scale: np.float32, offset: np.float32, out: Array) -> 
 
 
 @kernel
-def _three_channels(levels: Array, rgb: Array) -> None:
-    count = rgb.size // 3
+def _three_channels(levels: Array, rgb: Array) -> np.uint8:
+    """Repeat a grey or drop an alpha. Returns the lowest alpha."""
+    count, faintest = rgb.size // 3, np.uint8(255)
     if levels.size == count:
         for i in range(count):
             rgb[3 * i] = rgb[3 * i + 1] = rgb[3 * i + 2] = levels[i]
@@ -71,3 +76,5 @@ def _three_channels(levels: Array, rgb: Array) -> None:
         for i in range(count):
             for channel in range(3):
                 rgb[3 * i + channel] = levels[4 * i + channel]
+            faintest = min(faintest, levels[4 * i + 3])
+    return faintest

@@ -54,7 +54,8 @@ def _cube_root(value: float) -> float:
     root: float = np.sqrt(np.sqrt(value))
     root *= np.sqrt(np.sqrt(root))
     root *= (root**3 + 2 * value) / (2 * root**3 + value)
-    return root * (root**3 + 2 * value) / (2 * root**3 + value)
+    root *= (root**3 + 2 * value) / (2 * root**3 + value)
+    return root
 
 
 @kernel

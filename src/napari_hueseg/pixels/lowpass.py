@@ -30,7 +30,7 @@ def lowpass(tile: Tile, limit: int = PLAIN, rows: Array | None = None) -> Array:
     flat = tile.rgb.reshape(len(tile.rgb), -1)
     _filter_rows(flat, rows, np.uint8(limit), out.reshape(len(out), -1))
     if tile.valid is not None:
-        _redo_beside_invalid(tile.rgb, tile.valid, rows, limit, out)
+        _redo_beside_invalid(tile.rgb, np.ascontiguousarray(tile.valid), rows, limit, out)
     return out
 
 
@@ -78,19 +78,24 @@ def _filter_points(rgb: Array, valid: Array, points: Array, bounds: Array, limit
 def _redo_beside_invalid(rgb: Array, valid: Array, chosen: Array, limit: int, out: Array) -> None:
     height, width = valid.shape
     frame = (0, height, 0, width)
-    clean = np.ones(width + 4, np.bool_)
+    padded, redo = np.ones(width + 4, np.uint8), np.empty(width, np.uint8)
+    p0, p1, clean, p3, p4 = padded[0:], padded[1:], padded[2:], padded[3:], padded[4:]
+    rows = valid.view(np.uint8)
     for place, y in enumerate(chosen):
+        r0, r1, r2 = rows[max(y - 2, 0)], rows[max(y - 1, 0)], rows[y]
+        r3, r4 = rows[min(y + 1, height - 1)], rows[min(y + 2, height - 1)]
         for x in range(width):
-            clean[x + 2] = True
-        for row in range(max(y - 2, 0), min(y + 3, height)):
-            for x in range(width):
-                clean[x + 2] &= valid[row, x]
+            clean[x] = min(r0[x], r1[x], r2[x], r3[x], r4[x])
         for x in range(width):
-            near = clean[x] & clean[x + 1] & clean[x + 2] & clean[x + 3] & clean[x + 4]
-            if valid[y, x] and not near:
-                out[place, x, 0], out[place, x, 1], out[place, x, 2] = _filter_pixel(
-                    rgb, valid, y, x, frame, limit
-                )
+            redo[x] = (r2[x] > 0) & (min(p0[x], p1[x], clean[x], p3[x], p4[x]) == 0)
+        for start in range(0, width, 256):
+            stretch, some = redo[start : start + 256], np.uint8(0)
+            for i in range(stretch.size):
+                some = max(some, stretch[i])
+            for i in range(stretch.size if some else 0):
+                if stretch[i]:
+                    pixel, x = out[place, start + i], start + i
+                    pixel[0], pixel[1], pixel[2] = _filter_pixel(rgb, valid, y, x, frame, limit)
 
 
 @kernel

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from napari_hueseg.base.jit import kernel
 from napari_hueseg.base.threads import thread_map
 from napari_hueseg.base.types import Array
 from napari_hueseg.pixels.patches import batches, spread_patches
@@ -35,8 +36,9 @@ class Padding(NamedTuple):
     def covers(self, rgb: Array) -> Array:
         """Which of (..., 3) uint8 colours are padding."""
         low, high = max(self.level - self.tolerance, 0), min(self.level + self.tolerance, 255)
-        near = rgb - np.uint8(low) <= high - low  # darker levels wrap around to the top
-        return np.asarray(near[..., 0] & near[..., 1] & near[..., 2])
+        out = np.empty(rgb.shape[:-1], bool)
+        _between(np.ravel(rgb), np.uint8(low), np.uint8(high), out.reshape(-1))
+        return out
 
 
 def without(padding: Padding | None, tile: Tile) -> Tile:
@@ -108,27 +110,41 @@ def _patches(source: Source) -> tuple[list[Array], int]:
 
 def _padding_at(level: int, parts: list[Array], step: int) -> Padding | None:
     """The widest padding around a level that fits some (h, w, 3) parts of an image."""
-    from scipy.ndimage import maximum_filter
-
     exact = [Padding(level, 0).covers(part) for part in parts]
     close = [Padding(level, _TOLERANCES[-1]).covers(part) for part in parts]
     for tolerance in _TOLERANCES:
         padding = Padding(level, tolerance)
-        like, outer = [padding.covers(part) for part in parts], []
-        for near, plain in zip(like, close, strict=True):
-            found = _from_the_edges(near) if level <= _BLACK else _frame(near)
-            outer.append(found & (plain | maximum_filter(~near, 2 * -(-_RIM // step) + 1)))
-        around, picture = _count(outer), sum(near.size for near in like) - _count(like)
+        like = [padding.covers(part) for part in parts]
+        strays = _STRAYS * (sum(near.size for near in like) - _count(like))
+        outer = [_from_the_edges(near) if level <= _BLACK else _frame(near) for near in like]
+        if _count(like) - _count(outer) > strays:
+            continue
+        for found, near, plain in zip(outer, like, close, strict=True):
+            found &= plain | _rim_of(~near, step)
+        around = _count(outer)
         even = _count([a & b for a, b in zip(outer, exact, strict=True)]) >= _EVEN * around > 0
-        if even and _count(like) - around <= _STRAYS * picture:
+        if even and _count(like) - around <= strays:
             rest = np.concatenate([part[~near] for part, near in zip(parts, like, strict=True)])
             few = rest[:: len(rest) // 4096 | 1] @ [1 << 16, 1 << 8, 1]
             return padding if len(np.unique(few)) > _DRAWING else None
     return None
 
 
+@kernel
+def _between(rgb: Array, low: np.uint8, high: np.uint8, out: Array) -> None:
+    for i in range(out.size):
+        red, green, blue = rgb[3 * i], rgb[3 * i + 1], rgb[3 * i + 2]
+        out[i] = (min(red, green, blue) >= low) & (max(red, green, blue) <= high)
+
+
 def _count(masks: list[Array]) -> int:
     return sum(int(np.count_nonzero(mask)) for mask in masks)
+
+
+def _rim_of(mask: Array, step: int) -> Array:
+    from scipy.ndimage import maximum_filter
+
+    return np.asarray(maximum_filter(mask, 2 * -(-_RIM // step) + 1))
 
 
 def _from_the_edges(mask: Array) -> Array:
