@@ -55,7 +55,8 @@ def write_czi(path, tiles, *, jpeg_xr=None, scenes=(), channels="", size=0.5):
             kind = 3 * (pixels.ndim == 3) + (pixels.dtype == np.uint16)
             fields = b"DV", kind, file.tell(), 0, 4 * bool(jpeg_xr), factor > 1, len(axes)
             entry = struct.pack("<2siqiiB5xi", *fields) + b"".join(
-                struct.pack("<4siifi", name, start, n * f, 0, n) for name, start, n, f in axes
+                struct.pack("<4siifi", name, start, round(n * f), 0, n)
+                for name, start, n, f in axes
             )
             if jpeg_xr:
                 data = imagecodecs.jpegxr_encode(np.ascontiguousarray(pixels), level=jpeg_xr)

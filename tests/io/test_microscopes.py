@@ -142,6 +142,14 @@ def test_a_czi_pyramid_is_read_from_its_own_tiles(tmp_path, monkeypatch, factors
         np.testing.assert_array_equal(level[5:, 7:], level[...][5:, 7:])
 
 
+def test_a_czi_level_has_no_hole_where_rounding_makes_a_tile_coarser(tmp_path):
+    flat = np.full((60, 60, 3), 200, np.uint8)
+    coarse = [(0, 0, 2, flat[:30, :30], {}), (0, 60, 2.1, flat[:30, :30], {})]
+    path = write_czi(tmp_path / "a.czi", [(0, 0, 1, np.tile(flat, (1, 2, 1)), {}), *coarse])
+    _, level = hs.open_image(path).levels
+    assert (level[...] == 200).all()
+
+
 def test_a_vsi_has_its_pyramid(tmp_path):
     levels = hs.open_image(FILES["a.vsi"](tmp_path / "a.vsi")).levels
     assert difference(levels[1][:75, :101], RGB[::2, ::2][:75, :101]) < 1

@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 from scenes import GREEN, RED, WHITE, corrupt_a_tile, stripes, write_slide
 
 import napari_hueseg as hs
-from napari_hueseg.io import tiff, vendor
+from napari_hueseg.io import layout, tiff, vendor
 
 RGB = stripes([GREEN, RED, WHITE], [32, 48, 80], height=96, noise=0)[0]
 RGB[:32, :32] = 0
@@ -55,6 +55,15 @@ def imagej(data, **metadata):
     return tif(data, imagej=True, metadata=metadata)
 
 
+def with_second_page(subfiletype=0, **options):
+    def write(path):
+        with tifffile.TiffWriter(path) as file:
+            file.write(RGB, **{"metadata": None} | options)
+            file.write(RGB[:90, :70], subfiletype=subfiletype, metadata=None)
+
+    return write
+
+
 def akoya(pages, names=("",)):
     def write(path):
         options = {"software": "PerkinElmer-QPI", "metadata": None}
@@ -89,6 +98,9 @@ FILES = {
     "bgr.ome.tif": channels(PLANAR[::-1], "Blue", "Green", "Red"),
     "composite.tif": tif(PLANAR, imagej=True, metadata={"axes": "CYX", "mode": "composite"}),
     "brightfield.ome.tif": channels(PLANAR, *["TL Brightfield"] * 3),
+    "mislabelled.ome.tif": channels(PLANAR, *["BF"] * 3, IlluminationType=["Epifluorescence"] * 3),
+    "reduced page.tif": with_second_page(subfiletype=1),
+    "label page.svs": with_second_page(description="Aperio Image Library"),
     "numbered.ome.tif": channels(PLANAR, *(f"c:{i}/3 - gfp mouse 488.czi #1" for i in "123")),
     "colours.ome.tif": channels(PLANAR[[1, 2, 0]], Color=[0x00FF00FF, 0x0000FFFF, -16776961]),
     "rgba planes.ome.tif": channels(np.r_[PLANAR, PLANAR[:1]], "R", "G", "B", "Alpha"),
@@ -154,6 +166,9 @@ def in_imagej(unit, per_unit=2):
     }
 
 
+IN_MICROMETRES_ACROSS = {"PhysicalSizeX": 0.5, "PhysicalSizeXUnit": "µm"}
+
+
 def in_ome(size, unit="µm"):
     sizes = {f"PhysicalSize{axis}": size for axis in "XY"}
     return {"ome": True, "metadata": sizes | {f"{key}Unit": unit for key in sizes}}
@@ -182,6 +197,8 @@ def in_ome(size, unit="µm"):
         (in_ome(1 / 600, "in"), None),
         (in_ome(0.3528, "mm"), None),
         (in_ome(-1), None),
+        ({"ome": True, "metadata": in_ome(500, "nm")["metadata"] | IN_MICROMETRES_ACROSS}, 0.5),
+        ({"resolution": (500, 500), "resolutionunit": "inch"}, None),
     ],
 )
 def test_pixel_size(tmp_path, options, expected):
@@ -306,6 +323,7 @@ BAD = {
     "cmy.ome.tif": (channels(PLANAR, Color=[0x00FFFFFF, -16711681, -65281]), "fluorescence"),
     "dapi.tif": (imagej(PLANAR, axes="CYX", Labels=["DAPI", "FITC", "Cy5"]), "DAPI.*fluorescence"),
     "opal.qptiff": (akoya(PLANAR, ["Opal 1", "Opal 2", "Opal 3"]), "Opal.*fluorescence"),
+    "signed.ome.tif": (channels(PLANAR.astype("i2"), "", "", ""), "of int16"),
     "slices.tif": (imagej(PLANAR, axes="ZYX"), "3 z slices"),
     "blank.tif": (sparse([]), "blank"),
     "nearly blank.tif": (sparse([0], side=390), "nearly blank"),
@@ -331,6 +349,17 @@ def test_other_files_get_a_message_that_names_file_and_cause(tmp_path, name):
     write(tmp_path / name)
     with pytest.raises(hs.HuesegError, match=f"{name}.*{cause}"):
         hs.open_image(tmp_path / name)
+
+
+def test_an_image_that_is_decoded_whole_has_a_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(layout, "MAX_WHOLE_PIXELS", 96 * 160 - 1)
+    monkeypatch.setattr(tiff, "EAGER_PIXELS", 5000)
+    tifffile.imwrite(tmp_path / "one strip.tif", RGB, compression="zlib", rowsperstrip=96)
+    for name in ("plain.png", "cmyk.tif"):
+        FILES[name](tmp_path / name)
+    for path in tmp_path.iterdir():
+        with pytest.raises(hs.HuesegError, match="past the limit"):
+            hs.open_image(path)
 
 
 def test_a_corrupt_tile_names_its_file(tmp_path, section):

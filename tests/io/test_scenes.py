@@ -31,6 +31,7 @@ SCAN = "scan", 100, 120, 0.5
         ("Label", 100, 120, 0.5),
         ("SlidePreview", 20, 50, None),
         ("", 30, 70, None),
+        ("", 20, 24, None),
         ("a.svs #2", 25, 30, 2.0),
     ],
 )
@@ -62,6 +63,7 @@ def test_a_second_section_is_never_lost(tmp_path, other):
 
 def test_pages_of_a_plain_tiff(tmp_path):
     assert list_scenes(write(tmp_path / "a.tif", SCAN, ("", 20, 24, None))) == []
+    assert len(list_scenes(write(tmp_path / "c.tif", SCAN, ("", 60, 72, None)))) == 2
     assert list_scenes(write(tmp_path / "b.tif", SCAN, ("", 20, 50, None))) == [
         "scene (0)",
         "scene (1)",

@@ -57,7 +57,7 @@ def sections(images: Sequence[Scene]) -> list[Scene]:
     if not named:
         what = "only pictures of the slide and its label" if images else "no image"
         raise HuesegError(f"it holds {what}. The scan may not have been copied whole.")
-    main = max(named, key=lambda image: (image.pixel_size is not None, math.prod(image.shape)))
+    main = max(named, key=lambda image: math.prod(image.shape))
     kept = [image for image in named if not _is_preview_of(image, main)]
     counts = Counter(image.name for image in kept)
     return [
