@@ -65,7 +65,7 @@ def adapt(
     sample, match = specimen.sample, Match.of(lessons, specimen.palette)
     tables, nearest = Tables.of(match.restaining, palette), lessons[match.lesson]
     rgb = match.restaining(features.to_rgb(sample.looks[:, sample.with_context]).T)
-    seen = Seen(rgb, sample.contexts(tables.texture, specimen.scales))
+    seen = Seen(rgb, sample.contexts(tables, specimen.scales))
     strangeness = float(np.interp(match.drifts[0].cost, (FAMILIAR, STRANGE), (0, 1)))
 
     dabs, typical = dabs_of(lessons), typical_in(lessons)

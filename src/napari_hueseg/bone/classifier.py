@@ -11,6 +11,7 @@ import numpy as np
 from napari_hueseg.base.jit import kernel
 from napari_hueseg.base.threads import thread_map
 from napari_hueseg.base.types import Array
+from napari_hueseg.bone.colours import Tables
 from napari_hueseg.bone.context import Scales, described
 from napari_hueseg.bone.labelling import bands
 from napari_hueseg.bone.planes import between, blurred, enlarged, mix_chunk, mixed
@@ -63,7 +64,7 @@ class ContextClassifier:
     """Kernel regression on shade and context. Scores are leads over the last class."""
 
     scales: Scales
-    texture_table: Array
+    tables: Tables
     shade_table: Array
     #: (d, 96) and (d,): a context's coordinates are ``projection @ context + origin``.
     projection: Array
@@ -91,7 +92,7 @@ class ContextClassifier:
         return self._run(tile, counted, inner, np.float32)
 
     def _run(self, tile: Tile, counted: Array | None, inner: Window, dtype: type) -> Array:
-        squares, shades = texture_of(tile, counted, self.texture_table, self.shade_table)
+        squares, shades = texture_of(tile, counted, self.tables, self.shade_table)
         pooled, factors = self.scales.pooled(squares), self.scales.factors
         parts = np.split(self.projection, len(pooled), axis=1)
         # Coarse scales are projected on their own grids, and summed on the finest of those.

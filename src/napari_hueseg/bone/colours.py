@@ -74,16 +74,24 @@ def nearest_table(colours: Array, palette: Array) -> Array:
 class Tables(NamedTuple):
     """What each 18-bit colour of a slide is in a recipe's stain."""
 
+    restaining: Restaining
     #: (3, 2¹⁸) RGB.
     colours: Array
     #: The same as four bytes each: red, green, blue, and the index in the (16, 3) palette.
     texture: Array
     palette: Array
+    #: About how many times larger a small step in colour becomes.
+    gain: float
 
     @classmethod
     def of(cls, restaining: Restaining, palette: ArrayLike) -> "Tables":
         colours, palette = restaining.of_table(), np.asarray(palette)
-        return cls(colours, _packed(colours, nearest_table(colours, palette)), palette)
+        after = np.log(palette + BLACK)
+        before = (after - restaining.shift) @ np.linalg.inv(restaining.matrix).T
+        gain = restaining.strength * math.exp(np.clip(np.mean(after - before), -3, 3))
+        return cls(
+            restaining, colours, _packed(colours, nearest_table(colours, palette)), palette, gain
+        )
 
 
 def palette_for(colours: Array, marked: Array, size: int) -> Array:

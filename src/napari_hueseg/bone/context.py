@@ -68,6 +68,11 @@ class Scales(NamedTuple):
         return np.hstack(found)
 
 
+def part(contexts: Array, scale: int, planes: slice) -> Array:
+    """Some of a texture's planes at one scale, from (n, 96) contexts."""
+    return contexts[:, scale * PLANES : (scale + 1) * PLANES][:, planes]
+
+
 def described(sums: Array, scale: int) -> Array:
     """(24, h, w) parts of contexts from (25, h, w) of what ``pooled`` gives for a scale.
 

@@ -8,7 +8,7 @@ from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.threads import thread_map
 from napari_hueseg.base.types import AnyArray, Array
 from napari_hueseg.bone import context
-from napari_hueseg.bone.colours import Restaining
+from napari_hueseg.bone.colours import Tables
 from napari_hueseg.bone.context import Scales
 from napari_hueseg.bone.lessons import MAX_DABS, PARTS
 from napari_hueseg.bone.texture import texture_of
@@ -90,9 +90,7 @@ def _far_apart(centres: Array, sizes: Array, most: int) -> list[Array]:
     return groups
 
 
-def describe_dabs(
-    tissue: Tissue, dabs: list[Marks], restaining: Restaining, table: Array, scales: Scales
-) -> Dabs:
+def describe_dabs(tissue: Tissue, dabs: list[Marks], tables: Tables, scales: Scales) -> Dabs:
     """Read around each dab. One that lies wholly on transparent pixels is left out."""
     shape = tissue.source.shape
     groups: dict[tuple[int, int], list[Marks]] = {}
@@ -115,18 +113,18 @@ def describe_dabs(
         if not len(points):
             return Dabs.joined([])
         frames = np.tile([0, window.shape[0], 0, window.shape[1]], (len(points), 1))
-        rgb = restaining(lowpass.lowpass_at(tile, points, frames, lowpass.KEEP_EDGES) * 1.0)
+        rgb = tables.restaining(lowpass.lowpass_at(tile, points, frames, lowpass.KEEP_EDGES) * 1.0)
         starts = np.flatnonzero(np.diff(owners, prepend=-1))
         sizes = np.diff(starts, append=len(owners))
         places = np.add.reduceat(points, starts) / sizes[:, None]
         counted = (
             inside if tile.valid is None else tile.valid if inside is None else tile.valid & inside
         )
-        contexts = scales.at(texture_of(tile, counted, table)[0], places)
+        contexts = scales.at(texture_of(tile, counted, tables)[0], places)
         if inside is not None:
             off = ~np.logical_or.reduceat(inside[*points.T], starts)
             if off.any():  # on the glass or on an artefact, which is then their context
-                contexts[off] = scales.at(texture_of(tile, tile.valid, table)[0], places[off])
+                contexts[off] = scales.at(texture_of(tile, tile.valid, tables)[0], places[off])
         colours = _thirds(rgb[np.lexsort((rgb.sum(axis=1), owners))], starts, sizes)
         return Dabs(labels[starts].astype(int), places + corner, colours, contexts)
 

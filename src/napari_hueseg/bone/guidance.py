@@ -91,7 +91,7 @@ def overview(
     colours, same, scales = features.to_rgb(specimen.sample.looks).T, Restaining(), Scales()
     palette = np.resize(palette_for(colours, colours[:256], PALETTE_SIZE), (PALETTE_SIZE, 3))
     tables = Tables.of(same, palette)
-    dabs = describe_dabs(tissue, single, same, tables.texture, scales)
+    dabs = describe_dabs(tissue, single, tables, scales)
     if not len(dabs.labels):
         return nearest(np.zeros((1, 1), np.uint8), shape)
     seen = Seen(dabs.colours[:, 1], dabs.contexts)

@@ -9,6 +9,7 @@ import numpy as np
 from napari_hueseg.base.threads import thread_map
 from napari_hueseg.base.types import Array
 from napari_hueseg.bone import features
+from napari_hueseg.bone.colours import Tables
 from napari_hueseg.bone.context import Scales
 from napari_hueseg.bone.texture import texture_of
 from napari_hueseg.bone.tissue import Tissue
@@ -72,11 +73,11 @@ class TissueSample:
             [start + np.arange(len(_few(p))) for start, p in zip(ends, self.patches, strict=False)]
         )
 
-    def contexts(self, table: Array, scales: Scales) -> Array:
+    def contexts(self, tables: Tables, scales: Scales) -> Array:
         """The contexts of those points. Each looks no further than its own patch."""
 
         def of_patch(patch: _Patch) -> Array:
-            return scales.at(texture_of(patch.tile, patch.counted, table)[0], _few(patch))
+            return scales.at(texture_of(patch.tile, patch.counted, tables)[0], _few(patch))
 
         return np.vstack(list(thread_map(of_patch, self.patches)))
 

@@ -32,7 +32,7 @@ def trained(
     gaps = squared_gaps(opponent(fit.shades), opponent(tables.palette)) * fit.metric.colour_unit**2
     return fit, ContextClassifier(
         scales=scales,
-        texture_table=tables.texture,
+        tables=tables,
         shade_table=shade_table,
         projection=fit.metric.projection,
         origin=fit.metric.origin,

@@ -29,9 +29,9 @@ def lesson_of(
     specimen: Specimen, marks: Marks, restaining: Restaining, palette: Sequence[Colour]
 ) -> Lesson | None:
     """A slide's lesson, or None if no pixel that can be seen is marked."""
-    table = Tables.of(restaining, palette).texture
+    tables = Tables.of(restaining, palette)
     pieces = split_into_dabs(marks.moved(specimen.shape, specimen.source.shape))
-    dabs = describe_dabs(specimen.tissue, pieces, restaining, table, specimen.scales)
+    dabs = describe_dabs(specimen.tissue, pieces, tables, specimen.scales)
     if not len(dabs.labels):
         return None
     return Lesson(
@@ -39,7 +39,7 @@ def lesson_of(
         glass=specimen.palette.glass,
         landmarks=landmarks_of(specimen.palette),
         restaining=restaining,
-        typical=typical_of(specimen.sample.contexts(table, specimen.scales)),
+        typical=typical_of(specimen.sample.contexts(tables, specimen.scales)),
         dabs=stored(dabs._replace(places=specimen.in_full(dabs.places))),
     )
 

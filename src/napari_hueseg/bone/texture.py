@@ -9,6 +9,7 @@ import numpy as np
 from napari_hueseg.base.jit import kernel
 from napari_hueseg.base.threads import thread_map
 from napari_hueseg.base.types import Array
+from napari_hueseg.bone.colours import Tables
 from napari_hueseg.pixels import lowpass
 from napari_hueseg.pixels.source import Tile
 
@@ -25,11 +26,11 @@ _STRIP_PIXELS = 1 << 19
 
 
 def texture_of(
-    tile: Tile, counted: Array | None, table: Array, shade_table: Array | None = None
+    tile: Tile, counted: Array | None, tables: Tables, shade_table: Array | None = None
 ) -> tuple[Array, Array]:
     """The (25, h / 8, w / 8) texture of a tile, and the (h, w) entries of a ``shade_table``.
 
-    ``table`` is a ``Tables.texture``. Pixels that are not ``counted`` have no weight.
+    Pixels that are not ``counted`` have no weight.
     """
     height, width = tile.rgb.shape[:2]
     out = np.empty((PLANES + 1, -(-height // SQUARE), -(-width // SQUARE)), np.float32)
@@ -43,7 +44,10 @@ def texture_of(
         valid = None if tile.valid is None else tile.valid[rows]
         smooth = lowpass.lowpass(Tile(raw, valid), lowpass.KEEP_EDGES).reshape(len(raw), -1)
         first, last = top // SQUARE, -(-stop // SQUARE)
-        _describe(raw.reshape(smooth.shape), smooth, table, start // SQUARE, first, last, out)
+        _describe(
+            raw.reshape(smooth.shape), smooth, tables.texture, start // SQUARE, first, last, out
+        )
+        out[GRAIN.start, first:last] *= np.float32(tables.gain)
         if counted is None:
             out[WEIGHT, first:last] = 1
         else:

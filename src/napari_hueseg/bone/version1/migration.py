@@ -61,7 +61,7 @@ def lesson_from(
     Places there keep the class that the swatches give them, unless a new dab says otherwise.
     """
     sample, restaining = specimen.sample, new.restaining
-    contexts = sample.contexts(Tables.of(restaining, palette).texture, specimen.scales)
+    contexts = sample.contexts(Tables.of(restaining, palette), specimen.scales)
     colours = restaining(features.to_rgb(sample.looks[:, sample.with_context]).T)
     points = (contexts - contexts.mean(axis=0)) / (contexts.std(axis=0) + 2)
     marked = (np.array([dab.context for dab in new.dabs]) - contexts.mean(axis=0)) / (
