@@ -99,12 +99,17 @@ def bone_slide(
     >>> slide.image.shape, int(slide.truth[0, 0])
     ((256, 256, 3), 0)
     """
+    from scipy import ndimage
+
     image, truth, _ = bone_section(stain, size, bone_share, seed)
     rng = np.random.default_rng([seed, 1])
     y, x = np.ogrid[-1 : 1 : size * 1j, -1 : 1 : size * 1j]
     angle = np.arctan2(y, x)
     waves = sum(np.cos(k * angle + rng.uniform(0, 2 * np.pi)) / k**1.5 for k in range(2, 9))
     inside = np.hypot(y / 0.72, x / 0.82) < 1 + 0.14 * waves
+
+    # Fat at the edge keeps its wall, without which nobody could tell it from glass.
+    image[~ndimage.binary_erosion(inside, iterations=3) & (truth == OTHER)] = STAINS[stain][2]
 
     glass = np.array(GLASS, float)
     density = np.log(glass / image.clip(1))  # (size, size, 3)

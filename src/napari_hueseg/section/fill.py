@@ -5,6 +5,7 @@ columns, or lies around a convex picture, or is one flat black all around the se
 """
 
 import numpy as np
+import shapely
 
 from napari_hueseg.base.types import Array
 from napari_hueseg.section import masks
@@ -92,7 +93,7 @@ def _surround(dark: Array, valid: Array) -> Array:
     if not edge.any() or inside[_CORNERS].any():
         return np.zeros_like(dark)
     reached = edge & masks.grown(lit, 1.5)
-    if (disc := _disc_through(reached)) is not None and reached.sum() > edge.sum() / 8:
+    if (disc := _disc_around(inside, reached)) is not None:
         return np.asarray(valid & ~disc)
     box = masks.bounds(inside)
     if inside[box.slices].mean() > 0.85:  # a rectangle, of which black bone may hide a corner
@@ -101,22 +102,15 @@ def _surround(dark: Array, valid: Array) -> Array:
     return np.asarray(valid & ~inside & (is_lit and 1 - inside[frame].mean() > LEAST_FRAME))
 
 
-def _disc_through(cells: Array) -> Array | None:
-    """The disc on whose edge nearly all of the cells lie, if there is one."""
-    y, x = np.nonzero(cells)
-    if len(y) < max(cells.shape) / 4:
-        return None
-    near = np.ones(len(y), bool)
-    for _ in range(3):
-        design = np.column_stack([2 * y, 2 * x, np.ones(len(y))])[near]
-        (row, column, _), *_ = np.linalg.lstsq(design, (y * y + x * x)[near])
-        radii = np.hypot(y - row, x - column)
-        radius = np.median(radii)
-        near = np.abs(radii - radius) <= np.quantile(np.abs(radii - radius), 0.8)
-    if np.abs(radii - radius)[near].max() > 1 + radius / 150 or radius > np.hypot(*cells.shape) / 2:
-        return None
-    y, x = np.ogrid[: cells.shape[0], : cells.shape[1]]
-    return np.asarray(np.hypot(y - row, x - column) <= radius)
+def _disc_around(inside: Array, edge: Array) -> Array | None:
+    """The smallest disc around a mask, if half of a long stretch of its edge lies on that."""
+    corners = shapely.multipoints(np.argwhere(masks.rim(inside)))
+    centre = shapely.minimum_bounding_circle(corners).centroid
+    radius = shapely.minimum_bounding_radius(corners)
+    y, x = np.ogrid[: inside.shape[0], : inside.shape[1]]
+    radii = np.hypot(y - centre.x, x - centre.y)
+    on_it = np.sum(radii[edge] > 0.985 * radius - 2.5)
+    return radii <= radius if on_it > max(edge.sum() / 2, radius / 1.5) else None
 
 
 def white_blocks(view: View) -> Array:

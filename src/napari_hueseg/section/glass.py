@@ -101,4 +101,5 @@ def stained(through: Array, blotches: float) -> Array:
     is_rough = rough > max(1.3 * noise, FAINTEST / 6)
     clear &= is_rough | (depth > 5 * FAINTEST) | (np.ptp(soft, axis=0) > depth / 2)
     clear |= is_rough & (haze > max(0.6 * FAINTEST, 2 * noise, blotches))
-    return np.asarray(clear & (sharp > depth / 3) & (depth > masks.highest_near(depth, 4) / 8))
+    clear &= (sharp > depth / 3) | (depth < 2 * FAINTEST)
+    return np.asarray(clear & (depth > masks.highest_near(depth, 4) / 8))

@@ -68,7 +68,9 @@ def _candidates(through: Array) -> list[tuple[Array, Array]]:
 def may_have_strokes(through: Array) -> bool:
     """A quick test for a coarse view of a field."""
     for colour, _ in _candidates(through):
-        for _, shape in masks.pieces(colour, max(colour.size / 500, colour.sum() / 20), margin=1):
+        if colour.mean() > MOST_INK / 2:
+            continue
+        for _, shape in masks.pieces(colour, max(colour.size / 500, colour.sum() / 6), margin=1):
             if masks.rim(shape).sum() ** 2 < 4 * 0.5 * LONG * shape.sum():
                 continue  # too short for its width
             stroke = Stroke.of(shape)
@@ -115,19 +117,19 @@ def marks_on_slide(through: Array, stained: Array) -> Marks:
     if not tissue.any():  # bone with no counterstain
         return Marks(ink, doubtful)
     for colour, trace in colours:
-        marks = _of_one_colour(colour, trace, tissue)
+        marks = _of_one_colour(colour, trace, tissue, rest | (to_ink == 0))
         ink, doubtful = ink | marks.found, doubtful | marks.doubtful
     return Marks(ink, doubtful & ~ink)
 
 
-def _of_one_colour(cells: Array, trace: Array, tissue: Array) -> Marks:
+def _of_one_colour(cells: Array, trace: Array, tissue: Array, stained: Array) -> Marks:
     """Ink among the cells of one colour, given the tissue of other colours."""
     found, doubtful, penlike = np.zeros((3, *cells.shape), bool)
     colour = masks.opened(masks.closed(masks.opened(cells, 1), 3), 1.5)
     least = max(min(colour.size, 10 * tissue.sum()) / 5000, LEAST_CELLS)
     shapes = [
         (box, shape, Stroke.of(shape))
-        for box, shape in masks.pieces(colour, least, margin=2)
+        for box, shape in masks.pieces(colour, least, margin=3 * HALO)
         if cells[box.slices][shape].mean() > LEAST_COVER
     ]
     if not shapes:
@@ -144,10 +146,12 @@ def _of_one_colour(cells: Array, trace: Array, tissue: Array) -> Marks:
 
     radius = 0.0
     for box, shape, stroke in shapes:
-        on_glass = np.mean(apart[box.slices][stroke.spine] > 2 * stroke.radius + 4)
+        beside = np.abs(masks.distance_to(shape) - 2.5 * HALO) < HALO / 2
+        is_bare = stained[box.slices][beside].sum() < 0.4 * beside.sum()
+        on_glass = is_bare * np.mean(apart[box.slices][stroke.spine] > 2 * stroke.radius + 4)
         # A cortex is long and even too, but runs along the tissue and not across it.
         across = masks.closed(tissue[box.slices], 1.5 * stroke.radius + 6)[stroke.spine].mean()
-        if apart[box.slices][shape].min() > 2 * HALO:
+        if is_bare and apart[box.slices][shape].min() > 2 * HALO:
             is_ink = stroke.is_ruled if is_stain else penlike.any()
         elif is_stain:
             is_ink = stroke.is_drawn and on_glass + across > 0.25
@@ -172,7 +176,8 @@ def _of_one_colour(cells: Array, trace: Array, tissue: Array) -> Marks:
     if not found.any():
         return Marks(found, doubtful)
     letters = masks.touching(cells, masks.grown(found, 8 * radius))  # as by a scale bar
-    found |= letters & ~masks.touching(cells, (apart <= 2 * HALO) | masks.shrunk(cells, radius + 1))
+    letters &= ~masks.touching(cells, (beyond <= 2 * HALO) | masks.shrunk(cells, radius + 1))
+    found |= masks.without_specks(letters, LEAST_CELLS)
     return Marks(_with_traces(found, trace & ~cells & (not is_stain), radius), doubtful)
 
 

@@ -19,8 +19,15 @@ TOLERANCE = 0.03
 #: No pixel is brightened more than this.
 MOST_GAIN = 4.0
 _FLAT, _SQUARE, _FOURTH = [1, 0, 0, 0, 0, 0, 0], [0, 0, 0, 1, 1, 0, 0], [0, 0, 0, 0, 0, 0, 1]
-#: (7, k): surfaces that depend only on the distance from the centre, as a lens's shading does.
-_ROUND = np.transpose([_FLAT, _SQUARE, _FOURTH]), np.transpose([_FLAT, _FOURTH])
+#: (7, k): every surface, the quadratic ones, and those that depend only on the distance from the
+#: centre, as a lens's shading does.
+_SURFACES = (
+    np.eye(7),
+    np.eye(7, 6),
+    np.transpose([_FLAT, _SQUARE, _FOURTH]),
+    np.transpose([_FLAT, _FOURTH]),
+    np.transpose([_FLAT, _SQUARE]),
+)
 
 
 def terms(y: Array, x: Array) -> Array:
@@ -110,19 +117,25 @@ def find_light(view: View, shape: tuple[int, ...]) -> tuple[Light | None, bool]:
     all_dark = bool(corners.max() < 1 - LEAST_FALL and np.median(corners) > 1 / MOST_GAIN)
     design = np.column_stack([terms(y, x), squared**2])  # (n, 7)
     outer = squared > np.quantile(squared, 0.8)
-    attempts = [(np.eye(7), TOLERANCE)]
-    if all_dark:
-        attempts += [(np.eye(7, 6), TOLERANCE), *((basis, 2 * TOLERANCE) for basis in _ROUND)]
-    for basis, tolerance in attempts:
+    best, light = 0.0, None
+    for basis in _SURFACES[::-1] if all_dark else _SURFACES[:1]:
+        tolerance = TOLERANCE if basis.shape[1] > 3 else 2 * TOLERANCE
         weights = basis @ _envelope(design @ basis, peaks, tolerance)
         fitted = (design @ weights).clip(1e-3)
-        on_it = np.abs(peaks / fitted - 1) < tolerance
+        gaps = peaks / fitted - 1
+        on_it, score = np.abs(gaps) < tolerance, np.mean(np.abs(gaps) < TOLERANCE / 2)
         has_dip = max(weights[3:5]) > LEAST_FALL * weights[0]  # that is a section, not a lamp
-        if on_it.mean() > 0.45 and on_it[outer].mean() > 0.4 and not has_dip:
-            if fitted[on_it].min() > (1 - LEAST_FALL) * fitted.max():
-                return None, False
-            return Light(view.window, shape, tuple((weights / fitted.max()).tolist())), False
-    return None, all_dark
+        fits = (
+            on_it.mean() > 0.45
+            and on_it[outer].mean() > 0.4
+            and np.mean(gaps > 1.5 * tolerance) < 0.05
+        )
+        if fits and not has_dip and score > 1.05 * best:
+            top = max(fitted.max(), weights[0])  # the section may hide the brightest place
+            is_uneven = fitted[on_it].min() < (1 - LEAST_FALL) * top
+            shares = tuple((weights / top).tolist())
+            best, light = score, Light(view.window, shape, shares) if is_uneven else None
+    return light, all_dark and not best
 
 
 def _envelope(design: Array, peaks: Array, tolerance: float) -> Array:
@@ -130,8 +143,8 @@ def _envelope(design: Array, peaks: Array, tolerance: float) -> Array:
     trust, ridge = np.ones(len(peaks)), 1e-4 * np.eye(design.shape[1])
     for reach in tolerance * np.array([4, 3, 2, 1.5, 1, 1, 1, 1]):
         weights = np.linalg.solve((design.T * trust) @ design + ridge, design.T @ (trust * peaks))
-        below = (peaks / (design @ weights).clip(1e-3) - 1).clip(max=0)
-        trust = 1 / (1 + (below / reach) ** 2) ** 2
+        gaps = (peaks / (design @ weights).clip(1e-3) - 1) / reach
+        trust = np.where(gaps < 0, 1 / (1 + gaps**2) ** 2, 1 + gaps.clip(max=2))
     return weights
 
 
@@ -139,10 +152,17 @@ def _block_peaks(view: View) -> tuple[Array, Array, Array]:
     """The centred y and x, and the value from 0 to 1, of each scanned block's brightest cell."""
     rows, columns = (np.linspace(0, n - n // BLOCKS, BLOCKS).astype(int) for n in view.valid.shape)
     height, width = (n // BLOCKS for n in view.valid.shape)
-    bright = view.rgb.max(axis=0) * view.valid
+    bright = view.rgb.sum(axis=0) * view.valid
     every = np.lib.stride_tricks.sliding_window_view(bright, (height, width))
     blocks = every[rows[:, None], columns].reshape(BLOCKS, BLOCKS, -1)
     down, across = np.divmod(blocks.argmax(axis=2), width)
     y, x = centred(view.window, *view.centres())
     used = (blocks > 0).mean(axis=2) > 0.5
-    return y[rows[:, None] + down][used], x[columns + across][used], blocks.max(axis=2)[used] / 255
+    rows, columns = (rows[:, None] + down)[used], (columns + across)[used]
+    colours = view.rgb[:, rows, columns]  # (3, n)
+    peaks = colours.max(axis=0)
+    tint = 1 - colours.min(axis=0) / peaks.clip(1)
+    white = tint < tint.min(initial=1) + 0.08
+    if 2 * white.sum() < len(white):  # too few show the bare lamp for the rest to be spared
+        white[:] = True
+    return y[rows[white]], x[columns[white]], peaks[white] / 255

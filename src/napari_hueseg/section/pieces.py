@@ -34,12 +34,13 @@ def without_dirt(stained: Array, through: Array) -> Array:
     )
     grey = (tint < 0.25 * depth) & (depth < 0.5 * areas) & (areas < areas.max() / 10)
     coloured = (tint > 0.25 * depth)[areas.argmax()]
-    dirt = grey & (grain < 0.1 * depth) & coloured
+    is_thin = areas < 5 * np.bincount(labels[masks.rim(solid)], minlength=len(areas))
+    dirt = grey & coloured & ((grain < 0.1 * depth) | is_thin)
     dirt |= (tint < 0.25 * depth) & (areas < areas.max() / 200)
     kept = (~dirt & (areas >= DEBRIS / 4 * areas.max()))[labels] & solid
     # Thin walls, as of fat cells and air spaces, count where they enclose something.
     thin = joined & ~masks.grown(solid & ~kept, 2)
-    web = masks.opened(masks.filled(thin) & masks.closed(thin, _gap(kept)), 3)
+    web = masks.opened(masks.filled(thin) & masks.closed(thin, 3 * _gap(kept)), 3)
     return np.asarray(kept | (thin & masks.touching(web | kept, kept)))
 
 

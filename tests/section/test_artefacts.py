@@ -1,0 +1,171 @@
+"""Black fill, ink and folds."""
+
+import numpy as np
+import pytest
+from scenes import GREEN, RED, dice
+from section import spoiling as spoil
+
+from napari_hueseg.pixels.slide import Slide
+from napari_hueseg.samples import STAINS, bone_section, bone_slide
+from napari_hueseg.section.outline import find_section, survey
+
+FIELDS = {stain: bone_section(stain, 384).image for stain in ("goldner", "von_kossa", "he")}
+SLIDE = bone_slide("he", size=512, shift=0)
+
+
+def findings(image):
+    section = survey(Slide([image]))
+    return [roi.name for roi in section.artefacts], [flag.code for flag in section.flags]
+
+
+@pytest.mark.parametrize("stain", ["goldner", "von_kossa"])
+@pytest.mark.parametrize(
+    "spoiling",
+    [
+        spoil.bordered,
+        lambda image: spoil.bordered(image, ((0, 0), (0, 200))),
+        lambda image: spoil.bordered(image, ((2, 2), (2, 2)), 14),
+        lambda image: spoil.bordered(image, ((0, 30), (0, 0)), 14),
+        spoil.with_missing_tiles,
+        spoil.through_eyepiece,
+        lambda image: spoil.through_eyepiece(image, 24, 2.5, 0.56),
+    ],
+)
+def test_black_fill_is_left_out_and_black_bone_is_not(stain, spoiling):
+    image, shown = spoiling(FIELDS[stain])
+    found = find_section(image)
+    assert (found & ~shown).sum() < 30
+    assert found.sum() > 0.95 * shown.sum()
+    assert findings(image) == (["black fill"], [])
+    assert survey(Slide([image])).outline.area == shown.size  # so that undoing brings it back
+
+
+def test_a_surround_is_found_around_mostly_black_bone():
+    image, shown = spoil.through_eyepiece(bone_section("von_kossa", 384, 0.9).image, 0, 0)
+    assert dice(find_section(image), shown) > 0.97
+
+
+def test_black_that_follows_the_outline_is_fill():
+    y, x = np.indices((384, 384)) - 192
+    shown = np.hypot(y, x) < 130 + 40 * np.sin(5 * np.arctan2(y, x))
+    assert dice(find_section(FIELDS["goldner"] * shown[..., None]), shown) > 0.97
+
+
+def test_bone_that_is_pure_black_stays():
+    image, truth, _ = bone_section("von_kossa", 384, 0.4)
+    assert find_section(image * (truth != 1)[..., None]).all()
+
+
+@pytest.mark.parametrize("stain", FIELDS)
+@pytest.mark.parametrize("colour", [*spoil.PENS.values(), (200, 30, 40)])
+def test_pen_on_the_glass_is_left_out(stain, colour):
+    scan, shown = spoil.on_glass(FIELDS[stain], 0.4, place=(0.7, 0.5))
+    image = spoil.inked(scan, spoil.stroke(scan.shape, spoil.wave(0.1, 0.9, 0.1), 12), colour)
+    assert dice(find_section(image), shown) > 0.995
+    assert findings(image) == (["ink"], [])
+
+
+def test_a_dot_of_pen_is_left_out():
+    y, x = np.indices(SLIDE.truth.shape)
+    image = spoil.inked(SLIDE.image, np.hypot(y - 40, x - 40) < 22, spoil.PENS["blue"])
+    assert not find_section(image)[:70, :70].any()
+
+
+@pytest.mark.parametrize("stain", FIELDS)
+def test_a_scale_bar_is_left_out(stain):
+    scan, shown = spoil.on_glass(FIELDS[stain], 0.5, place=(0.3, 0.3))
+    found = find_section(spoil.with_scale_bar(scan))
+    assert not (found & ~shown).any()
+    assert found.sum() > 0.99 * shown.sum()
+
+
+@pytest.mark.parametrize("colour", spoil.PENS)
+def test_a_ring_across_the_section_is_left_out(colour):
+    turn = np.linspace(0, 2 * np.pi, 80)
+    ring = spoil.stroke(
+        (512, 512), zip(0.35 + 0.3 * np.cos(turn), 0.4 + 0.3 * np.sin(turn), strict=True), 12
+    )
+    image = spoil.inked(SLIDE.image, ring, spoil.PENS[colour], opaque=True)
+    found = find_section(image)
+    assert not found[ring].any()
+    assert dice(found, find_section(SLIDE.image) & ~ring) > 0.97
+    assert findings(image) == (["ink"], [])
+
+
+@pytest.mark.parametrize(
+    ("stain", "colour", "opaque"),
+    [
+        ("he", "green", False),
+        ("he", "black", True),
+        ("goldner", "blue", True),
+        ("goldner", "green", True),
+    ],
+)
+def test_pen_on_a_field_is_left_out(stain, colour, opaque):
+    line = spoil.stroke((384, 384), spoil.wave(0.1, 0.9, 0.45, 0.06), 12)
+    found = find_section(spoil.inked(FIELDS[stain], line, spoil.PENS[colour], opaque))
+    assert found[line].mean() < 0.02
+    assert found[~line].mean() > 0.97
+
+
+def test_a_pen_that_runs_into_bone_of_its_colour_is_flagged():
+    image, truth, _ = bone_slide("von_kossa", size=384, shift=0)
+    scan, shown = spoil.on_glass(image, 0.4, (245, 244, 243), place=(1, 1))
+    bone = np.argwhere(truth == 1)
+    y, x = (bone[bone.sum(axis=1).argmin()] + np.argwhere(shown)[0] + 8) / len(scan)
+    line = spoil.stroke(scan.shape, [(0.05, 0.05), (x, y)], 10)
+    image = spoil.inked(scan, line, STAINS["von_kossa"][0], opaque=True)
+    assert findings(image) == (["ink"], ["possible-ink"])
+    assert not find_section(image)[~shown].any()
+
+
+def test_an_uneven_stroke_on_the_section_stays_with_a_flag():
+    line = spoil.stroke((512, 512), [(0.3, 0.3), (0.7, 0.3), (0.7, 0.7)], 10)
+    line |= spoil.stroke((512, 512), [(0.7, 0.7), (0.4, 0.7)], 18)
+    line |= spoil.stroke((512, 512), [(0.3, 0.3), (0.3, 0.6)], 10)
+    image = spoil.inked(SLIDE.image, line, spoil.PENS["blue"], opaque=True)
+    (flag,) = survey(Slide([image])).flags
+    x, y = flag.places[0]
+    assert (flag.code, line[int(y), int(x)]) == ("possible-ink", True)
+
+
+@pytest.mark.parametrize("stain", ["masson", "von_kossa"])
+def test_an_even_cortex_is_not_ink(stain):
+    y, x = np.indices((384, 384)) - 192
+    image = bone_section(stain, 384, 0).image
+    image[np.hypot(y, x) > 140] = STAINS[stain][0]
+    image[np.hypot(y, x) > 156] = spoil.GLASS
+    assert dice(find_section(image), np.hypot(y, x) <= 156) > 0.99
+    assert findings(image) == ([], [])
+
+
+def test_the_bars_of_a_test_pattern_are_not_ink():
+    image = np.full((300, 300, 3), RED, np.uint8)
+    image[:, 60:75] = image[:, 200:215] = GREEN
+    assert find_section(image).all()
+
+
+@pytest.mark.parametrize("stain", ["he", "goldner"])
+def test_a_fold_is_flagged(stain):
+    band = spoil.stroke((384, 384), [(0, 0.3), (1, 0.6)], 28)
+    (flag,) = survey(Slide([spoil.folded(FIELDS[stain], band)])).flags
+    x, y = flag.places[0]
+    assert (flag.code, band[int(y), int(x)]) == ("possible-fold", True)
+
+
+@pytest.mark.parametrize("share", [1, 0.4])
+def test_a_plain_fold_is_left_out(share):
+    band = spoil.stroke((384, 384), [(0.2, 0), (0.7, 1)], 28)
+    image = spoil.folded(bone_section("hue_only", 384, 0).image, band)
+    scan, shown = spoil.on_glass(image, share)
+    found = find_section(scan)[shown].reshape(band.shape)
+    assert found[band].mean() < 0.05
+    assert found[~band].mean() > 0.95
+
+
+@pytest.mark.parametrize("colour", [(150, 50, 130), (60, 130, 180)])
+def test_a_straight_trabecula_is_no_fold(colour):
+    image = bone_section("he", 384, 0).image
+    band = spoil.stroke((384, 384), [(0.2, 0), (0.7, 1)], 45)
+    image[band] = colour + np.random.default_rng(0).normal(0, 2, (band.sum(), 3))
+    assert findings(image) == ([], [])

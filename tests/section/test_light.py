@@ -1,0 +1,67 @@
+"""Uneven light."""
+
+import dask.array as da
+import numpy as np
+import pytest
+from scenes import dice
+from section.spoiling import vignetted
+
+from napari_hueseg.pixels.slide import Slide
+from napari_hueseg.pixels.source import Source
+from napari_hueseg.pixels.windows import whole
+from napari_hueseg.samples import bone_section, bone_slide
+from napari_hueseg.section.outline import find_section, survey
+
+FIELD = bone_section(size=384).image
+DARK = vignetted(FIELD)
+
+
+def error(image, clean):
+    """The largest relative error of the mean of a block."""
+    side = len(image) // 8
+    means = [a[..., :3].reshape(8, side, 8, side, 3).mean(axis=(1, 3, 4)) for a in (image, clean)]
+    return np.abs(means[0] / means[1] - 1).max()
+
+
+@pytest.mark.parametrize(
+    "image", [DARK, vignetted(FIELD, 0.6, 4), FIELD * np.linspace(0.7, 1, 384)[:, None] / 255]
+)
+def test_the_light_is_evened(image):
+    section = survey(Slide([image]))
+    assert section.flags == ()
+    assert error(section.evened(Source.of(image)).data, FIELD) < 0.04
+
+
+def test_even_light_is_left_alone():
+    source = Source.of(vignetted(FIELD, 0.94))
+    assert survey(Slide([source.data])).evened(source) is source
+
+
+def test_it_is_evened_at_any_resolution_and_lazily():
+    section, half = survey(Slide([DARK])), DARK[::2, ::2]
+    eager = section.evened(Source.of(half))
+    lazy = section.evened(Source.of(da.from_array(half, chunks=(50, 70, 3))))
+    assert error(eager.data, FIELD[::2, ::2]) < 0.04
+    assert lazy.lazy
+    assert np.array_equal(lazy.data[17:90, 33:150], eager.data[17:90, 33:150])
+
+
+def test_transparent_and_masked_pixels_stay_so():
+    image = np.dstack([DARK, np.full((384, 384), 255, np.uint8)])
+    image[:10, :, 3], mask = 0, np.arange(384 * 384).reshape(384, 384) % 7 > 0
+    valid = survey(Slide([DARK])).evened(Source.of(image, mask)).read(whole((384, 384))).valid
+    assert np.array_equal(valid, mask & (image[..., 3] > 0))
+
+
+def test_a_section_with_no_white_in_it_is_not_taken_for_shade():
+    image, truth, _ = bone_slide("hue_only", size=384, shift=0)
+    dark = vignetted(image)
+    assert error(survey(Slide([dark])).evened(Source.of(dark)).data, image) < 0.05
+    assert dice(find_section(dark), truth > 0) > 0.98
+
+
+def test_dark_corners_that_fit_no_lamp_are_flagged():
+    patches = np.random.default_rng(0).uniform(0.55, 1, (12, 12)).repeat(32, 0).repeat(32, 1)
+    section = survey(Slide([(DARK * patches[..., None]).astype(np.uint8)]))
+    assert "uneven-light" in [flag.code for flag in section.flags]
+    assert section.light is None
