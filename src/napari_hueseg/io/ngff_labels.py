@@ -4,22 +4,24 @@ import math
 from pathlib import Path
 from typing import Any, Literal
 
+import imagecodecs
 import numpy as np
 import zarr
 from zarr.codecs import ZstdCodec
 
 from napari_hueseg.base.errors import HuesegError, reading
 from napari_hueseg.base.files import whole_file
-from napari_hueseg.base.types import AnyArray
+from napari_hueseg.base.types import AnyArray, Array
 from napari_hueseg.color.overlay import class_colours
 from napari_hueseg.io import ngff
 from napari_hueseg.io.legend import CLASSES, Legend
-from napari_hueseg.io.pyramid import TILE, axis_letters, fill, level_shapes
+from napari_hueseg.io.pyramid import TILE, Key, axis_letters, fill, level_shapes, padded_tiles
 from napari_hueseg.io.scenes import sections
 from napari_hueseg.pixels.lazy import BLOCK
 from napari_hueseg.pixels.slide import sides
 
 _Metadata = dict[str, Any]
+_CHUNK = 2048
 
 
 def save(path: Path, labels: AnyArray, legend: Legend) -> None:
@@ -92,24 +94,22 @@ def _write_pyramid(
     path: Path, labels: AnyArray, legend: Legend, multiscale: _Metadata, version: Literal[2, 3]
 ) -> None:
     group = zarr.open_group(path, mode="w", zarr_format=version)
-    options: _Metadata = {
-        "compressors": ZstdCodec(level=1),
-        "dimension_names": [axis["name"] for axis in multiscale["axes"]],
-    }
-    if version == 2:
-        options = {"chunk_key_encoding": {"name": "v2", "separator": "/"}}
+    options: _Metadata = {"compressors": {"id": "zstd", "level": 1}}
+    options["chunk_key_encoding"] = {"name": "v2", "separator": "/"}
+    if version == 3:
+        names = [axis["name"] for axis in multiscale["axes"]]
+        options = {"compressors": ZstdCodec(level=1), "dimension_names": names}
     levels = [
         group.create_array(
             str(depth),
             shape=shape,
-            dtype=labels.dtype,
-            chunks=(1,) * len(shape[:-2]) + (max(BLOCK[0] >> depth + 1, TILE),) * 2,
-            config={"write_empty_chunks": True},  # looking for them costs more than writing
+            dtype=np.dtype(labels.dtype).newbyteorder("<"),
+            chunks=(1,) * len(shape[:-2]) + (max(min(BLOCK[0] >> depth, _CHUNK), TILE),) * 2,
             **options,
         )
         for depth, shape in enumerate(level_shapes(labels.shape))
     ]
-    fill(levels, labels, labels.shape)
+    fill([_Chunks(path / level.path, level) for level in levels], labels, labels.shape)
     colours = enumerate(class_colours(len(legend.names)).tolist(), 1)
     classes = {
         "colors": [{"label-value": label, "rgba": [*rgb, 255]} for label, rgb in colours],
@@ -119,6 +119,23 @@ def _write_pyramid(
     described = stated | classes if legend.names else stated
     _describe(group, {"multiscales": [multiscale | stated], "image-label": described})
     group.attrs[ngff.NOTE] = legend.note
+
+
+class _Chunks:
+    """A level whose whole chunks are written as they are, in half the time that zarr takes."""
+
+    def __init__(self, folder: Path, array: AnyArray) -> None:
+        self._folder, self._array = folder, array
+
+    def __getitem__(self, key: Key) -> Array:
+        return np.asarray(self._array[key])
+
+    def __setitem__(self, key: Key, block: Array) -> None:
+        array = self._array
+        for index, pixels in padded_tiles(key, block, array.chunks[-1], array.dtype):
+            file = self._folder / array.metadata.encode_chunk_key(index)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(imagecodecs.zstd_encode(pixels, level=1))  # type: ignore[arg-type]
 
 
 def _list_labels(folder: Path, version: Literal[2, 3], stand_in: _Metadata | None) -> None:

@@ -11,12 +11,17 @@ from isal import isal_zlib  # five times as quick on labels as the deflate in im
 
 from napari_hueseg.base.types import AnyArray, Array, PixelSize
 from napari_hueseg.io.legend import CLASSES, Legend
-from napari_hueseg.io.pyramid import TILE, axis_letters, fill, level_shapes
+from napari_hueseg.io.pyramid import (
+    TILE,
+    Key,
+    axis_letters,
+    fill,
+    level_shapes,
+    padded_tiles,
+    window_of,
+)
 from napari_hueseg.pixels.slide import sides
 from napari_hueseg.pixels.windows import Window, grid
-
-#: A pyramid's slices: the indices of a plane, then rows and columns.
-_Key = tuple[Any, ...]
 
 
 def write(path: Path, labels: AnyArray, legend: Legend) -> None:
@@ -80,37 +85,23 @@ class _Spooled:
         self._places = np.zeros((*shape[:-2], *(-(-n // TILE) for n in shape[-2:]), 2), np.int64)
 
     def packed(self, tile: Window) -> bytes:
-        start, size = self._places[_index(tile)]
+        start, size = self._places[*tile.plane, tile.top // TILE, tile.left // TILE]
         with self._lock:
             self._spool.seek(start)
             return self._spool.read(size)
 
-    def __setitem__(self, key: _Key, block: Array) -> None:
-        window = _window(key)
-        padded = np.empty((TILE, TILE, *self._channels), self._dtype)
-        for tile in window.split((TILE, TILE)):
-            if tile.shape != (TILE, TILE):
-                padded[:] = 0
-            padded[: tile.shape[0], : tile.shape[1]] = block[tile.within(window).slices]
+    def __setitem__(self, key: Key, block: Array) -> None:
+        for index, padded in padded_tiles(key, block, TILE, self._dtype):
             packed = isal_zlib.compress(padded.data, 1)
             with self._lock:
-                self._places[_index(tile)] = self._spool.seek(0, 2), len(packed)
+                self._places[index] = self._spool.seek(0, 2), len(packed)
                 self._spool.write(packed)
 
-    def __getitem__(self, key: _Key) -> Array:
-        window = _window(key)
+    def __getitem__(self, key: Key) -> Array:
+        window = window_of(key)
         out = np.empty((*window.shape, *self._channels), self._dtype)
         for tile in window.split((TILE, TILE)):
             flat = np.frombuffer(isal_zlib.decompress(self.packed(tile)), self._dtype)
             padded = flat.reshape(TILE, TILE, *self._channels)
             out[tile.within(window).slices] = padded[: tile.shape[0], : tile.shape[1]]
         return out
-
-
-def _index(tile: Window) -> tuple[int, ...]:
-    return *tile.plane, tile.top // TILE, tile.left // TILE
-
-
-def _window(key: _Key) -> Window:
-    *plane, rows, columns = key
-    return Window(rows.start, rows.stop, columns.start, columns.stop, tuple(plane))

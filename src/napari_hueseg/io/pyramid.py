@@ -1,6 +1,7 @@
 """Streaming pixels into the levels of a pyramid, for any tiled format."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,9 @@ TILE = 512
 _HALVINGS = (BLOCK[0] // TILE).bit_length() - 1
 #: Enough that no thread waits long for the last one to finish.
 _JOBS_PER_THREAD = 10
+
+#: How a level is sliced: the indices of a plane, then rows and columns.
+Key = tuple[Any, ...]
 
 
 def level_shapes(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
@@ -55,6 +59,24 @@ def fill(
         pass
     if len(levels) > _HALVINGS + 1:
         fill(levels[_HALVINGS:], levels[_HALVINGS], level_shapes(shape)[_HALVINGS], first=1)
+
+
+def window_of(key: Key) -> Window:
+    """The window that a level's slices stand for."""
+    *plane, rows, columns = key
+    return Window(rows.start, rows.stop, columns.start, columns.stop, tuple(plane))
+
+
+def padded_tiles(
+    key: Key, block: Array, side: int, dtype: np.dtype[np.generic]
+) -> Iterator[tuple[tuple[int, ...], Array]]:
+    """The place in the grid and the pixels of each tile of a block, all in one reused array."""
+    window, padded = window_of(key), np.empty((side, side, *block.shape[2:]), dtype)
+    for tile in window.split((side, side)):
+        if tile.shape != (side, side):
+            padded[:] = 0
+        padded[: tile.shape[0], : tile.shape[1]] = block[tile.within(window).slices]
+        yield (*tile.plane, tile.top // side, tile.left // side), padded
 
 
 def _halved(part: Array) -> Array:
