@@ -96,7 +96,9 @@ def test_memory_is_flat_over_many_dabs(viewer, dock, dab, settle, layer, section
             settle(bone)
         gc.collect()
         tiles = tracemalloc.Filter(False, tifffile.tifffile.__file__)  # their cache has a limit
-        return sum(trace.size for trace in tracemalloc.take_snapshot().filter_traces([tiles]).traces)
+        return sum(
+            trace.size for trace in tracemalloc.take_snapshot().filter_traces([tiles]).traces
+        )
 
     tracemalloc.start()
     try:

@@ -11,6 +11,7 @@ from qtpy.QtCore import Qt
 from scenes import as_saved, dice, read_table, restained, write_slide
 
 import napari_hueseg as hs
+from napari_hueseg.gui import views
 
 
 @pytest.fixture
@@ -130,6 +131,30 @@ def test_one_pixel_size_for_the_whole_study(viewer, widgets, wait, press, slides
     assert {tuple(layer.scale) for layer in viewer.layers} == {(2.2, 2.2)}
 
 
+@pytest.mark.parametrize("sides", [(300, 500, 400), (2600, 2100, 4200)])
+def test_each_slide_replaces_the_last_and_is_drawn(
+    viewer, widgets, wait, key, layer, recipe, section, tmp_path, monkeypatch, sides
+):
+    monkeypatch.setattr(views, "PAINTABLE_PIXELS", 10**6)
+    tiled = np.tile(section.image, (9, 9, 1))
+    files = [
+        write_slide(tmp_path / f"{n}.ome.tif", tiled[: n // 2, :n], levels=1 + (n > 999))
+        for n in sides
+    ]
+    hs.measure_slides(recipe, files, tmp_path / "study")
+    widgets[0].open_folder(tmp_path / "study")
+    wait()
+    for side in (*sides, sides[0]):
+        assert (images(viewer), layer("mask").data.shape) == ([str(side)], (side // 2, side))
+        assert widgets[1].rows[0]["T.Ar"] == pytest.approx(side * (side // 2) * 4e-6)
+        lit = viewer.screenshot(flash=False)[..., :3].max(axis=2) > 40
+        assert lit.any(axis=0).mean() == pytest.approx(0.95, abs=0.02)
+        assert lit.any(axis=1).sum() / lit.any(axis=0).sum() == pytest.approx(0.5, abs=0.02)
+        viewer.scene.camera.center, viewer.scene.camera.zoom = (0, side * 0.9, side * 1.9), 3
+        viewer.screenshot(flash=False)
+        key("n")
+
+
 def test_a_study_can_be_dropped_on_the_viewer(viewer, slides, recipe, tmp_path, qtbot):
     hs.measure_slides(recipe, slides, tmp_path / "study")
     viewer.open(tmp_path / "study", plugin="napari-hueseg")
@@ -139,6 +164,7 @@ def test_a_study_can_be_dropped_on_the_viewer(viewer, slides, recipe, tmp_path, 
 
 KILLED = """
 import os, sys, napari, napari_hueseg as hs
+from napari_hueseg.gui import views
 viewer = napari.Viewer()
 viewer.add_image(hs.samples.bone_section(size=256).image, name="loose", scale=(2, 2), units="um")
 bone = viewer.window.add_plugin_dock_widget("napari-hueseg", "Bone")[1]

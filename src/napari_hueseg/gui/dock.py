@@ -94,10 +94,15 @@ class Dock(Panel):
         return self._outputs.setdefault(choice, Outputs(self.viewer, choice.layers[0].name))
 
     def start(self, choice: Choice, work: Callable[[], T], done: Callable[[T], None]) -> None:
-        """Work on an image, unless its layer is deleted meanwhile."""
+        """Work on an image, unless its layer is deleted or given other pixels meanwhile."""
         self._soon.stop()
-        self._running = choice
-        self.runner.start(work, done)
+        self._running, arrays = choice, [layer.data for layer in choice.layers]
+
+        def if_unchanged(result: T) -> None:
+            if all(layer.data is data for layer, data in zip(choice.layers, arrays, strict=True)):
+                done(result)
+
+        self.runner.start(work, if_unchanged)
 
     def open(self, path: Path, scene: str | None = None) -> None:
         """Open a file as the command would, and choose it."""

@@ -1,22 +1,32 @@
 """The layers that a widget has made for one image, known by identity and never by name."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from napari.layers import Layer
 
-from napari_hueseg.base.types import Array
+from napari_hueseg.base.types import AnyArray, Array
 from napari_hueseg.gui.inputs import RESULT, levels_of
 from napari_hueseg.gui.views import CLASSES, View
 
 #: Looks that a new run updates. The rest, such as opacity, are the user's once the layer exists.
 _UPDATED = ("colormap", "features")
+#: A key of ``layer.metadata``: the name of the image that a result is tied to, if it is.
+OF_IMAGE = "hueseg_image"
 
 
 def to_top(layers: Any, chosen: Iterable[Any]) -> None:
     """Move some of a viewer's layers above the rest, in this order."""
     for layer in chosen:
         layers.move(layers.index(layer), len(layers))
+
+
+def fits(layer: Layer, levels: Sequence[AnyArray]) -> bool:
+    """Whether a layer can take these levels in place, which is far quicker than a new layer."""
+    before, after = ([a.shape for a in arrays] for arrays in (levels_of(layer), levels))
+    is_plane = layer.ndim == 2 and before[0][2:] == after[0][2:]
+    return before == after or (is_plane and len(before) == len(after))
 
 
 class Outputs:
@@ -41,12 +51,7 @@ class Outputs:
         """Show a view. A layer that the user has painted stays, and the view gets a new one."""
         layer, levels = self.get(view.role), view.levels
         if layer is not None:
-            before, after = ([a.shape for a in arrays] for arrays in (levels_of(layer), levels))
-            # A single plane can change its size in place, which is far quicker than a new layer.
-            reshaped = before != after and not all(
-                len(s) == 1 and len(s[0]) == 2 for s in (before, after)
-            )
-            if reshaped or self._is_painted(view.role):
+            if not fits(layer, levels) or self._is_painted(view.role):
                 self.drop(view.role)
                 layer = None
         if keep_painted and view.kind == "labels" and isinstance(levels[0], np.ndarray):
@@ -100,7 +105,7 @@ class Outputs:
             data,
             name=f"{view.role} [{self._name}]" if self._name else view.role,
             **({} if view.kind in ("shapes", "points") else {"multiscale": isinstance(data, list)}),
-            metadata={RESULT: view.role},
+            metadata={RESULT: view.role, OF_IMAGE: self._name},
             **view.placement.properties,
             **view.looks,
         )

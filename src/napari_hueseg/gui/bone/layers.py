@@ -182,6 +182,8 @@ class BoneLayers:
 
     def _image_moved(self, _: object) -> None:
         """The marks stay on the tissue. A new scale in units of length is the pixel size."""
+        if self._session.is_replacing:
+            return
         if (last := self.binding) is not None and (now := self.bind(last.choice)) is not None:
             size = now.placement.pixel_size
             if size and size != last.placement.pixel_size:
@@ -189,7 +191,7 @@ class BoneLayers:
                 self._session.changed()
 
     def _image_replaced(self, _: object) -> None:
-        if (last := self.binding) is not None and last.is_open:
+        if (last := self.binding) is not None and last.is_open and not self._session.is_replacing:
             picture = last.choice.picture()
             slide = Slide(picture.levels, picture.placement.pixel_size)
             last.study.attached[last.name] = self.unkept[last.name] = slide

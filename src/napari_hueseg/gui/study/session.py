@@ -17,6 +17,7 @@ from napari_hueseg.gui import reader
 from napari_hueseg.gui.inputs import Choice, path_of, scene_of
 from napari_hueseg.gui.memory import kept, when_closed
 from napari_hueseg.gui.runner import Runner
+from napari_hueseg.gui.study import stage
 from napari_hueseg.io.tables import Row
 from napari_hueseg.pixels.slide import Slide, sides
 from napari_hueseg.study import drafts, loose, run
@@ -213,35 +214,22 @@ class Session:
 
     def _add(self, name: str, layers: list[reader.LayerData]) -> None:
         data, looks, _ = layers[0]
-        study, last, scale = self.needed(), self.layer, looks.pop("scale", None)
-        looks.pop("units", None)
+        study, scale = self.needed(), looks.get("scale")
         self._stated = scale and (scale[0] if scale[0] == scale[1] else tuple(scale))
         shape = (data[0] if isinstance(data, list) else data).shape
         size = pixel_size_of(study.entry(name), study.settings, self._stated, shape)
-        layer = Image(data, **looks | {"name": name} | _calibration(size))
-        if last is not None and last.units != layer.units:
-            self._clear_away(name)  # with the work's layers, as napari warns of mixed units
-        self.layer, self.current, self.wanted, self.is_replacing = None, name, None, True
-        if last is not None and last in self.viewer.layers:
-            self.viewer.layers.remove(last)
-        self.layer = layer
-        for other in self.viewer.layers:  # another image would cover it
-            other.visible &= not any(other in choice.layers for choice in self._loose)
-        selected = self.viewer.layers.selection.active
-        self.viewer.layers.insert(0, layer)
-        self.viewer.layers.selection.active = selected or layer
-        self.is_replacing = False
-        self.fit(layer)
-        self.shown.emit(Choice((layer,)))
-
-    def fit(self, layer: Image) -> None:
-        """Bring the whole of a layer into view."""
-        low, high = layer.extent.world[:, -2:]
-        sides_on_screen = self.viewer.canvas.size
-        self.viewer.scene.camera.center = (0, *(low + high) / 2)
-        self.viewer.scene.camera.zoom = 0.95 * min(
-            sides_on_screen / (high - low + layer.scale[-2:])
-        )
+        looks |= {"name": name, "scale": sides(size), "units": "µm" if size else "pixel"}
+        if self.layer is not None and not stage.can_show(self.viewer, self.layer, data, looks):
+            self._clear_away(name)
+        self.current, self.wanted, self.is_replacing = name, None, True
+        for choice in self._loose:  # another image would cover it
+            for other in choice.layers:
+                other.visible = False
+        try:
+            self.layer = stage.show(self.viewer, self.layer, data, looks)
+        finally:
+            self.is_replacing = False
+        self.shown.emit(Choice((self.layer,)))
 
     def _clear_away(self, name: str) -> None:
         if self.layer is not None:
@@ -307,7 +295,3 @@ def _urgency(rows: list[Row]) -> tuple[object, ...]:
     doubts = {code for row in rows for code in str(row["flags"]).split()}
     waits = doubts <= {"out-of-date", "not-measured"}
     return rows[0]["accepted"], STATUSES.index("ok" if waits else worst_status(rows))
-
-
-def _calibration(size: PixelSize) -> dict[str, object]:
-    return {"scale": sides(size), "units": "µm"} if size else {}
