@@ -1,13 +1,11 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+from glob import glob
 from pathlib import Path
 
 import pytest
-from scenes import write_roi, write_slide
-from typer.testing import CliRunner
-
-from napari_hueseg.cli import app
+from scenes import hueseg, read_table, write_roi, write_slide
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -18,6 +16,11 @@ def blocks(language):
     return [block for page in PAGES for block in pattern.findall(page.read_text("utf-8"))]
 
 
+def commands(page):
+    scripts = re.findall("```sh\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+    return re.findall(r"(?m)^hueseg ([^#\n]*)", "".join(scripts))
+
+
 @pytest.fixture
 def study(tmp_path, monkeypatch, section, recipe):
     """The files that the examples name."""
@@ -25,6 +28,7 @@ def study(tmp_path, monkeypatch, section, recipe):
     for folder in ("slides", "rois"):
         Path(folder).mkdir()
     write_slide(Path("slides/a.tif"), section.image)
+    write_slide(Path("slides/b.tif"), section.image[::-1])
     write_roi(Path("rois/a.geojson"), 300)
     recipe.save("goldner.json")
 
@@ -35,14 +39,25 @@ def test_python_examples(study, code, capsys):
     assert capsys.readouterr().out
 
 
-@pytest.mark.parametrize("line", re.findall(r"(?m)^hueseg (.*)", "".join(blocks("sh"))))
-def test_command_examples(study, line):
-    words = line.replace("*", "a").split()
-    assert CliRunner().invoke(app, words, catch_exceptions=False).exit_code == 0
-    assert Path(words[words.index("-o") + 1]).exists()
+@pytest.mark.parametrize("page", [p for p in PAGES if commands(p)], ids=lambda page: page.name)
+def test_command_examples(study, page):
+    """A page's commands run in order, each in a process of its own."""
+    for line in commands(page):
+        words = [name for word in line.split() for name in sorted(glob(word)) or [word]]  # noqa: PTH207
+        done = hueseg(*words)
+        assert done.returncode == 0, done.stderr
+        assert "-o" not in words or Path(words[words.index("-o") + 1]).exists()
+    if page.name == "walkthrough.md":
+        sham, ovx = read_table(Path("demo/results"), "groups.csv")
+        assert (sham["n"], sham["status"], ovx["status"]) == ("3", "ok", "ok")
+        assert float(sham["B.Ar/T.Ar mean"]) > 1.5 * float(ovx["B.Ar/T.Ar mean"])
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links(page):
-    targets = re.findall(r"\]\((?!https)([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for target, heading in re.findall(r"\]\((?!https)([^)#]*)#?([^)]*)", page.read_text("utf-8")):
+        file = page.parent / (target or page.name)
+        assert file.exists()
+        if heading:
+            titles = re.findall(r"(?m)^#+ (.*)", file.read_text("utf-8").lower())
+            assert heading in (re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles)

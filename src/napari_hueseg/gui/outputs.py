@@ -50,10 +50,9 @@ class Outputs:
     def put(self, view: View, *, keep_painted: bool = True) -> Any:
         """Show a view. A layer that the user has painted stays, and the view gets a new one."""
         layer, levels = self.get(view.role), view.levels
-        if layer is not None:
-            if not fits(layer, levels) or self._is_painted(view.role):
-                self.drop(view.role)
-                layer = None
+        if layer is not None and (not fits(layer, levels) or self._is_painted(view.role)):
+            self.drop(view.role)
+            layer = None
         if keep_painted and view.kind == "labels" and isinstance(levels[0], np.ndarray):
             self._unpainted[view.role], levels = levels[0], [levels[0].copy()]
         data = levels if len(levels) > 1 else levels[0]
