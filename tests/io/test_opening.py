@@ -324,6 +324,10 @@ BAD = {
     "dapi.tif": (imagej(PLANAR, axes="CYX", Labels=["DAPI", "FITC", "Cy5"]), "DAPI.*fluorescence"),
     "opal.qptiff": (akoya(PLANAR, ["Opal 1", "Opal 2", "Opal 3"]), "Opal.*fluorescence"),
     "signed.ome.tif": (channels(PLANAR.astype("i2"), "", "", ""), "of int16"),
+    "one tag.tif": (
+        tif(PLANAR, imagej=True, truncate=True, metadata={"axes": "CYX"}),
+        "first plane",
+    ),
     "slices.tif": (imagej(PLANAR, axes="ZYX"), "3 z slices"),
     "blank.tif": (sparse([]), "blank"),
     "nearly blank.tif": (sparse([0], side=390), "nearly blank"),

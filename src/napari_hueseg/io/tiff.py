@@ -137,6 +137,8 @@ def _parsed(
         check_size(_shape(first), MAX_PIXELS, "Save a smaller part of it.")
         for page in (page for pages in levels for page in pages):
             tiff_tiles.prepare(page)
+        if series.is_truncated:  # as ImageJ saves a stack of more than 4 GB
+            raise HuesegError("only its first plane can be found. Save it as RGB or as OME-TIFF.")
         if not any(levels[0][0].databytecounts):
             raise HuesegError("it is blank: none of its tiles holds pixels. Export it again.")
         if first.is_tiled and ome is None and not file.is_svs and 0 in first.databytecounts:
