@@ -72,6 +72,12 @@ def test_a_field_on_glass_gives_its_rectangle_back(options):
     assert found.sum() > 0.98 * shown.sum()
 
 
+@pytest.mark.parametrize("level", [0, 243, 255])
+def test_the_rectangle_is_exact_in_a_large_scan(level):
+    image, shown = bordered(np.tile(FIELD, (4, 4, 1)), ((301, 77), (55, 1002)), level)
+    assert np.array_equal(find_section(image), shown)
+
+
 def test_compression_does_not_widen_the_rectangle():
     scan, shown = on_glass(FIELD, 0.3)
     assert find_section(as_jpeg(scan, 60)).sum() == pytest.approx(shown.sum(), rel=0.02)

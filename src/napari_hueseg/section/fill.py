@@ -50,7 +50,9 @@ def find_fill(view: View) -> Array:
     fill |= _bands(dark, view.valid) | _flat_black(black, dark)
     if not fill.any():
         return fill
-    return masks.grown(fill, _soft_edge(fill, light * view.valid) + 0.5) & view.valid
+    # A cell of several pixels may hide a sliver of the fill.
+    edge = max(_soft_edge(fill, light * view.valid), max(view.cell) > 1)
+    return masks.grown(fill, edge + 0.5) & view.valid
 
 
 def _soft_edge(fill: Array, light: Array) -> int:
@@ -60,7 +62,7 @@ def _soft_edge(fill: Array, light: Array) -> int:
     away, light = away[near], light[near]
     profile = np.array([np.quantile(light[away == step], 0.9) for step in np.unique(away)])
     level = np.flatnonzero(profile[:-2] > 0.96 * profile[2:])
-    return max(int(level[0]), 1) if len(level) else 1
+    return int(level[0]) if len(level) else 1
 
 
 def _dark_cells(view: View) -> tuple[Array, Array]:

@@ -109,12 +109,15 @@ def _survey(viewer: Viewer, window: Window, is_field: bool) -> Section:
     if not is_field and frames.may_be_padded(coarse):
         fine = viewer.view(window, FINE)
         if inner := frames.inside_padding(fine):
-            return _survey(viewer, fine.window_of(inner), False)
+            return _survey(viewer, viewer.snapped(fine.window_of(inner), fine), False)
         padding = fine.area(white_blocks(fine))
-    scanned = shapely.box(window.left, window.top, window.right, window.bottom)
+    scanned = _box(window)
     if may_have_fill(coarse) or not coarse.valid.all():
         fine = viewer.view(window, FINE)
-        fill = fine.area(find_fill(fine))
+        black = find_fill(fine)
+        if black.any() and not black.all() and not black[(lit := masks.bounds(~black)).slices].any():
+            return _within_border(viewer, window, viewer.snapped(fine.window_of(lit), fine), is_field)
+        fill = fine.area(black)
         if not fine.valid.all():
             scanned = fine.area(masks.filled(fine.valid))
     picture = _Picture(viewer, fill | padding)
@@ -144,6 +147,13 @@ def _survey(viewer: Viewer, window: Window, is_field: bool) -> Section:
     return combined([known, Section(scanned - padding), _on_field(picture, coarse)])
 
 
+def _within_border(viewer: Viewer, window: Window, inner: Window, is_field: bool) -> Section:
+    """A picture in a black border gives what it would give without."""
+    found, border = _survey(viewer, inner, is_field), _box(window) - _box(inner)
+    is_whole = found.outline.area == _box(inner).area
+    return combined([found, Section(_box(window) if is_whole else found.outline, (Roi("black fill", border),))])
+
+
 def _on_field(picture: _Picture, coarse: View) -> Section:
     """The artefacts on a picture that is tissue all over."""
     lamp = find_lamp(coarse)
@@ -163,33 +173,41 @@ def _on_glass(picture: _Picture, cells: _Sorting, may_zoom: bool) -> Section:
     groups, parts = pieces.groups(tissue), []
     for group in groups if len(groups) <= MOST_CLOSE_LOOKS else ():
         if may_zoom and max(group.shape) < max(tissue.shape) / 2 and min(view.cell) > 1:
-            beyond = np.ones_like(found)
-            beyond[group.slices] = False
-            found = masks.touching(found, beyond)  # what lies within is judged again
+            found = _reaching_out(found, group)
             closer = picture.view(view.window_of(group), FINE)
             inner = _Sorting.of(closer, cells.glass, view.area(found))
             parts.append(_on_glass(picture, inner, may_zoom=False))
         elif inset := frames.inset_picture(cells.differs, view.valid, group):
-            beyond = np.ones_like(found)
-            beyond[inset.grown(4, tissue.shape).slices] = False
-            found = masks.touching(found, beyond)
+            found = _reaching_out(found, inset.grown(4, tissue.shape))
             inset = inset.grown(0 if max(view.cell) == 1 else -1, tissue.shape)
-            parts.append(_survey(picture.viewer, view.window_of(inset), False))
+            exact = picture.viewer.snapped(view.window_of(inset), view)
+            parts.append(_survey(picture.viewer, exact, False))
         else:
             continue
         tissue[group.slices] = doubtful[group.slices] = False
-    marked = replace(_marked("ink", view, Marks(found, doubtful)), glass=cells.glass.colour)
+    marked = _marked("ink", view, Marks(found, doubtful))
     if len(parts) > 1:  # one picture's light is not another's
         parts = [replace(part, light=None) for part in parts]
     if tissue.any():
         inside = pieces.section_of(tissue, found, view.valid)
-        parts.append(Section(view.area(inside)))
+        parts.append(Section(view.area(inside), glass=cells.glass.colour))
         if inside.any():
             coarse = view.part(masks.bounds(inside), COARSE)
             clean = coarse.mask(parts[-1].outline - marked.artefacts[0].geometry)
             fold = folds.find_fold(cells.glass.through(coarse), masks.shrunk(clean, 2))
             parts.append(_marked("fold", coarse, fold))
     return combined([*parts, marked])
+
+
+def _reaching_out(mask: Array, window: Window) -> Array:
+    """The pieces of a mask that go beyond a window. The others are judged again within it."""
+    beyond = np.ones_like(mask)
+    beyond[window.slices] = False
+    return masks.touching(mask, beyond)
+
+
+def _box(window: Window) -> shapely.Geometry:
+    return shapely.box(window.left, window.top, window.right, window.bottom)
 
 
 def _marked(kind: str, view: View, marks: Marks) -> Section:

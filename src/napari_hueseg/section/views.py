@@ -117,6 +117,29 @@ class Viewer:
         _average(tile.rgb, scanned, min(step, 3), rgb, valid)
         return View(rgb, valid, window, self._pixel_size)
 
+    def snapped(self, inner: Window, view: View) -> Window:
+        """A rectangle that was found in a view, with each sharp side moved to its very pixel."""
+        reach = math.ceil(3 * max(view.cell))
+        if not 3 < reach <= FINE // 4:
+            return inner
+        source, sides = Source.of(self._levels[0], white=self._white), list(inner[:4])
+        around = inner.grown(reach, self.shape).clipped(view.window)
+        for side in range(4):
+            axis, way = side // 2, 1 - 2 * (side % 2)
+            start, stop = inner[2:4] if axis == 0 else inner[:2]
+            spare = max(stop - start - 2 * FINE, 0) // 2
+            along = start + spare, stop - spare
+            across = sorted((around[side], inner[side] + way * reach))
+            if around[side] == inner[side] or min(inner.shape) < 2 * reach:
+                continue
+            a, b, c, d = (*across, *along) if axis == 0 else (*along, *across)
+            lines = np.moveaxis(source.read(Window(a, b, c, d)).rgb, axis, 0)[::way].astype(int)
+            change = np.abs(lines - lines[0]).mean(axis=(1, 2))  # from the outermost line
+            jumps = np.diff(change)
+            if len(jumps) and jumps.max() > 0.6 * change[-1] > 1:
+                sides[side] = around[side] + way * (int(jumps.argmax()) + 1)
+        return Window(sides[0], sides[1], sides[2], sides[3])
+
     def _read(self, window: Window) -> Tile:
         """Evenly picked pixels of a window: up to twice ``FINE`` along its longer side."""
         share = max(window.shape) / self.shape[0]
