@@ -115,8 +115,14 @@ def _survey(viewer: Viewer, window: Window, is_field: bool) -> Section:
     if may_have_fill(coarse) or not coarse.valid.all():
         fine = viewer.view(window, FINE)
         black = find_fill(fine)
-        if black.any() and not black.all() and not black[(lit := masks.bounds(~black)).slices].any():
-            return _within_border(viewer, window, viewer.snapped(fine.window_of(lit), fine), is_field)
+        if (
+            black.any()
+            and not black.all()
+            and not black[(lit := masks.bounds(~black)).slices].any()
+        ):
+            return _within_border(
+                viewer, window, viewer.snapped(fine.window_of(lit), fine), is_field
+            )
         fill = fine.area(black)
         if not fine.valid.all():
             scanned = fine.area(masks.filled(fine.valid))
@@ -151,7 +157,9 @@ def _within_border(viewer: Viewer, window: Window, inner: Window, is_field: bool
     """A picture in a black border gives what it would give without."""
     found, border = _survey(viewer, inner, is_field), _box(window) - _box(inner)
     is_whole = found.outline.area == _box(inner).area
-    return combined([found, Section(_box(window) if is_whole else found.outline, (Roi("black fill", border),))])
+    return combined(
+        [found, Section(_box(window) if is_whole else found.outline, (Roi("black fill", border),))]
+    )
 
 
 def _on_field(picture: _Picture, coarse: View) -> Section:
