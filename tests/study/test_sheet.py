@@ -37,12 +37,15 @@ def test_a_sheet_as_spreadsheets_save_it(tmp_path, study, content):
 
 
 def test_pixel_sizes_and_rows_that_do_not_match(tmp_path, study):
-    (tmp_path / "sheet.csv").write_text("Slide;Pixel size (µm)\na;0,5\nb;\nd;1\n", "utf-8")
+    (tmp_path / "sheet.csv").write_text(
+        "Slide;Pixel size (µm);Rat\na;0,5;NA\nb;NA;NA\nd;1\n", "utf-8"
+    )
     assert study.read_sheet(tmp_path / "sheet.csv") == [
         "The study has no slide called d.",
         "The sheet has no row for c.",
     ]
     assert [study.entry(name).pixel_size for name in "ab"] == [0.5, None]
+    assert study.entry("a").animal == ""
 
 
 @pytest.mark.parametrize(

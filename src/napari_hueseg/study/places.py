@@ -57,7 +57,7 @@ def free_name(wanted: str, taken: Container[str]) -> str:
 
 def folded(name: str) -> str:
     """The form in which two names are the same to Windows, to macOS and to people."""
-    return unicodedata.normalize("NFC", name).strip().casefold()
+    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def stamp_of(image: Path) -> str:

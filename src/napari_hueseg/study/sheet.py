@@ -23,6 +23,8 @@ _HEADINGS = {
     "group": r"group(name|id)?",
     "pixel_size": r"pixelsize([uμ]m)?",
 }
+#: How people and programs write that they have no value. These are not one animal.
+_UNKNOWN = ("na", "n/a", "#n/a", "nan", "-", "?", "unknown")
 
 Cells = dict[str, object]
 
@@ -43,6 +45,8 @@ def read(path: Path, store: Store) -> tuple[dict[str, Cells], list[str]]:
             }
             if not (label := texts.pop("slide")) or _key(label) == "slide":
                 continue
+            for key in texts.keys() & {"animal", "pixel_size"}:
+                texts[key] = "" if folded(texts[key]) in _UNKNOWN else texts[key]
             for key in texts.keys() & {"animal", "group"}:  # "Sham" and "sham" are one group
                 texts[key] = spellings.setdefault((key, folded(texts[key])), texts[key])
             cells: Cells = {key: text for key, text in texts.items() if key != "pixel_size"}
