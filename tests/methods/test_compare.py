@@ -82,3 +82,10 @@ def test_a_large_images_figures_are_estimated_for_all_of_it(section, monkeypatch
 def test_bad_input_names_its_cause(section, options, cause):
     with pytest.raises(hs.HuesegError, match=cause):
         hs.compare(section.image, **options)
+
+
+def test_the_disagreement_states_its_halo():
+    image = np.random.default_rng(0).normal(128, 30, (64, 64, 3)).clip(0, 255).astype(np.uint8)
+    found = hs.compare(da.from_array(image, (8, 8, 3)))
+    expected = found.held["hue"] != found.held["intensity"]
+    np.testing.assert_array_equal(found.source.run(found.disagreement), expected)

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scenes import best_dice
+from scenes import RED, best_dice, stripes
 
 import napari_hueseg as hs
-from napari_hueseg.methods import fuzzy
+from napari_hueseg.methods import fuzzy, trust
 from napari_hueseg.methods.linear import Linear, rgb_labeller
 
 seeds = st.integers(0, 10**6)
@@ -51,3 +51,15 @@ def test_integer_scores_give_the_classifiers_labels(seed, count):
     rgb = rng.integers(0, 256, (50, 41, 3), np.uint8)
     expected = model.classify(rgb.reshape(-1, 3).T) + 1
     assert np.mean(rgb_labeller(model)(rgb).ravel() == expected) > 0.995
+
+
+def test_the_tint_of_glass_takes_no_hue_centre():
+    image, _ = stripes([RED, (200, 200, 40), (238, 240, 242)], [30, 30, 60], noise=1)
+    centres = hs.HueIntensity(2, "hue").fit(image).fuzzy.hue_centres
+    assert (np.cos(centres) > 0).all()
+
+
+def test_the_channel_that_neighbours_agree_on_counts_up_to_four_times():
+    changes = np.array([[40.0], [1], [1]])
+    assert trust.channel_weights(changes).tolist() == [1, 4, 4]
+    assert trust.channel_weights(41 - changes).tolist() == [1, 0.25, 0.25]

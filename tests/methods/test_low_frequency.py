@@ -1,5 +1,6 @@
 import itertools
 
+import dask.array as da
 import numpy as np
 import pytest
 from scenes import GREEN, RED, WHITE, best_dice, stripes
@@ -8,6 +9,7 @@ import napari_hueseg as hs
 from napari_hueseg.color.luv import to_luv
 from napari_hueseg.methods import hue_peaks
 from napari_hueseg.methods.low_frequency import sequential_clustering
+from napari_hueseg.methods.palette import polished, with_rare_colours
 from napari_hueseg.methods.splitting import split_while_apart
 
 
@@ -69,3 +71,31 @@ def test_the_blur_along_an_edge_gets_no_colour_but_a_band_of_it_does():
     band, _ = stripes([RED, (120, 95, 80), GREEN], [200, 16, 200])
     for image, count in ((soft, 2), (soft.swapaxes(0, 1), 2), (band, 3)):
         assert len(hs.LowFrequency().fit(image).palette) == count
+
+
+@pytest.mark.parametrize(("pixels", "count"), [(5, 1), (20, 2)])
+def test_a_distinct_colour_is_added_unless_it_is_dust(pixels, count):
+    luv, counts = np.array([[50.0, 50], [0, 90], [0, 0]]), np.array([10_000.0, pixels])
+    assert len(with_rare_colours(luv.T[:1], luv, counts, 25)) == count
+
+
+def test_fine_stripes_over_much_of_the_image_are_no_blur():
+    image, _ = stripes([RED, (120, 95, 80), GREEN, (120, 95, 80)] * 12, [6, 2, 6, 2] * 12)
+    assert len(hs.LowFrequency().fit(image).palette) > 2
+
+
+def test_the_tint_of_greys_makes_no_hue_peak():
+    image, _ = stripes([(200, 202, 200), (90, 90, 92), RED], [90, 90, 20], noise=1)
+    assert len(hs.LowFrequency().fit(image).peaks.hues) == 1
+
+
+def test_regions_of_a_slide_are_refused_at_once():
+    model = hs.LowFrequency().fit(stripes([RED, GREEN], [9, 9])[0])
+    with pytest.raises(hs.HuesegError, match="coarser level"):
+        hs.segment(da.zeros((10_001, 10_000, 3), dtype=np.uint8), model).regions()
+
+
+@pytest.mark.parametrize(("gap", "count"), [(9, 1), (11, 2)])
+def test_near_copies_merge(gap, count):
+    luv = np.array([[50, 50 + gap], [0, 0], [0, 0]], np.float32)
+    assert len(polished(luv.T, luv, np.ones(2), None)) == count

@@ -226,3 +226,8 @@ def test_each_map_states_its_halo(method, name):
 def test_results_have_short_reprs(section, method):
     for result in (hs.segment(section.image, method), hs.compare(section.image)):
         assert len(repr(result)) < 300
+
+
+def test_a_drawing_is_not_smoothed(method):
+    image, truth = stripes([RED, GREEN, WHITE] * 9, [1, 1, 1] * 9, noise=0)
+    np.testing.assert_array_equal(hs.segment(image, method).labels, truth % 3 + 1)

@@ -38,3 +38,16 @@ def test_the_census_equals_numpys(section):
     steps = [smooth[:, 4:] - smooth[:, :-4], smooth[..., 4:] - smooth[..., :-4]]
     intensity, *chroma = np.mean([(hsi.opponent(s) ** 2).mean(axis=(1, 2)) for s in steps], axis=0)
     np.testing.assert_allclose(census.noise(), [intensity, *[np.mean(chroma)] * 2])
+
+
+def test_noise_is_fitted_on_few_colours_with_the_same_mean():
+    noise = np.random.default_rng(0).integers(0, 256, (600, 600, 3), np.uint8)
+    census = count_colours([Source.of(noise)], 1, DEFAULT, 3)
+    assert len(census.to_fit.counts) < 40_000 < len(census.colours.counts)
+    np.testing.assert_allclose(np.dot(*census.to_fit), np.dot(*census.colours), 1e-6)
+
+
+def test_a_small_photograph_on_a_plain_ground_is_no_drawing():
+    image = np.full((1000, 1000, 3), (30, 90, 200), np.uint8)
+    image[500:506, 500:506] = hs.samples.photograph()[:60:10, :60:10]
+    assert not count_colours([Source.of(image)], 1, DEFAULT, 3).steps.exact

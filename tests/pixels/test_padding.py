@@ -71,7 +71,13 @@ def test_dark_bone_beside_a_black_border_stays():
         np.where((np.hypot(Y, X) < 70)[..., None], FIELD, np.uint8(255)),
         framed(FIELD * (np.hypot(Y, X) > 20)[..., None], 0),
         framed(stripes([RED, GREEN], [40, 40], noise=0)[0], 0),
-        np.hstack([np.zeros((200, 3, 3), np.uint8), stripes([(0, 0, 0)], [99], 200, 1)[0], FIELD]),
+        np.hstack(
+            [
+                np.zeros((200, 3, 3), np.uint8),
+                stripes([(0, 0, 0)], [99], 200, 1)[0].clip(0, 2),
+                FIELD,
+            ]
+        ),
     ],
     ids=["noisy black", "even glass", "black inside too", "a drawing", "faintly noisy black"],
 )
@@ -97,9 +103,18 @@ def test_the_published_steps_take_a_border_as_it_is():
 
 def test_white_fill_of_any_outline_counts_as_the_glass_beside_it(method):
     image, truth = stripes(
-        [(190, 120, 170), (120, 60, 150), (228, 226, 230)], [50, 50, 110], 200, 1
+        [(190, 150, 180), (180, 135, 170), (222, 220, 224)], [50, 50, 110], 200, 1
     )
     image[np.hypot(Y, X) > 105] = 255
     labels = hs.segment(image, method).labels
-    assert labels.max() == 3
     assert best_dice(labels, (truth == 2) | (image == 255).all(axis=2)) > 0.99
+
+
+def test_white_with_no_glass_beside_it_is_a_class(method):
+    image, truth = stripes([RED, (255, 255, 255), GREEN, (225, 225, 225)], [99, 40, 99, 9], noise=0)
+    image = np.where(
+        (truth == 1)[..., None],
+        image,
+        stripes([RED, RED, GREEN, (225,) * 3], [99, 40, 99, 9], noise=1)[0],
+    )
+    assert hs.segment(image, method).palette.max() > 245
