@@ -112,7 +112,7 @@ def area_of(geometry: Geometry) -> MultiPolygon:
 def _fill(edges: Array, top: int, left: int, out: Array) -> None:
     """Even-odd fill: flip the first pixel past each crossing, then carry the flips along."""
     height, width = out.shape
-    crossed = np.zeros(height, np.bool_)
+    starts, stops = np.full(height, width), np.zeros(height, np.int64)  # of each row's flips
     for i in range(len(edges)):
         x0, y0, x1, y1 = edges[i, 0], edges[i, 1], edges[i, 2], edges[i, 3]
         first = max(int(np.ceil(min(y0, y1) - 0.5)), top)
@@ -120,12 +120,13 @@ def _fill(edges: Array, top: int, left: int, out: Array) -> None:
             x = max(int(np.ceil(x0 + (y + 0.5 - y0) * (x1 - x0) / (y1 - y0) - 0.5)) - left, 0)
             if x < width:
                 out[y - top, x] ^= True
-                crossed[y - top] |= x > 0
+                if x > 0:
+                    starts[y - top] = min(starts[y - top], x)
+                    stops[y - top] = max(stops[y - top], x + 1)
     for y in range(height):
         row, inside = out[y], out[y, 0]
-        if not crossed[y]:
-            row[:] = inside
-            continue
-        for x in range(1, width):
+        row[: starts[y]] = inside
+        for x in range(starts[y], stops[y]):
             inside ^= row[x]
             row[x] = inside
+        row[max(starts[y], stops[y]) :] = inside
