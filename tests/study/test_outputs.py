@@ -40,6 +40,15 @@ def test_an_edited_mask_is_noticed_and_never_overwritten(study, value):
     assert study.measure()[0]["status"] == "ok"
 
 
+def test_the_recipe_that_was_given_is_never_replaced(tmp_path, recipe, slides):
+    recipe.save(tmp_path / "recipe.json")
+    hs.measure_slides(tmp_path / "recipe.json", slides[0], tmp_path)
+    hs.measure_slides(
+        recipe.model_copy(update={"cleanup": hs.Cleanup(specks=0)}), slides[0], tmp_path
+    )
+    assert hs.Recipe.load(tmp_path / "recipe.json") == recipe
+
+
 def test_an_emptied_mask_is_written_again(study):
     rows = study.measure()
     (mask := study.folder / rows[0]["mask"]).write_bytes(b"")

@@ -1,4 +1,6 @@
+import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -161,6 +163,36 @@ def test_names_never_make_marrow_bone(tmp_path, slides, sections):
     study.set_class("trabeculae", role="bone")
     (row,) = study.measure()
     assert row["B.Ar/T.Ar"] == pytest.approx(100 * np.mean(sections[0].truth < 3), abs=3)
+
+
+def test_bone_that_an_old_recipe_only_guessed_is_flagged_until_it_is_chosen(
+    tmp_path, slides, sections
+):
+    fields = json.loads((Path(__file__).parent.parent / "data" / "recipe-v1.json").read_bytes())
+    (tmp_path / "r.json").write_text(json.dumps(fields | {"names": ["green", "osteoid", "rest"]}))
+    assert (
+        "bone-guessed"
+        in hs.measure_slides(tmp_path / "r.json", slides[0], tmp_path / "s")[0]["flags"]
+    )
+    study = hs.Study.open(tmp_path / "s")
+    study.mark("a", dabs(sections[0].truth), ("green", "osteoid", "rest"))
+    assert "bone-guessed" in study.measure()[0]["flags"]
+    study.set_class("green", role="bone")
+    assert study.measure()[0]["status"] == "ok"
+
+
+def test_a_roi_answers_doubts_about_the_outline(tmp_path, study):
+    name = study.add(write_slide(tmp_path / "blank.ome.tif", np.full((200, 200, 3), 240, np.uint8)))
+    assert "no-section" in study.measure()[-1]["flags"]
+    study.set_rois(name, shapely.box(0, 0, 99, 99))
+    assert "no-section" not in study.measure()[-1]["flags"]
+
+
+def test_a_file_of_exclusions_alone(tmp_path, study):
+    hs.save_rois(tmp_path / "a.geojson", [], [hs.Roi("fold", shapely.box(0, 0, 128, 256))])
+    study.set_rois("a", hs.read_rois(tmp_path / "a.geojson"))
+    row = study.measure()[0]
+    assert (row["T.Ar"], row["status"]) == (pytest.approx(0.512 * 0.256), "ok")
 
 
 def test_standard_rois_follow_the_study_s_numbers(study):

@@ -6,7 +6,6 @@ from typing import Any
 import napari
 
 from napari_hueseg.base.errors import needing
-from napari_hueseg.io.opening import find_slides
 from napari_hueseg.study.migration import is_study
 
 PLUGIN = "napari-hueseg"
@@ -15,7 +14,7 @@ PLUGIN = "napari-hueseg"
 def show(path: Path | None) -> None:
     """Open an image, a study or a folder of slides, and wait until the window is closed."""
     viewer, widget = docked()
-    if path is not None and (is_study(path) or (path.is_dir() and len(find_slides(path)) > 1)):
+    if path is not None and (is_study(path) or (path.is_dir() and path.suffix.lower() != ".zarr")):
         from napari_hueseg.gui.study.opening import open_study
 
         open_study(viewer, path)

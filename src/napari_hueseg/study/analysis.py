@@ -1,6 +1,7 @@
 """``analyse``: from a slide to its result. The widget, the API and workers all call it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -21,7 +22,7 @@ from napari_hueseg.pixels.polygons import Roi
 from napari_hueseg.pixels.slide import Slide, as_slide, scaled
 from napari_hueseg.section.outline import Section, survey
 from napari_hueseg.study import pictures
-from napari_hueseg.study.areas import areas_to_measure, found_areas, union
+from napari_hueseg.study.areas import areas_to_measure, found_areas, open_doubts, union
 from napari_hueseg.study.job import Job, pixel_size_of
 from napari_hueseg.study.model import Area, Header, digest, key_of
 from napari_hueseg.study.places import fingerprint, shown
@@ -30,7 +31,7 @@ from napari_hueseg.study.store import read_paint
 from napari_hueseg.study.teaching import NoRecipe, example_marks, load_recipe
 
 #: Labels of up to this many pixels are held in memory while they are saved and measured.
-_IN_MEMORY = 25 * 10**6
+_IN_MEMORY = 4096**2
 
 
 class Opened:
@@ -40,6 +41,7 @@ class Opened:
         self._image, self._scene, self._given = job.image, job.entry.scene, slide
         self._section: tuple[object, Section] | None = None
         self._extraction: tuple[str, Extraction] | None = None
+        self._labels: tuple[Extraction, AnyArray] | None = None
 
     @property
     def is_there(self) -> bool:
@@ -74,8 +76,17 @@ class Opened:
             found = found_areas(section, slide.levels[0].shape)
             areas = areas_to_measure(job.entry, job.header.settings, *found, slide.pixel_size)
             recipe = load_recipe(job.data, job.taught.revision)
-            known = key, recipe.apply(slide, section=section, within=union(areas))
-            self._extraction = known
+            within = union(areas)
+            section = replace(section, flags=open_doubts(section, job.entry, within))
+            known = self._extraction = key, recipe.apply(slide, section=section, within=within)
+        return known[1]
+
+    def labels(self, job: Job) -> AnyArray:
+        """The recipe's labels as the study's ids: in memory, or lazy if they are large."""
+        found, known = self.extraction(job), self._labels
+        if known is None or known[0] is not found:
+            assert job.taught is not None
+            known = self._labels = found, _loaded(as_ids(found.lazy_labels, job.taught.ids))
         return known[1]
 
 
@@ -142,8 +153,7 @@ def _labelled(job: Job, opened: Opened) -> tuple[Mask, AnyArray]:
     assert taught is not None
     names, section, artefacts = job.header.names, *found_areas(found.section, found.shape)
     file = key_of(job.entry.name, job.mask_key, before.content, names, RELEASE)
-    small = found.lazy_labels.size <= _IN_MEMORY
-    labels = _loaded(as_ids(found.working_labels if small else found.lazy_labels, taught.ids))
+    labels = opened.labels(job)
     save_labels(job.labels_file(file), labels, names, found.pixel_size)
     factor = found.shape[1] / found.source.shape[1]
     examples = example_marks(read_paint(job.data, job.entry.examples), found.shape, factor)
@@ -167,7 +177,7 @@ def _labelled(job: Job, opened: Opened) -> tuple[Mask, AnyArray]:
         outvoted=tuple(found.outvoted(examples)) if len(examples.labels) else (),
         suggestions=tuple(found.suggest()),
     )
-    return mask, labels if small else read_labels(job.labels_file(file))[0]
+    return mask, labels if isinstance(labels, np.ndarray) else read_labels(job.labels_file(file))[0]
 
 
 def _loaded(labels: AnyArray) -> AnyArray:

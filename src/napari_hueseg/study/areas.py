@@ -6,12 +6,14 @@ from collections.abc import Sequence
 import shapely
 
 from napari_hueseg.base.errors import HuesegError
+from napari_hueseg.base.flags import Flag
 from napari_hueseg.base.types import PixelSize
 from napari_hueseg.pixels.polygons import area_of
 from napari_hueseg.section.outline import Section
 from napari_hueseg.study.model import Area, Settings, SlideEntry
 
 SECTION, WHOLE = "section", "whole image"
+_ABOUT_THE_OUTLINE = ("no-section", "field-or-glass", "no-marrow")
 
 
 def found_areas(section: Section, shape: Sequence[int]) -> tuple[list[Area], list[Area]]:
@@ -48,6 +50,26 @@ def areas_to_measure(
         )
         for name, shapes in by_name.items()
     ] or [Area.of(SECTION, shapely.MultiPolygon())]
+
+
+def open_doubts(
+    section: Section, entry: SlideEntry, measured: shapely.Geometry
+) -> tuple[Flag, ...]:
+    """The section's flags, without those that the user's ROIs and exclusions have answered."""
+    excluded = union(entry.exclusions)
+    # A fold that was left out is still in doubt, if it lies in a ROI.
+    near = measured | union(entry.rois) if entry.rois else None
+
+    def is_answered(flag: Flag) -> bool:
+        if entry.rois and flag.code in _ABOUT_THE_OUTLINE:
+            return True
+        places = [shapely.Point(place) for place in flag.places]
+        return bool(places) and all(
+            excluded.covers(place) or (near is not None and not near.covers(place))
+            for place in places
+        )
+
+    return tuple(flag for flag in section.flags if not is_answered(flag))
 
 
 def union(areas: Sequence[Area]) -> shapely.Geometry:

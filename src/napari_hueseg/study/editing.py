@@ -70,7 +70,10 @@ class Editing(Slides):
                 else changed(c, role="none" if c.role == role else c.role)
                 for c in header.classes
             ]
-            self.store.save(header=changed(header, classes=classes))
+            given = (
+                changed(header.given, roles_chosen=True) if header.given and role else header.given
+            )
+            self.store.save(header=changed(header, classes=classes, given=given))
 
     def mark(
         self,

@@ -14,7 +14,7 @@ from napari_hueseg.pixels.slide import Slide
 from napari_hueseg.pixels.source import Source
 from napari_hueseg.pixels.windows import Window, grid, whole
 from napari_hueseg.study.model import SlideEntry, checked
-from napari_hueseg.study.places import folded, free_name, place_of
+from napari_hueseg.study.places import free_name, place_of
 from napari_hueseg.study.study import Study
 
 IMAGES = "images"
@@ -31,10 +31,8 @@ def adopt(study: Study, title: str, slide: Slide, file: Path | None, scene: str 
                 study.attached[name] = slide
                 return name
     with study.store.changing():
-        entries = study.store.entries
-        name = free_name(title, {folded(name) for name in entries})
+        name, order = free_name(title, study.store.taken), study.store.next_order()
         place = place_of(_copy_of(study, name), study.folder)
-        order = max((entry.order for entry in entries.values()), default=0) + 1
         study.store.save(checked(SlideEntry, name=name, order=order, image=place))
     study.attached[name] = slide
     return name

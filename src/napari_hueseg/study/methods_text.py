@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from napari_hueseg.bone.cleanup import Cleanup
+from napari_hueseg.bone.recipe import Recipe
 from napari_hueseg.pixels.slide import mean_side
 from napari_hueseg.study.model import Settings
 from napari_hueseg.study.results import SlideResult
@@ -38,7 +38,7 @@ def _sentences(measured: list[tuple[Standing, SlideResult]], store: Store) -> It
     revisions = sorted({result.mask.recipe for result in results} - {""})
     stored = [r for r in revisions if (store.data / RECIPES / f"{r}.json").exists()]
     recipes = [load_recipe(store.data, revision) for revision in stored]
-    cleanups = dict.fromkeys(_cleanup(r.cleanup, "µm" if r.pixel_size else "px") for r in recipes)
+    cleanups = dict.fromkeys(map(_cleanup, recipes))
     if any(cleanups):
         yield f"Masks were cleaned up by {', or by '.join(filter(None, cleanups))}."
     if len(revisions) > 1:
@@ -66,13 +66,15 @@ def _sentences(measured: list[tuple[Standing, SlideResult]], store: Store) -> It
         )
 
 
-def _cleanup(sizes: Cleanup, unit: str) -> str:
+def _cleanup(recipe: Recipe) -> str:
+    sizes, unit = recipe.cleanup, "µm" if recipe.pixel_size else "px"
     steps = {
         f"a majority filter of radius {sizes.smoothing:g} {unit}": sizes.smoothing,
         f"filling holes up to {sizes.lacunae:g} {unit}²": sizes.lacunae,
         f"dropping specks up to {sizes.specks:g} {unit}²": sizes.specks,
         f"closing cracks up to {sizes.cracks:g} {unit} wide": sizes.cracks,
-        f"dropping any osteoid under {sizes.seams:g} {unit} wide": sizes.seams,
+        f"dropping osteoid under {sizes.seams:g} {unit} wide": "osteoid" in recipe.roles
+        and sizes.seams,
     }
     return _listed([step for step, size in steps.items() if size])
 

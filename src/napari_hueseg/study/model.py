@@ -64,6 +64,10 @@ class Place(Record):
     #: In bytes, to tell the file from another of its name.
     size: int
 
+    @property
+    def file_name(self) -> str:
+        return self.absolute.rpartition("/")[2]
+
 
 class SlideEntry(Record):
     """One slide, and all that the user has done on it."""
@@ -126,6 +130,8 @@ class Given(Record):
     revision: Digest
     #: The study's id for each of its classes.
     ids: tuple[int, ...]
+    #: Whether the user has chosen a role since, which settles any that the recipe only guessed.
+    roles_chosen: bool = False
 
 
 class Header(Record):

@@ -89,7 +89,7 @@ def write(store: Store, usual: str, content: bytes) -> None:
     """Write an output. If the user has changed the last one, that is kept beside it."""
     with store.changing():
         ledger = _ledger(store)
-        name, *ours = ledger.get(usual) or [next(_free(store.folder / usual, "", content)).name]
+        name, *ours = ledger.get(usual) or [next(_free(store.folder / usual, "")).name]
         file, new = store.folder / Path(name).name, digest(content)
         found = _content(file)
         if found and found not in (new, *ours):
@@ -114,12 +114,12 @@ def _content(file: Path) -> str | None:
     return digest(file.read_bytes()) if file.is_file() and file.stat().st_size else None
 
 
-def _free(file: Path, mark: str, same: bytes | None = None) -> Iterator[Path]:
-    """Paths like this one that are not in use, or that hold the ``same`` content."""
+def _free(file: Path, mark: str) -> Iterator[Path]:
+    """Paths like this one that are not in use."""
     stem, _, extension = file.name.rpartition(".")
     for number in count(1):
         path = file.with_name(f"{stem}{mark}{f'-{number}' if number > 1 else ''}.{extension}")
-        if not path.exists() or (same and path.is_file() and path.read_bytes() == same):
+        if not path.exists():
             yield path
 
 

@@ -1,6 +1,7 @@
 """Which slides a study has, and where their files are."""
 
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 from napari_hueseg.base.errors import HuesegError
@@ -90,27 +91,23 @@ class Slides:
         if pixel_size is not None:
             given["pixel_size"] = checked_size(pixel_size)
         with self.store.changing():
-            entries = self.store.entries.values()
+            store, entries = self.store, self.store.entries
             if len(entries) + len(files) > MAX_SLIDES:
                 raise HuesegError(f"A study holds up to {MAX_SLIDES:,} slides. Start another.")
-            taken = {folded(name) for name in self.store.entries}
-            order = max((entry.order for entry in entries), default=0)
-            by_file_name: dict[str, list[SlideEntry]] = {}
-            for entry in entries:
-                by_file_name.setdefault(entry.image.absolute.rpartition("/")[2], []).append(entry)
-            found = []
+            taken, orders, found = set(store.taken), count(store.next_order()), []
             for file in {file.resolve(): file for file in files}.values():
                 self._check_file(file)
                 place = place_of(file, self.folder)
-                namesakes = by_file_name.get(place.absolute.rpartition("/")[2], [])
+                namesakes = [
+                    entries[n] for n in store.by_file_name[place.file_name] if n in entries
+                ]
                 known = {entry.scene: entry for entry in self._entries_of(file, namesakes)}
                 for part in _scenes(file, scene):
                     if part not in known:
                         name = free_name(stem(file) + (f"-{part}" if part else ""), taken)
                         taken.add(folded(name))
-                        order += 1
                         known[part] = checked(
-                            SlideEntry, name=name, order=order, image=place, scene=part
+                            SlideEntry, name=name, order=next(orders), image=place, scene=part
                         )
                     found.append(changed(known[part], image=place, **given))
             self.store.save(*found)

@@ -4,7 +4,8 @@ import json
 import shutil
 import threading
 import uuid
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from napari_hueseg.base.files import PARTIAL_PREFIX, whole_file, write_text
 from napari_hueseg.base.records import Record
 from napari_hueseg.pixels.paint import Paint
 from napari_hueseg.study.model import EMPTY, VERSION, Header, R, SlideEntry, digest, fault_of
+from napari_hueseg.study.places import folded
 from napari_hueseg.study.results import SlideState
 
 HEADER, DATA = "study.json", "study-data"
@@ -40,6 +42,9 @@ class Store:
         self.header = EMPTY
         #: In the order added. A change replaces the dict, so any thread can go through it.
         self.entries: dict[str, SlideEntry] = {}
+        #: The ``folded`` names in use, and the slides that have, or had, a file of each name.
+        self.taken: set[str] = set()
+        self.by_file_name: defaultdict[str, set[str]] = defaultdict(set)
         self._states: dict[str, SlideState] = {}
         self._journal, self._token_file = self.data / "journal.json", self.data / "changed"
         self._token: bytes | None = None
@@ -92,7 +97,8 @@ class Store:
             ]
             self.entries = {e.name: e for e in sorted(entries, key=lambda entry: entry.order)}
             self.header, self._states, self._token = header, {}, token
-            self._is_started = True
+            self._is_started, self.taken = True, set()
+            self._index(entries)
 
     def save(self, *entries: SlideEntry, header: Header | None = None) -> None:
         """Replace entries and the header together: after a crash, all are there or none."""
@@ -114,6 +120,7 @@ class Store:
             if any(entry.name not in self.entries for entry in entries):
                 self.entries = dict(self.entries)
             self.entries.update((entry.name, entry) for entry in entries)
+            self._index(entries)
 
     def remove(self, name: str) -> None:
         """Delete a slide's entry and its results."""
@@ -123,6 +130,7 @@ class Store:
             (self.data / RESULTS / f"{name}.json").unlink(missing_ok=True)
             self.entries = {key: entry for key, entry in self.entries.items() if key != name}
             self._states.pop(name, None)
+            self.taken.discard(folded(name))
 
     def state(self, name: str) -> SlideState:
         """What has been worked out for a slide."""
@@ -168,6 +176,15 @@ class Store:
                     with suppress(OSError):
                         if draft.stat().st_mtime < before:
                             shutil.rmtree(draft)
+
+    def next_order(self) -> int:
+        """The ``order`` of the next slide to be added."""
+        return next(reversed(self.entries.values())).order + 1 if self.entries else 1
+
+    def _index(self, entries: Iterable[SlideEntry]) -> None:
+        for entry in entries:
+            self.taken.add(folded(entry.name))
+            self.by_file_name[entry.image.file_name].add(entry.name)
 
     @contextmanager
     def _announced(self) -> Iterator[None]:

@@ -99,7 +99,7 @@ class Study(Editing):
                 for c in header.classes
             ]
             given = Given(revision=keep_recipe(self.store, recipe), ids=tuple(ids))
-            if given != header.given:
+            if header.given is None or header.given.revision != given.revision:
                 settings = changed(header.settings, cleanup=None)
                 header = changed(header, classes=classes, given=given, settings=settings)
                 self.store.save(header=header)

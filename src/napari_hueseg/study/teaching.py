@@ -91,12 +91,11 @@ class Teacher:
         recipe = None
         if header.given:
             classes = [header.classes[label - 1] for label in header.given.ids]
-            recipe = load_recipe(self._store.data, header.given.revision).model_copy(
-                update={
-                    "names": tuple(c.name for c in classes),
-                    "roles": tuple(c.role for c in classes),
-                }
-            )
+            recipe = load_recipe(self._store.data, header.given.revision)
+            update: dict[str, object] = {"names": tuple(c.name for c in classes)}
+            if header.given.roles_chosen:
+                update["roles"] = tuple(c.role for c in classes)
+            recipe = recipe.model_copy(update=update)
         else:  # the first slide has to show a difference
             first = next(
                 (e for e in lessons if len(self._store.paint(e.examples).labels()) > 1), None
@@ -123,6 +122,10 @@ class Teacher:
         marks = marks._replace(labels=(labels + 1).astype(np.uint8))
         names, roles = ([values[i - 1] for i in ids] for values in (header.names, header.roles))
         if recipe:
+            if set(zip(names, roles, strict=True)) <= set(
+                zip(recipe.names, recipe.roles, strict=True)
+            ):
+                return recipe.with_examples(slide, marks, names=names, section=section)
             return recipe.with_examples(slide, marks, names=names, roles=roles, section=section)
         return Recipe.from_examples(
             slide, marks, names, roles=roles, downsample=factor, section=section

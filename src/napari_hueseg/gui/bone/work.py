@@ -59,7 +59,7 @@ def first_look(study: Study, name: str, unkept: Slide | None) -> Measured | list
     found, corrections = study.opened(job).extraction(job), study.store.paint(job.entry.corrections)
     shape = found.source.shape
     if found.lazy_labels.size <= views.PAINTABLE_PIXELS:
-        return [np.asarray(corrections.over(as_ids(found.working_labels, job.taught.ids)))]
+        return [np.asarray(corrections.over(study.opened(job).labels(job)))]
     levels = [found.lazy_labels, *map(found.preview, halvings(shape))]
     return _ready([corrections.over(as_ids(level, job.taught.ids)) for level in levels])
 
