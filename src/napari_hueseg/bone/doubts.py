@@ -10,29 +10,29 @@ from napari_hueseg.bone import features, flags
 from napari_hueseg.bone.adaptation import Adapted, dabs_of, typical_in
 from napari_hueseg.bone.classifier import doubt_of
 from napari_hueseg.bone.colours import opponent
-from napari_hueseg.bone.context import COLOUR_UNITS, GRAIN_UNITS, SHARE_UNITS, part
-from napari_hueseg.bone.drift import TOLERANCE
+from napari_hueseg.bone.context import COLOUR_UNITS, GRAIN_UNITS, part
+from napari_hueseg.bone.drift import TOLERANCE, Drift
 from napari_hueseg.bone.edges import Sharpened
-from napari_hueseg.bone.lessons import PARTS, Lesson
+from napari_hueseg.bone.lessons import Lesson
 from napari_hueseg.bone.metric import likeness, squared_gaps
 from napari_hueseg.bone.reading import Reading, Verdicts
 from napari_hueseg.bone.specimen import Specimen
-from napari_hueseg.bone.texture import COLOUR, GRAIN, SHARES
+from napari_hueseg.bone.texture import COLOUR, GRAIN
 
 #: Below this share of the sample, a class is as likely to be debris.
 LEAST_SHARE = 0.002
-#: The limit on the cost of the best drift, plus the usual gap to a taught mixture of colours.
-MOST_MISFIT = 1.75
+#: The limit on ``_misfit``.
+MOST_MISFIT = 2.55
 #: A place is unfamiliar if it is this many tolerances from all that was taught, in its own colour
-#: or in the colour and grain around it. So much of the slide, or of its bone, may be.
-FAR_IN_COLOUR, FAR_IN_TEXTURE, MOST_UNFAMILIAR = 2.0, 3.0, 0.25
+#: or in the colour and grain around it. So much of the slide may be, or by colour of its bone.
+FAR_IN_COLOUR, FAR_IN_TEXTURE, MOST_UNFAMILIAR = 2.2, 3.5, 0.25
 #: A place is soft if the logarithm of its fine grain over its coarse is this much below what was
 #: taught. So much of the tissue that has any grain may be.
 SOFT, MOST_SOFT = 0.35, 0.14
-#: The limit on the expected error in bone, plus how near that lies to the dabs of other classes.
-MOST_RISK = 0.47
+#: The least ``_confidence``: on a taught slide, where the user has seen the mask, and elsewhere.
+LEAST_CONFIDENCE = (0.6, 1.42)
 #: How many taught places a slide's are compared with.
-_MOST_KNOWN = 1024
+_MOST_KNOWN = 4096
 #: A flag's places are about this many working pixels apart.
 _APART = 96
 
@@ -55,21 +55,20 @@ def judged(
         name, found, drift = names[main - 1], lead > 0, adapted.match.drifts[0]
         if absent := found.mean() < LEAST_SHARE:
             yield flags.absent(name)
-        known = np.vstack([typical_in(lessons), dabs_of(lessons).contexts])
-        known = known[:: -(-len(known) // _MOST_KNOWN)] if adapted.problem.strangeness else known
-        shares = (part(contexts, 2, SHARES) / SHARE_UNITS for contexts in (seen.contexts, known))
-        if drift.at_limit or drift.cost + np.median(_nearest(*shares)) > MOST_MISFIT:
+        by_colour, by_texture = _novelty(adapted, lessons)
+        new_colour = by_colour > FAR_IN_COLOUR
+        new = new_colour | (by_texture > FAR_IN_TEXTURE)
+        if drift.at_limit or _misfit(drift, by_texture) > MOST_MISFIT:
             yield flags.stain_at_limit()
-        else:
-            new = _unfamiliar(adapted, lessons, known)
-            if new.mean() > MOST_UNFAMILIAR:
-                yield flags.unfamiliar(float(new.mean()), where(new))
-            elif not absent and new[found].mean() > MOST_UNFAMILIAR:
-                yield flags.two_tissues(name, where(new & found))
+        elif new.mean() > MOST_UNFAMILIAR:
+            yield flags.unfamiliar(float(new.mean()), where(new))
+        elif not absent and new_colour[found].mean() > MOST_UNFAMILIAR:
+            yield flags.two_tissues(name, where(new_colour & found))
         soft, grainy = _soft(seen.contexts, lessons)
         if soft.sum() > max(MOST_SOFT * grainy.sum(), 0.02 * len(soft)):
             yield flags.out_of_focus(float(soft.sum() / grainy.sum()), where(soft))
-        if not absent and _risk(adapted, lead, main) > MOST_RISK:
+        least = np.interp(adapted.problem.strangeness, (0, 1), LEAST_CONFIDENCE)
+        if not absent and _confidence(lead, fit.leads) < least:
             yield flags.uncertain(name, where(np.abs(lead) <= np.quantile(np.abs(lead), 0.1)))
 
     explanation = adapted.match.drifts[0].explanation
@@ -81,18 +80,25 @@ def _nearest(points: Array, others: Array) -> Array:
     return np.asarray(np.sqrt(squared_gaps(points, others).min(axis=1)))
 
 
-def _unfamiliar(adapted: Adapted, lessons: Sequence[Lesson], known: Array) -> Array:
-    seen = adapted.problem.seen
-    taught = [each.restaining(features.to_rgb(each.palette.points).T) for each in lessons]
-    taught.append(adapted.problem.dabs.colours[:, 1])
-    gaps = _nearest(opponent(seen.colours), opponent(np.vstack(taught))) / TOLERANCE
+def _novelty(adapted: Adapted, lessons: Sequence[Lesson]) -> tuple[Array, Array]:
+    """How many tolerances each place is from all that was taught, by colour and by texture."""
+    seen, dabs = adapted.problem.seen, dabs_of(lessons)
+    colours = [each.restaining(features.to_rgb(each.palette.points).T) for each in lessons]
+    colours.append(dabs.colours[:: -(-len(dabs.labels) // _MOST_KNOWN), 1])
+    known = np.vstack([typical_in(lessons), dabs.contexts])
+    known = known[:: -(-len(known) // _MOST_KNOWN)]
 
     def look(contexts: Array) -> Array:
         colour = part(contexts, 1, COLOUR) / COLOUR_UNITS / TOLERANCE
         return np.hstack([colour, 2 * part(contexts, 1, GRAIN) / GRAIN_UNITS])
 
-    far = _nearest(look(seen.contexts), look(known)) > FAR_IN_TEXTURE
-    return np.asarray((gaps > FAR_IN_COLOUR) | far)
+    by_colour = _nearest(opponent(seen.colours), opponent(np.vstack(colours))) / TOLERANCE
+    return by_colour, _nearest(look(seen.contexts), look(known))
+
+
+def _misfit(drift: Drift, by_texture: Array) -> float:
+    """High for another stain: its colours match badly, only when turned, and unlike in texture."""
+    return float(drift.cost + 1.2 * drift.turn**2 + 0.36 * np.quantile(by_texture, 0.75))
 
 
 def _soft(contexts: Array, lessons: Sequence[Lesson]) -> tuple[Array, Array]:
@@ -113,21 +119,12 @@ def _soft(contexts: Array, lessons: Sequence[Lesson]) -> tuple[Array, Array]:
     return grainy & (fine - coarse < sharpness - SOFT), grainy
 
 
-def _risk(adapted: Adapted, lead: Array, main: int) -> float:
-    """High if a class's scores are weak, or if its tissue is about as like other classes' dabs."""
-    (dabs, _, _, seen, metric, _), found = adapted.problem, lead > 0
-    odds = 1 / (1 + np.exp(-8 * lead))
-    error = 1 - 2 * odds[found].sum() / (odds.sum() + found.sum())
-
-    def points(colours: Array, contexts: Array) -> Array:
-        by_context = metric(contexts) * adapted.fit.uses_context
-        return np.hstack([by_context, opponent(colours) * metric.colour_unit])
-
-    marked = points(dabs.colours.reshape(-1, 3), dabs.contexts.repeat(PARTS, axis=0))
-    gaps = squared_gaps(points(seen.colours[found], seen.contexts[found]), marked) + 1e-3
-    own = dabs.labels.repeat(PARTS) == main
-    to_own, to_others = (gaps[:, side].min(axis=1, initial=1e3) for side in (own, ~own))
-    return float(error + np.mean(to_own / (to_own + to_others)))
+def _confidence(lead: Array, left_out: Array) -> float:
+    """High if a class wins clearly, if dabs predict each other clearly, and if few places tie."""
+    found = lead > 0
+    ties = np.mean(np.abs(lead) < 0.3) / np.sqrt(min(found.mean(), 1.01 - found.mean()))
+    predicted = np.append(left_out[left_out > 0], 0.5).mean()
+    return float(lead[found].mean() + 1.3 * predicted - 0.9 * ties)
 
 
 def _crowded(places: Array, count: int = 3) -> Array:

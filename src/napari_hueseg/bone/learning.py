@@ -22,7 +22,7 @@ MIX = (0.1, 0.7, 0.3)
 #: How loosely the dabs are fitted: on their own slide, on a strange one, and by colour alone.
 RIDGE, STRANGE_RIDGE, COLOUR_ALONE_RIDGE = 0.06, 0.4, 0.2
 #: Colour is enough if each dab's class leads by this much when the dab itself is left out.
-ENOUGH = 0.5
+ENOUGH = 0.35
 #: Unmarked places are taught their own result too, which moves the borders between classes to
 #: where the slide has little tissue. Together they count as this many dabs would at ridge 1.
 UNMARKED = 50.0
@@ -31,7 +31,7 @@ UNMARKED = 50.0
 COMMONNESS = 0.03
 #: The same for the logarithm of how much a shade is among a class's dabs. If no dab of fat is
 #: pink, pink is not fat, whatever lies around it.
-SUPPORT = 0.1
+SUPPORT = 0.16
 #: The dabs that a pixel is compared with. All dabs are fitted, however many there are.
 MOST_CENTRES = 96
 _MOST_UNMARKED = 384
