@@ -1,5 +1,6 @@
 """Streaming pixels into the levels of a pyramid, for any tiled format."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -14,8 +15,6 @@ from napari_hueseg.pixels.windows import Window, grid
 TILE = 512
 #: How many times a block can be halved and still be whole tiles.
 _HALVINGS = (BLOCK[0] // TILE).bit_length() - 1
-#: Enough that no thread waits long for the last one to finish.
-_JOBS_PER_THREAD = 10
 
 #: How a level is sliced: the indices of a plane, then rows and columns.
 Key = tuple[Any, ...]
@@ -54,7 +53,8 @@ def fill(
             of_block(window)
 
     # A thread that goes down a column has just decoded the tiles under its next block's halo.
-    run = min(max(len(grid(shape, BLOCK)) // (_JOBS_PER_THREAD * THREADS), 1), 8)
+    # Columns stay short enough that no thread waits long for the last one to finish.
+    run = max(math.isqrt(len(grid(shape, BLOCK)) // (2 * THREADS)), 1)
     for _ in thread_map(of_column, grid(shape, (run * BLOCK[0], BLOCK[1]))):
         pass
     if len(levels) > _HALVINGS + 1:
