@@ -169,3 +169,83 @@ def test_a_straight_trabecula_is_no_fold(colour):
     band = spoil.stroke((384, 384), [(0.2, 0), (0.7, 1)], 45)
     image[band] = colour + np.random.default_rng(0).normal(0, 2, (band.sum(), 3))
     assert findings(image) == ([], [])
+
+
+def test_a_black_corner_that_is_darker_than_bone_is_followed_exactly():
+    y, x = np.abs(np.indices((384, 384)) - 191.5)
+    shown = y + x < 280  # no disc, and no straight rows
+    image = np.where(shown[..., None], bone_section("von_kossa", 384, 0.7).image, np.uint8(2))
+    assert dice(find_section(image), shown) > 0.995
+
+
+def test_compressed_black_tiles_are_fill():
+    image, shown = spoil.with_missing_tiles(FIELDS["he"][5:, 3:])
+    corner = ~shown & (np.arange(len(shown)) < 150)[:, None]
+    assert find_section(spoil.as_jpeg(image, 50))[corner].mean() < 0.01
+
+
+def test_an_even_chip_beside_bone_of_its_colour_is_not_ink():
+    image = bone_slide("masson", 0.3, size=384, shift=0).image
+    scan, _ = spoil.on_glass(image, 0.5, (245, 244, 243), place=(1, 1))
+    y, x = np.indices(scan.shape[:2])
+    chip = np.hypot((y - 60) / 14, (x - 90) / 45) < 1
+    scan[chip] = STAINS["masson"][0]
+    scan = spoil.inked(
+        scan, spoil.stroke(scan.shape, [(0.6, 0.05), (0.9, 0.1)], 10), STAINS["masson"][0]
+    )
+    found = find_section(scan)
+    assert found[chip].mean() > 0.8
+    assert not found[:70, 310:].any()
+
+
+def test_a_speckled_dark_band_is_tissue():
+    band = spoil.stroke((512, 512), spoil.wave(0.2, 0.8, 0.5), 14)
+    image = SLIDE.image.copy()
+    _y, x = np.indices(band.shape)
+    image[band & (x % 9 > 2)] = 30
+    assert findings(image)[0] == []
+
+
+def test_the_lettering_of_a_scale_bar_is_ink():
+    scan, _ = spoil.on_glass(FIELDS["he"], 0.3, place=(0.3, 0.3))
+    image = spoil.with_scale_bar(scan) + np.uint8(20) * (spoil.with_scale_bar(scan) < 20)
+    letters = (image.max(axis=2) < 60) & (np.arange(len(image)) < 0.955 * len(image))[:, None]
+    (ink,) = survey(Slide([image])).artefacts
+    assert ink.mask(letters.shape, letters.shape)[...][letters].mean() > 0.9
+
+
+def test_pen_is_told_from_bone_of_its_colour_by_shade():
+    line = spoil.stroke((384, 384), spoil.wave(0.1, 0.9, 0.45, 0.06), 12)
+    image = spoil.inked(bone_section("masson", 384).image, line, (20, 50, 130), opaque=True)
+    assert find_section(image)[line].mean() < 0.02
+
+
+def test_a_pen_that_cannot_be_followed_over_black_bone_is_flagged():
+    line = spoil.stroke((384, 384), spoil.wave(0.05, 0.95, 0.5), 10)
+    image = bone_section("von_kossa", 384, 0).image
+    image[:, 290:] = STAINS["von_kossa"][0]
+    image[::7, 290:] = image[:, 330::7] = STAINS["von_kossa"][2]
+    assert "possible-ink" in findings(spoil.inked(image, line, spoil.PENS["green"]))[1]
+
+
+def test_the_outline_runs_on_under_ink():
+    line = spoil.stroke((512, 512), [(0.5, 0.02), (0.52, 0.98)], 26)
+    image = spoil.inked(SLIDE.image, line, spoil.PENS["blue"], opaque=True)
+    section = survey(Slide([image]))
+    assert len(section.outline.geoms) == 1
+    assert len(section.tissue.geoms) == 2
+
+
+@pytest.mark.parametrize("power", [(5.5, 5.5, 5.5), (5, 1.2, 2)])
+def test_a_grainy_band_of_another_depth_or_hue_is_no_fold(power):
+    image = (bone_section("hue_only", 384, 0).image / 255) ** 0.6
+    image[::24, ::24] = image[1::24, ::24] = image[::24, 1::24] = image[1::24, 1::24] = 1
+    band = spoil.stroke((384, 384), [(0.2, 0), (0.7, 1)], 45)
+    image[band] **= power
+    assert "possible-fold" not in findings((255 * image).astype(np.uint8))[1]
+
+
+def test_a_short_fold_is_flagged_but_stays():
+    band = spoil.stroke((384, 384), [(0.3, 0.25), (0.55, 0.7)], 28)
+    image = spoil.folded(bone_section("hue_only", 384, 0).image, band)
+    assert findings(image) == ([], ["possible-fold"])

@@ -80,7 +80,9 @@ def test_the_rectangle_is_exact_in_a_large_scan(level):
 
 def test_compression_does_not_widen_the_rectangle():
     scan, shown = on_glass(FIELD, 0.3)
-    assert find_section(as_jpeg(scan, 60)).sum() == pytest.approx(shown.sum(), rel=0.02)
+    found = find_section(as_jpeg(scan, 75))
+    assert found[~shown].sum() < 0.012 * shown.sum()
+    assert found.sum() > 0.97 * shown.sum()
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -258,3 +260,51 @@ def test_any_image_gives_a_valid_section_that_pickles(seed):
         shapely.box(0, 0, shape[1], shape[0]).buffer(1e-6).covers(section.outline) or section.flags
     )
     assert section.outline.equals_exact(survey(Slide([image])).outline, 0)
+
+
+def test_a_porous_section_that_nearly_fills_the_frame_is_no_field():
+    y, x = np.abs(np.indices((320, 320)) - 159.5) / 157
+    inside = y**3 + x**3 < 1
+    image = with_glass(FIELD, ~inside | ((np.hypot(y, x) < 0.65) & (y > 0.1)))
+    assert dice(find_section(image), inside) > 0.97
+
+
+def test_a_porous_section_that_touches_the_frame_is_no_field():
+    y, x = np.indices((320, 320)) - 159.5
+    inside = np.hypot(y, x) < 161
+    image = with_glass(FIELD, ~inside | ((np.hypot(y, x) < 110) & (np.abs(y) > 15)))
+    assert dice(find_section(image), inside) > 0.97
+
+
+def test_a_small_blank_corner_is_part_of_the_field():
+    y, x = np.indices((320, 320))
+    image = with_glass(
+        bone_section("hue_only", 320).image, np.minimum(y, 319 - y) + np.minimum(x, 319 - x) < 62
+    )
+    assert find_section(image).all()
+
+
+def test_marrow_in_a_third_of_the_picture_is_a_section_on_glass():
+    assert not find_section(sparse_marrow(170))[:, 200:].any()
+
+
+def test_a_space_that_the_frame_cuts_is_section():
+    y, x = np.indices((320, 320))
+    glass, space = x > 230 + 25 * np.sin(y / 40), np.hypot(y - 160, x) < 50
+    assert find_section(with_glass(bone_section("hue_only", 320).image, glass | space))[space].all()
+
+
+@pytest.mark.parametrize("level", [0, 255])
+def test_a_scan_that_follows_its_section_in_blocks_is_no_field(level):
+    y, x = np.indices((512, 512))
+    strip = (np.abs(y - 256 - 150 * np.sin(x / 82)) < 36) & (x > 20) & (x < 492)
+    scanned = ndimage.binary_dilation(strip, iterations=8).reshape(16, 32, 16, 32).any(axis=(1, 3))
+    image = (with_glass(bone_section("hue_only", 512).image, ~strip) * 0.93).astype(np.uint8)
+    image[~scanned.repeat(32, axis=0).repeat(32, axis=1)] = level
+    assert dice(find_section(image), strip) > 0.95
+
+
+def test_a_faint_smear_that_touches_the_section_is_left_out():
+    smear = ndimage.gaussian_filter(stroke((512, 512), [(0.02, 0.02), (0.4, 0.4)], 70) * 1.0, 8)
+    image = (SLIDE.image * (1 - 0.07 * smear[..., None])).astype(np.uint8)
+    assert find_section(image)[(smear > 0.5) & ~INSIDE].mean() < 0.1

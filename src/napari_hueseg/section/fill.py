@@ -19,6 +19,8 @@ LEAST_STRAIGHT = 0.8
 LEAST_FRAME = 0.2
 #: The share of the picture along the edge of fill that is not dark too.
 LEAST_LIT = 0.3
+#: With more of the picture than this as dark as the fill, tissue may hide a part of its edge.
+MOST_HIDDEN = 0.02
 
 _CORNERS = [0, 0, -1, -1], [0, -1, 0, -1]
 
@@ -45,7 +47,7 @@ def find_fill(view: View) -> Array:
     # Fill that is darker than the black bone within it can be followed exactly.
     deepest = dark & (light <= light[_CORNERS].max() + BLACK * light.max())
     fill = _surround(deepest, view.valid)
-    if not fill.any() or deepest[~fill].mean() > 0.02:
+    if not fill.any() or deepest[~fill].mean() > MOST_HIDDEN:
         fill = _surround(dark, view.valid)
     fill |= _bands(dark, view.valid) | _flat_black(black, dark)
     if not fill.any():
@@ -98,7 +100,8 @@ def _surround(dark: Array, valid: Array) -> Array:
     if (disc := _disc_around(inside, reached)) is not None:
         return np.asarray(valid & ~disc)
     box = masks.bounds(inside)
-    if inside[box.slices].mean() > 0.85:  # a rectangle, of which black bone may hide a corner
+    if inside[box.slices].mean() > 0.85 and dark[inside].mean() > MOST_HIDDEN:
+        # A rectangle, of which black bone may hide a corner.
         inside[box.slices] = True
     is_lit = reached.sum() / edge.sum() > max(0.75 * lit[inside].mean(), LEAST_LIT)
     return np.asarray(valid & ~inside & (is_lit and 1 - inside[frame].mean() > LEAST_FRAME))
@@ -131,11 +134,10 @@ def _flat_black(black: Array, dark: Array) -> Array:
         around = frame[box.slices][piece].sum() > 0.9 * frame.sum()
         if _straightness(piece) > LEAST_STRAIGHT or (around and piece.sum() > 0.98 * black.sum()):
             fill[box.slices] |= piece
-        elif (depth := masks.distance_to(~piece)).max() > 4 and frame[box.slices][piece].any():
-            # Lossy compression frays an edge, and shifts some of the black beside it.
-            soft = masks.closed(piece, 2) & dark[box.slices]
-            if depth.max() > 8 and _straightness(masks.opened(soft, 2)) > LEAST_STRAIGHT:
-                fill[box.slices] |= soft
+    if black.any():  # lossy compression frays pure black, but leaves the edge of the dark sharp
+        for box, piece in masks.pieces(dark & ~fill, black.size / 500, margin=3):
+            if black[box.slices][piece].mean() > 0.5 and _straightness(piece) > LEAST_STRAIGHT:
+                fill[box.slices] |= piece
     return fill
 
 

@@ -41,8 +41,11 @@ def kind_of(view: View, tissue: Array, differs: Array, through: Array) -> Kind:
         masks.closed(tissue & (through.min(axis=0) < CLEAR), 2), max(hull.shape) / 200
     )
     near = masks.grown(masks.hull(clear), min(hull.shape) / 100 + 1)
-    contact = near[masks.rim(masks.filled(valid))].mean()
-    if contact < LEAST_CONTACT or outside > MOST:
+    frame = masks.rim(masks.filled(valid))
+    is_cut = (
+        near[frame].mean() > LEAST_CONTACT and np.mean(through[:, frame].min(axis=0) < CLEAR) > 0.02
+    )
+    if not is_cut or outside > MOST:
         return "section"
     if view.pixel_size is not None:
         widest = 2 * masks.distance_to(hull | ~valid | masks.rim(valid)).max() * min(view.cell)
