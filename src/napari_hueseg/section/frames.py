@@ -17,7 +17,7 @@ LEAST_CONTACT = 0.28
 #: to pass without a word, and too large to be one.
 LITTLE, MUCH, MOST = 0.1, 0.27, 0.35
 #: Tissue that fills this share of its hull has no spaces that the blank could be one of.
-SOLID = 0.75
+SOLID = 0.68
 #: What lets less light through than this is no smear on the glass.
 CLEAR = 0.9
 #: No space between trabeculae is wider than this many micrometres.
@@ -56,7 +56,7 @@ def kind_of(view: View, tissue: Array, differs: Array, through: Array) -> Kind:
     is_solid = bulk.sum() > 0.95 * tissue.sum() and bulk[around].mean() > SOLID
     if is_solid and around[valid].mean() < 1 - LITTLE:
         return "section"
-    return "unsure" if outside > MUCH else "field"
+    return "unsure" if outside > MUCH or near[valid].mean() < 1 - 1.5 * MUCH else "field"
 
 
 def may_be_padded(view: View) -> bool:
