@@ -76,3 +76,19 @@ def test_the_figure_and_the_table_are_of_the_section(
     widget.save_table(tmp_path / "b.csv")
     assert "Press Compare" in settle(widget)
     assert not widget.agreement.visible
+
+
+def test_a_further_run_keeps_the_zoom_and_any_painting(viewer, dock, settle, layer, section):
+    widget = dock("Compare")
+    viewer.add_image(section.image[:200, :200], name="a")
+    for widget.classes.value in (3, 2):
+        viewer.scene.camera.zoom = 5
+        widget.run()
+        settle(widget)
+    assert (viewer.scene.camera.zoom, layer("by both").data.max()) == (5, 2)
+    painted = layer("by hue")
+    painted.paint((9, 9), 7)
+    widget.run()
+    settle(widget)
+    assert (painted.name, painted.visible) == ("by hue [a] (painted)", False)
+    assert (layer("by hue").name, layer("by hue").visible) == ("by hue", True)

@@ -135,8 +135,21 @@ class CompareWidget(Dock):
     def _put_away(self) -> None:
         for layer, name in self._shown.items():
             layer.visible = layer.name_overlay.visible = False
-            layer.name = name
+            layer.name = f"{name} (painted)" if layer.name.endswith(" (painted)") else name
         self._shown = {}
+
+    def _lay_out_grid(self, shown: list[Layer], panels: list[View]) -> None:
+        layers, grid = self.viewer.layers, self.viewer.canvas.grid
+        grid.enabled = False
+        self._put_away()
+        for layer, panel in zip(shown, panels, strict=True):
+            self._shown[layer], layer.name = layer.name, _TITLES.get(panel.role, panel.role)
+            layer.name_overlay.update({"visible": True, "font_size": 10, "color": "white"})
+        to_top(layers, shown)  # the grid follows the order of the layers
+        for layer in layers:
+            layer.visible = layer in shown
+        grid.stride, grid.shape, grid.enabled = 1, (3, 3), True
+        self.viewer.reset_view()
 
     def _show(self, choice: Choice, result: Comparison, panels: list[View]) -> None:
         show_flat(self.viewer)
@@ -151,18 +164,15 @@ class CompareWidget(Dock):
             )
             for name in names
         ]
-        self.leave_button.enabled, grid.enabled = True, False
-        self._put_away()
-        for panel in panels:
-            layer = self.outputs(choice).put(panel)
-            self._shown[layer], layer.name = layer.name, _TITLES.get(panel.role, panel.role)
-        to_top(layers, self._shown)  # the grid follows the order of the layers
-        for layer in layers:
-            layer.visible = layer in self._shown
-        for layer in self._shown:
-            layer.name_overlay.update({"visible": True, "font_size": 10, "color": "white"})
-        grid.stride, grid.shape, grid.enabled = 1, (3, 3), True
-        self.viewer.reset_view()
+        self.leave_button.enabled, outputs = True, self.outputs(choice)
+        # A further run on the same image only gives its layers new data, and keeps the zoom.
+        again = grid.enabled and all(outputs.get(panel.role) in self._shown for panel in panels)
+        if not again:
+            grid.enabled = False
+            self._put_away()
+        shown = [outputs.put(panel) for panel in panels]
+        if shown != list(self._shown):
+            self._lay_out_grid(shown, panels)
         pairs = [(f"{a} and {b}", f"{share:.1%}") for (a, b), share in result.agreement.items()]
         controls.fill(self.agreement, ("Results", "Agree on"), pairs, most=3)
         scores = [
