@@ -49,7 +49,7 @@ def test_from_dabs_to_the_saved_table(
     assert dice(layer("mask").data == 1, section.truth == 1) > 0.97
     assert (widget.verdict.value, layer("mask").opacity, layer("mask").editable) == (
         "ok",
-        0.3,
+        0.18,
         False,
     )
     widget.doubt.value = True
@@ -158,7 +158,12 @@ def test_the_recipe_follows_to_the_next_image_and_says_when_it_fails(
     widget.image.native.activated.emit(0)
     settle(widget)
     assert layer("examples").data.any()
-    assert [shown.name for shown in viewer.layers][-3:] == ["Image", "mask", "examples"]
+    assert [shown.name for shown in viewer.layers][-4:] == [
+        "Image",
+        "mask",
+        "mask outline",
+        "examples",
+    ]
 
 
 def test_a_loaded_recipe_and_the_dabs_add_up(

@@ -37,6 +37,7 @@ def wait(widgets, settle):
 @pytest.fixture
 def key(viewer, qtbot, wait):
     def hit(letter, modifier=Qt.KeyboardModifier.NoModifier):
+        qtbot.wait(350)  # a look at the mask
         qtbot.keyClick(viewer.window._qt_viewer.canvas.native, letter, modifier)
         return wait()
 
@@ -68,6 +69,9 @@ def test_the_review_loop(
     qtbot.keyRelease(canvas, "h")
     assert layer("mask").visible
     key("y")
+    bone.layers.seen_since = None  # as before its mask has been drawn
+    key("y")
+    press(bone, "Update")
     assert (images(viewer), layer("examples").data.any()) == (["b"], False)
     assert dice(layer("mask").data == 1, section.truth[::-1] == 1) > 0.95
     key("q", Qt.KeyboardModifier.ShiftModifier)

@@ -1,10 +1,8 @@
 """Shapes and Labels layers as areas of an image, matched in world coordinates."""
 
-from typing import Any
-
 import numpy as np
 import shapely
-from napari.layers import Shapes
+from napari.layers import Labels, Shapes
 
 from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.types import AnyArray, Array
@@ -46,7 +44,7 @@ def rois_of(layer: Shapes, image: Placement) -> list[Roi]:
     return [Roi("", shape) for shape in shapes if shape.area]
 
 
-def mask_of(layer: Any, image: Placement) -> AnyArray:
+def mask_of(layer: Shapes | Labels, image: Placement) -> AnyArray:
     """A Shapes or Labels layer as a mask on an image's grid."""
     if not isinstance(layer, Shapes):
         return labels_on(layer, image)
@@ -55,7 +53,7 @@ def mask_of(layer: Any, image: Placement) -> AnyArray:
     return joined(rois).mask(image.shape[-2:], image.shape[-2:])
 
 
-def labels_on(layer: Any, image: Placement) -> AnyArray:
+def labels_on(layer: Labels, image: Placement) -> AnyArray:
     """A Labels layer on an image's grid, read lazily from its coarsest level that will do."""
     levels = levels_of(layer)
     own = Placement.of(layer, tuple(levels[0].shape))

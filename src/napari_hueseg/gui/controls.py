@@ -1,11 +1,11 @@
 """Small pieces that the widgets are built from."""
 
 import html
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from magicgui.widgets import Container, FloatSpinBox, Label, PushButton, Table
+from magicgui.widgets import Container, FloatSpinBox, Label, PushButton, Table, Widget
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import (
@@ -30,7 +30,7 @@ LABEL_FILES = (
 )
 
 
-def button(text: str, action: Callable[[], Any], tooltip: str) -> PushButton:
+def button(text: str, action: Callable[[], object], tooltip: str) -> PushButton:
     made = PushButton(text=text, tooltip=tooltip)
     made.clicked.connect(lambda: action())
     return made
@@ -63,7 +63,7 @@ def _plain(label: Label) -> None:
 
 def number(
     label: str, tooltip: str, suffix: str = "", zero: str = "", decimals: int = 1, **limits: Any
-) -> Any:
+) -> FloatSpinBox:
     """A spin box with a unit, which says ``zero`` at its minimum."""
     made = FloatSpinBox(label=label, tooltip=tooltip, **limits)
     made.native.setDecimals(decimals)
@@ -73,16 +73,18 @@ def number(
     return made
 
 
-def group(*widgets: Any, row: bool = False, labels: bool = False, label: str = "") -> Any:
+def group(
+    *widgets: Widget, row: bool = False, labels: bool = False, label: str = ""
+) -> Container[Widget]:
     """Widgets in a column or a row, with no margin."""
     layout = "horizontal" if row else "vertical"
-    made: Any = Container(widgets=widgets, layout=layout, labels=labels, label=label)
+    made: Container[Widget] = Container(widgets=widgets, layout=layout, labels=labels, label=label)
     made.margins = (0, 0, 0, 0)
     made.native.layout().setSpacing(3)
     return made
 
 
-def folded(title: str, *widgets: Any) -> Any:
+def folded(title: str, *widgets: Widget) -> Container[Widget]:
     """Labelled controls behind a heading that opens them."""
     made, fold = group(), QCollapsible(title)
     made.body = group(*widgets, labels=True)
@@ -98,7 +100,7 @@ def swatch(colour: Sequence[int]) -> QIcon:
     return QIcon(square)
 
 
-def table() -> Any:
+def table() -> Table:
     """A read-only table, hidden until it is filled."""
     made = Table()
     made.read_only = True
@@ -115,6 +117,8 @@ def tighten(view: QTableView) -> None:
     view.horizontalHeader().setResizeContentsPrecision(50)
     view.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
     view.horizontalHeader().setStretchLastSection(True)
+    view.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
+    view.horizontalHeader().setDefaultSectionSize(50)
     view.setWordWrap(False)
 
 
@@ -137,9 +141,16 @@ def fill(
     target.visible = bool(rows)
 
 
-def fill_indices(target: Table, found: Mapping[str, Measurements]) -> None:
+def fill_indices(
+    target: Table, found: Mapping[str, Measurements], hidden: Collection[str] = ()
+) -> None:
     """A row for each index, with its meaning as a tooltip, and a column for each ROI."""
-    units = {key: unit for values in found.values() for key, unit in values.units.items()}
+    units = {
+        key: unit
+        for values in found.values()
+        for key, unit in values.units.items()
+        if key not in hidden
+    }
     rows = [
         (key, unit, *(short(m.get(key, "")) for m in found.values())) for key, unit in units.items()
     ]
@@ -155,7 +166,7 @@ def plain_tip(words: str) -> str:
     return f"<p>{html.escape(words)}</p>"
 
 
-def tabs(**pages: Container[Any]) -> QTabWidget:
+def tabs(**pages: Container[Widget]) -> QTabWidget:
     made = QTabWidget()
     made.setMinimumHeight(150)
     made.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
@@ -183,27 +194,27 @@ class Notice(Label):
         self.native.setStyleSheet(f"padding: 3px; {colours.get(status, 'color: transparent')}")
 
 
-def confirmed(parent: Any, question: str) -> bool:
+def confirmed(parent: Widget, question: str) -> bool:
     answer = QMessageBox.question(parent.native, "hueseg", plain_tip(question))
     return bool(answer == QMessageBox.StandardButton.Yes)
 
 
-def ask_to_open(parent: Any, title: str, kinds: str, then: Callable[[Path], None]) -> None:
+def ask_to_open(parent: Widget, title: str, kinds: str, then: Callable[[Path], None]) -> None:
     if name := QFileDialog.getOpenFileName(parent.native, title, "", kinds)[0]:
         then(Path(name))
 
 
-def ask_for_folder(parent: Any, title: str, then: Callable[[Path], None]) -> None:
+def ask_for_folder(parent: Widget, title: str, then: Callable[[Path], None]) -> None:
     if name := QFileDialog.getExistingDirectory(parent.native, title):
         then(Path(name))
 
 
-def ask_for_new_folder(parent: Any, title: str, then: Callable[[Path], None]) -> None:
+def ask_for_new_folder(parent: Widget, title: str, then: Callable[[Path], None]) -> None:
     if name := QFileDialog.getSaveFileName(parent.native, title, "study")[0]:
         then(Path(name))
 
 
-def ask_to_save(parent: Any, title: str, kinds: str, then: Callable[[Path], None]) -> None:
+def ask_to_save(parent: Widget, title: str, kinds: str, then: Callable[[Path], None]) -> None:
     """The chosen kind's extension is added before the dialog asks about overwriting."""
     dialog = QFileDialog(parent.native, title, "", kinds)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from magicgui.widgets import ComboBox, Widget
 from napari import Viewer
+from napari.layers import Layer
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QComboBox, QInputDialog, QWidget
 
@@ -52,7 +53,9 @@ class Dock(Panel):
         self.image.changed.connect(self._image_chosen)
         self._image_chosen()
 
-    def menu(self, label: str, tooltip: str, entries: Callable[[], Sequence[Any]]) -> Any:
+    def menu(
+        self, label: str, tooltip: str, entries: Callable[[], Sequence[tuple[str, object]]]
+    ) -> ComboBox:
         """A list of layers that follows the viewer."""
         made = ComboBox(choices=lambda _: entries(), label=label, tooltip=tooltip)
         made.native.setSizeAdjustPolicy(
@@ -61,7 +64,7 @@ class Dock(Panel):
         self._menus.append(made)
         return made
 
-    def layers_of(self, *kinds: Any) -> list[tuple[str, Any]]:
+    def layers_of(self, *kinds: type[Layer]) -> list[tuple[str, Layer | None]]:
         """Entries for a menu of optional layers."""
         found = [(layer.name, layer) for layer in self.viewer.layers if isinstance(layer, kinds)]
         return [("(none)", None), *found]

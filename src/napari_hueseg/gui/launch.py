@@ -1,12 +1,15 @@
 """Starting napari with the plugin docked, for ``hueseg view`` and ``hueseg demo``."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import napari
 
 from napari_hueseg.base.errors import needing
 from napari_hueseg.study.migration import is_study
+
+if TYPE_CHECKING:
+    from napari_hueseg.gui.segment.widget import SegmentWidget
 
 PLUGIN = "napari-hueseg"
 
@@ -31,7 +34,7 @@ def show_demo() -> None:
     napari.run()
 
 
-def docked() -> tuple[Any, Any]:
+def docked() -> tuple[napari.Viewer, "SegmentWidget"]:
     """A viewer with the four widgets as tabs, and the Segment widget, which is in front."""
     with needing("all"):
         from qtpy.QtCore import QTimer

@@ -1,9 +1,10 @@
 """The layers that a widget has made for one image, known by identity and never by name."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
+from napari import Viewer
+from napari.components import LayerList
 from napari.layers import Layer
 
 from napari_hueseg.base.types import AnyArray, Array
@@ -16,7 +17,7 @@ _UPDATED = ("colormap", "features")
 OF_IMAGE = "hueseg_image"
 
 
-def to_top(layers: Any, chosen: Iterable[Any]) -> None:
+def to_top(layers: LayerList, chosen: Iterable[Layer]) -> None:
     """Move some of a viewer's layers above the rest, in this order."""
     for layer in chosen:
         layers.move(layers.index(layer), len(layers))
@@ -32,22 +33,22 @@ def fits(layer: Layer, levels: Sequence[AnyArray]) -> bool:
 class Outputs:
     """Adds a layer for each role, and updates it on the next run."""
 
-    def __init__(self, viewer: Any, name: str) -> None:
+    def __init__(self, viewer: Viewer, name: str) -> None:
         self._viewer, self._name = viewer, name
-        self._layers: dict[str, Any] = {}
-        self._styles: dict[str, dict[str, Any]] = {}
+        self._layers: dict[str, Layer] = {}
+        self._styles: dict[str, dict[str, object]] = {}
         self._unpainted: dict[str, Array] = {}
 
-    def __contains__(self, layer: Any) -> bool:
+    def __contains__(self, layer: Layer) -> bool:
         return any(layer is own for own in self._layers.values())
 
-    def get(self, role: str) -> Any:
+    def get(self, role: str) -> Layer | None:
         """The layer of a role, or None if there is none or the user has deleted it."""
         if role in self._layers and self._layers[role] not in self._viewer.layers:
             self._forget(role)
         return self._layers.get(role)
 
-    def put(self, view: View, *, keep_painted: bool = True) -> Any:
+    def put(self, view: View, *, keep_painted: bool = True) -> Layer:
         """Show a view. A layer that the user has painted stays, and the view gets a new one."""
         layer, levels = self.get(view.role), view.levels
         if layer is not None and (not fits(layer, levels) or self._is_painted(view.role)):
@@ -66,7 +67,7 @@ class Outputs:
             self.restyle(view.role, view.looks)
         return layer
 
-    def restyle(self, role: str, looks: dict[str, Any]) -> None:
+    def restyle(self, role: str, looks: dict[str, object]) -> None:
         """Give a Labels layer other colours and class names, if they are not what it was given."""
         wanted = {name: looks[name] for name in _UPDATED if name in looks}
         if wanted != self._styles.get(role):
@@ -98,7 +99,7 @@ class Outputs:
         del self._layers[role]
         self._unpainted.pop(role, None)
 
-    def _add(self, view: View, data: Any) -> Any:
+    def _add(self, view: View, data: AnyArray | list[AnyArray]) -> Layer:
         selected = self._viewer.layers.selection.active
         layer = getattr(self._viewer, f"add_{view.kind}")(
             data,

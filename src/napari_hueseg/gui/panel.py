@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from magicgui.widgets import Container, Widget
 from napari import Viewer
@@ -21,7 +21,7 @@ from napari_hueseg.gui.runner import Runner
 T = TypeVar("T")
 
 
-class Panel(Container[Any]):
+class Panel(Container[Widget]):
     """The base of the widgets."""
 
     def __init__(self, viewer: Viewer) -> None:

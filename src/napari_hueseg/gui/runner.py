@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from magicgui.widgets import Container, ProgressBar, PushButton
+from magicgui.widgets import Container, ProgressBar, PushButton, Widget
 from qtpy.QtCore import QTimer
-from superqt.utils import create_worker  # napari's own keeps every job and its result for good
+from superqt.utils import FunctionWorker, create_worker  # napari's own never frees a result
 
 from napari_hueseg.base.errors import Cancelled
 from napari_hueseg.base.threads import watched
@@ -18,7 +18,7 @@ T = TypeVar("T")
 class _Job:
     done: Callable[[Any], object]
     failed: Callable[[Exception], None]
-    worker: Any = None
+    worker: FunctionWorker = None
     share: float | None = None
     dropped: bool = False
 
@@ -28,7 +28,7 @@ class _Job:
         self.share = self.share if share is None else share
 
 
-class Runner(Container[Any]):
+class Runner(Container[Widget]):
     """A new job replaces the running one, whose result is dropped. Shown only while it is slow."""
 
     def __init__(self, failed: Callable[[Exception], None], shown: bool = True) -> None:
@@ -58,7 +58,7 @@ class Runner(Container[Any]):
         _drop(self._jobs)
         job = _Job(done, failed or self._failed)
 
-        def hueseg_job() -> tuple[_Job, Any, Exception | None]:
+        def hueseg_job() -> tuple[_Job, object, Exception | None]:
             # Errors go back as values, because napari's workers swallow a RuntimeError.
             try:
                 with watched(job.watch):
@@ -79,7 +79,7 @@ class Runner(Container[Any]):
         _drop(self._jobs)
         self._show_progress()
 
-    def _finish(self, outcome: tuple[_Job, Any, Exception | None]) -> None:
+    def _finish(self, outcome: tuple[_Job, object, Exception | None]) -> None:
         job, result, error = outcome
         job.worker = None
         if job.dropped:

@@ -94,7 +94,7 @@ def class_looks(names: Sequence[str], colours: Array | None = None) -> dict[str,
     return {"colormap": table, "features": {"class": ["none", *names]}}
 
 
-def map_view(role: str, levels: list[AnyArray], placement: Placement, **looks: Any) -> View:
+def map_view(role: str, levels: list[AnyArray], placement: Placement, **looks: object) -> View:
     """An Image layer, hidden by default. Its contrast is given, so that napari reads nothing."""
     rgb = levels[0].ndim > len(placement.shape)
     looks = {"visible": False, "rgb": rgb, "contrast_limits": (0, 255 if rgb else 1)} | looks

@@ -39,7 +39,7 @@ class _Axis:
 
     def __call__(self, value: float) -> float:
         share = (value / self._step - self._first) / (self._last - self._first)
-        return round(self._start + share * (self._end - self._start), 1)
+        return round(float(self._start + share * (self._end - self._start)), 1)
 
     def ticks(self) -> list[tuple[float, str]]:
         values = (n * self._step for n in range(self._first, self._last + 1))

@@ -6,7 +6,7 @@ from functools import cache
 
 import jinja2
 
-from napari_hueseg.io.tables import Row, short
+from napari_hueseg.io.tables import Row, short, spread
 from napari_hueseg.measure.results import indices_of
 from napari_hueseg.study import pictures, plots, table
 from napari_hueseg.study.methods_text import paragraph
@@ -66,7 +66,7 @@ def page(standings: Sequence[Standing], store: Store) -> str:
 def _template() -> jinja2.Template:
     loader = jinja2.PackageLoader("napari_hueseg.study", ".")
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
-    environment.filters["short"] = short
+    environment.filters |= {"short": short, "spread": spread}
     return environment.get_template("report.html")
 
 

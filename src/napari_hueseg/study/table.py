@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.io.tables import Row
 from napari_hueseg.measure.indices import is_index, place_of
-from napari_hueseg.study.model import Header
+from napari_hueseg.study.model import Header, TissueClass
 from napari_hueseg.study.places import folded
 from napari_hueseg.study.pooling import by_animal, by_group
 from napari_hueseg.study.standing import Line, Standing, lines
@@ -36,6 +36,14 @@ def rows(
 def of_lines(found: Sequence[Line], extra: Sequence[Row] = ()) -> list[Row]:
     """The table by slide."""
     return _squared([*(line.row for line in found), *extra], SLIDE_COLUMNS)
+
+
+def repeated(classes: Sequence[TissueClass]) -> set[str]:
+    """The columns that say again, by class, what the indices of bone say. A screen can omit them."""
+    if not any(c.role == "bone" for c in classes):
+        return set()
+    names = [c.name for c in classes if c.role in ("bone", "osteoid", "background")]
+    return {f"{kind} of {name}" for kind in ("area", "share") for name in names}
 
 
 def check_column(name: str) -> None:

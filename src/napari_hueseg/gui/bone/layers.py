@@ -1,5 +1,6 @@
 """The Bone widget's layers. They show one slide's entry and result, and hold nothing themselves."""
 
+import time
 from collections.abc import Sequence
 from functools import partial
 
@@ -24,7 +25,9 @@ from napari_hueseg.study.areas import WHOLE, numbered
 from napari_hueseg.study.results import SlideResult
 
 MASK, UNCERTAINTY, THICKNESS, POINTERS = "mask", "uncertainty", "thickness", "look here"
-_FILL, _OUTLINE = {"opacity": 0.3, "contour": 0}, {"opacity": 1.0, "contour": 1}
+OUTLINE = "mask outline"
+#: The opacity and the contour's width of the two layers that show the mask.
+_STYLES = {MASK: (0.18, 0), OUTLINE: (1.0, 1)}
 
 #: (x, y, what is there)
 Pointer = tuple[float, float, str]
@@ -45,7 +48,9 @@ class BoneLayers:
         )
         #: Images from the viewer whose pixels the study has yet to be sure of, by slide.
         self.unkept: dict[str, Slide] = {}
-        self._style, self._shapes = _FILL, dict[str, tuple[int, ...]]()
+        #: When this slide's mask first appeared, by ``time.monotonic``.
+        self.seen_since: float | None = None
+        self._is_tinted, self._shapes = True, dict[str, tuple[int, ...]]()
         self._view_soon = QTimer(singleShot=True, interval=150, timeout=self.follow_view)
         for event in (viewer.scene.camera.events.zoom, viewer.scene.camera.events.center):
             event.connect(self._camera_moved)
@@ -67,9 +72,9 @@ class BoneLayers:
             binding = Binding(session.needed(), name, choice, choice.picture().placement)
         if not (binding and last and binding.is_like(last)):
             self._watch(last, binding)
-            for role in (UNCERTAINTY, THICKNESS, POINTERS, *([] if binding else [MASK])):
+            for role in (UNCERTAINTY, THICKNESS, POINTERS, *([] if binding else _STYLES)):
                 self.outputs.drop(role)
-            self._shapes.pop(MASK, None)
+            self._shapes, self.seen_since = {}, None
         self.binding = binding
         self.refresh()
         return binding
@@ -96,20 +101,29 @@ class BoneLayers:
         for role, shape in self._shapes.items():
             if (layer := self.outputs.get(role)) is not None:
                 binding.placement.resampled(shape).apply_to(layer)
-        if MASK not in self._shapes and (mask := self.outputs.get(MASK)) is not None:
-            mask.opacity = 0  # it is the last slide's, and the layer is kept for this one's
+        for role in {MASK, OUTLINE} - self._shapes.keys():
+            if (layer := self.outputs.get(role)) is not None:
+                layer.opacity = 0  # it is the last slide's, and the layer is kept for this one's
 
     def show_mask(self, levels: list[AnyArray]) -> None:
-        """The background stays clear, and the rest is light enough to judge the tissue through."""
+        """An outline to judge the edges by, and a faint tint that says which side is which."""
         assert self.binding is not None
         classes = self.binding.study.classes
         colours = np.array([(*c.colour, 0 if c.role == "background" else 255) for c in classes])
-        looks = views.class_looks([c.name for c in classes], colours) | {"opacity": 0}
-        is_new, was_hidden = self.outputs.get(MASK) is None, MASK not in self._shapes
-        layer = self.show_plane(MASK, "labels", levels, looks)
-        layer.editable = False
-        if is_new or was_hidden or not layer.opacity:
-            self.outline(self._style is _OUTLINE)
+        looks = views.class_looks([c.name for c in classes], colours)
+        self.seen_since = self.seen_since or time.monotonic()
+        for role, (opacity, contour) in _STYLES.items():
+            layer = self.show_plane(role, "labels", levels, looks | {"opacity": opacity})
+            layer.editable = False
+            if not layer.opacity:
+                layer.opacity = opacity
+            if contour and not layer.contour:
+                layer.contour = contour
+        self.tint(self._is_tinted)
+
+    def hide_mask(self) -> None:
+        for role in _STYLES:
+            self.outputs.drop(role)
 
     def show_plane(
         self, role: str, kind: str, levels: list[AnyArray], looks: dict[str, object]
@@ -127,13 +141,11 @@ class BoneLayers:
             layers.selection.active = selected
         return layer
 
-    def outline(self, wanted: bool) -> None:
-        """Show the mask as an outline, or as a light fill."""
-        self._style = _OUTLINE if wanted else _FILL
-        if (layer := self.outputs.get(MASK)) is not None and MASK in self._shapes:
-            for name, value in self._style.items():
-                if getattr(layer, name) != value:
-                    setattr(layer, name, value)
+    def tint(self, wanted: bool) -> None:
+        """Show the mask's tint as well as its outline, or not."""
+        self._is_tinted = wanted
+        if (layer := self.outputs.get(MASK)) is not None and layer.visible != wanted:
+            layer.visible = wanted
 
     def point_out(self, result: SlideResult | None, more: Sequence[Pointer] = ()) -> None:
         """Ring the places that the flags speak of, the outvoted dabs and any ``more``."""

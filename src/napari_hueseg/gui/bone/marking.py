@@ -39,6 +39,7 @@ class Marking:
         self.current = ComboBox(
             choices=lambda _: [c.name for c in self.classes], tooltip="The class that you paint"
         )
+        self.current.min_width = 125
         self.role = ComboBox(
             label="Role of the class",
             choices=get_args(Role),

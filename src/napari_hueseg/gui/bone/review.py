@@ -1,12 +1,13 @@
 """The Bone widget's way through a study: accepting, stepping on, and going to the next dab."""
 
+import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from napari_hueseg.gui import controls
-from napari_hueseg.gui.bone.layers import MASK
+from napari_hueseg.gui.bone.layers import MASK, OUTLINE
 from napari_hueseg.gui.controls import button, group
 
 if TYPE_CHECKING:
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 _WORTH_LEAVING = 1.5
 #: How many pixels of the working resolution are in view around a suggested place.
 _SPAN = 400
+#: A key that repeats must not accept a slide that nobody has seen.
+_LEAST_LOOK_SECONDS = 0.3
 
 
 class Review:
@@ -57,7 +60,7 @@ class Review:
 
         def peek(_: object) -> Iterator[None]:
             layers = self._dock.layers
-            covering = (layers.outputs.get(MASK), layers.corrections.layer)
+            covering = (*map(layers.outputs.get, (MASK, OUTLINE)), layers.corrections.layer)
             shown = [layer for layer in covering if layer is not None and layer.visible]
             for layer in shown:
                 layer.visible = False
@@ -107,7 +110,9 @@ class Review:
                 dock.start_on_files(dock.session.needed().measure, lambda _: dock.say(done_all))
 
         with dock.telling():
-            if (binding := dock.layers.binding) is not None and not dock.session.is_opening:
+            binding, since = dock.layers.binding, dock.layers.seen_since
+            is_seen = since is not None and time.monotonic() - since > _LEAST_LOOK_SECONDS
+            if binding is not None and is_seen and not (dock.session.is_opening or dock.files.busy):
                 dock.start_on_files(
                     partial(binding.study.accept, binding.name), partial(done, binding.name)
                 )

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from magicgui.widgets import CheckBox
+from magicgui.widgets import CheckBox, PushButton
 from napari import Viewer
 from qtpy.QtWidgets import QApplication
 
@@ -15,7 +15,7 @@ from napari_hueseg.gui.bone import work
 from napari_hueseg.gui.bone.binding import Binding
 from napari_hueseg.gui.bone.details import ObjectsTab, ThicknessTab, TracingTab
 from napari_hueseg.gui.bone.form import Settings
-from napari_hueseg.gui.bone.layers import MASK, UNCERTAINTY, BoneLayers
+from napari_hueseg.gui.bone.layers import UNCERTAINTY, BoneLayers
 from napari_hueseg.gui.bone.marking import Marking
 from napari_hueseg.gui.bone.outlining import Outlining
 from napari_hueseg.gui.bone.review import Review
@@ -58,11 +58,11 @@ class BoneWidget(Dock):
             TracingTab(self),
         )
         self.table, self.verdict, self.caption = controls.table(), controls.Notice(), text()
-        self.outline = CheckBox(text="Outline", tooltip="Or a light fill. Hold H to hide the mask.")
-        self.outline.changed.connect(self.layers.outline)
+        self.tint = CheckBox(text="Tint", value=True, tooltip="Hold H to hide the whole mask")
+        self.tint.changed.connect(self.layers.tint)
         self.doubt = CheckBox(text="Uncertainty", tooltip="Red where the recipe is unsure")
         self.doubt.changed.connect(self._show_doubt)
-        self._saving = [
+        self._saving: list[PushButton] = [
             button("Copy", self.copy_table, "Copy the table, to paste into a spreadsheet"),
             menu_button(
                 "Save",
@@ -92,7 +92,7 @@ class BoneWidget(Dock):
             group(self.image_row, self.settings.size_row, labels=True),
             self.marking.form,
             self.outlining.form,
-            group(self.outline, self.doubt, row=True),
+            group(self.tint, self.doubt, row=True),
             self.review.form,
             self.verdict,
             self.tabs,
@@ -258,7 +258,7 @@ class BoneWidget(Dock):
             self.save(path, partial(binding.study.save_mask, binding.name))
 
     def _run_failed(self, error: Exception) -> None:
-        self.layers.outputs.drop(MASK)
+        self.layers.hide_mask()
         controls.fill(self.table, (), ())
         self.review.wants_suggestion = False
         self.session.list_soon()
@@ -287,9 +287,8 @@ class BoneWidget(Dock):
         level = "At full resolution" if factor == 1 else f"Downsampled {factor:.3g} times"
         scale = "in pixels" if size is None else f"{mean_side(size):.3g} µm per pixel"
         self.caption.value = f"{level}, {scale}. {result.mask.explanation}"
-        controls.fill_indices(
-            self.table, {str(n.row["roi"]): n.found for n in found.lines if n.found}
-        )
+        values = {str(line.row["roi"]): line.found for line in found.lines if line.found}
+        controls.fill_indices(self.table, values, table.repeated(binding.study.classes))
         self.tracing.show(found.lines)
         self._set_result(found)
         self.session.list_soon()
@@ -301,7 +300,8 @@ class BoneWidget(Dock):
 
     def _set_result(self, found: work.Measured | None) -> None:
         self.measured = found
-        for control in (self.table, *self._saving):
+        self.table.enabled = found is not None
+        for control in self._saving:
             control.enabled = found is not None
         self._show_verdict([line.row for line in found.lines] if found else [])
 

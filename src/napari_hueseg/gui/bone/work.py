@@ -22,6 +22,8 @@ from napari_hueseg.study.store import RECIPES
 from napari_hueseg.study.study import Study
 from napari_hueseg.study.teaching import load_recipe
 
+_SCREEN_PIXELS = 1400**2
+
 
 class Measured(NamedTuple):
     """A slide's result, as the widget shows it."""
@@ -59,7 +61,7 @@ def first_look(study: Study, name: str, unkept: Slide | None) -> Measured | list
     found, corrections = study.opened(job).extraction(job), study.store.paint(job.entry.corrections)
     shape = found.source.shape
     if found.lazy_labels.size <= views.PAINTABLE_PIXELS:
-        return [np.asarray(corrections.over(study.opened(job).labels(job)))]
+        return _in_memory(corrections.over(study.opened(job).labels(job)))
     levels = [found.lazy_labels, *map(found.preview, halvings(shape))]
     return _ready([corrections.over(as_ids(level, job.taught.ids)) for level in levels])
 
@@ -73,7 +75,7 @@ def measured(study: Study, name: str) -> Measured:
         recipe = load_recipe(job.data, result.mask.recipe)
         cleanup = recipe.cleanup, recipe.pixel_size is not None
     found = lines([Standing.of(job, study.store.state(name))], job.header)
-    return Measured(result, [np.asarray(levels[0])] if small else _ready(levels), found, cleanup)
+    return Measured(result, _in_memory(levels[0]) if small else _ready(levels), found, cleanup)
 
 
 def uncertainty(study: Study, name: str) -> list[AnyArray]:
@@ -87,6 +89,13 @@ def uncertainty(study: Study, name: str) -> list[AnyArray]:
 def pyramid_of(plane: AnyArray) -> list[AnyArray]:
     """A large lazy (H, W) array with coarser levels, of which the last is computed now."""
     return _ready([plane, *(nearest(plane, shape) for shape in halvings(tuple(plane.shape)))])
+
+
+def _in_memory(labels: AnyArray) -> list[AnyArray]:
+    """With coarser levels if it is larger than a screen, or its outline would break up."""
+    plane = np.asarray(labels)
+    coarser = halvings(plane.shape) if plane.size > _SCREEN_PIXELS else []
+    return [plane, *(np.asarray(nearest(plane, shape)) for shape in coarser)]
 
 
 def _ready(levels: Sequence[AnyArray]) -> list[AnyArray]:

@@ -6,8 +6,9 @@ from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
 from qtpy.QtGui import QColor
 
 from napari_hueseg.gui.controls import plain_tip
-from napari_hueseg.io.tables import Row, short
-from napari_hueseg.study.standing import worst_status
+from napari_hueseg.io.tables import Row, short, spread
+from napari_hueseg.measure.indices import index_of
+from napari_hueseg.study.standing import UNITS, worst_status
 
 _FIXED = ("slide", "status", "B.Ar/T.Ar", "animal", "group")
 _TITLES = {
@@ -18,6 +19,24 @@ _TITLES = {
     "group": "Group",
 }
 _COLOURS = {"failed": "#e5484d", "missing": "#e5484d", "check": "#e09b12", "accepted": "#30a46c"}
+
+
+def animal_cells(rows: list[Row]) -> tuple[list[str], list[list[str]]]:
+    """The headings and the cells of the table by animal, in brief."""
+    heads = ["animal", "group", "status", "B.Ar/T.Ar", "Tb.Wi", "Tb.N", "Tb.Sp", "roi"]
+    return heads, [[short(row[head]) for head in heads] for row in rows]
+
+
+def group_cells(rows: list[Row], hidden: set[str]) -> tuple[list[str], list[list[str]]]:
+    """The same for the groups, with a column for each and a line for each index."""
+    cells = [[key, *(short(row[key]) for row in rows)] for key in ("roi", "n", "status")]
+    for column in rows[0] if rows else ():
+        if column.endswith(" mean") and (key := column.removesuffix(" mean")) not in hidden:
+            unit = index_of(key).unit
+            is_known = unit == "%" or all(row["units"] != UNITS[False] for row in rows)
+            title = f"{key} {unit}" if is_known else key
+            cells.append([title, *(spread(row[column], row[f"{key} SD"]) for row in rows)])
+    return ["Mean ± SD", *(str(row["group"] or "no group") for row in rows)], cells
 
 
 class Listing(QAbstractTableModel):  # type: ignore[misc]

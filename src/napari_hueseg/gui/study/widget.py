@@ -15,9 +15,9 @@ from napari_hueseg.gui.controls import ask_for_folder, ask_to_open, button, grou
 from napari_hueseg.gui.dock import IMAGE_FILES
 from napari_hueseg.gui.launch import PLUGIN
 from napari_hueseg.gui.panel import Panel
-from napari_hueseg.gui.study.listing import Listing
+from napari_hueseg.gui.study.listing import Listing, animal_cells, group_cells
 from napari_hueseg.gui.study.session import Session
-from napari_hueseg.io.tables import short
+from napari_hueseg.io.tables import Row
 from napari_hueseg.study import drafts, outputs, run, table
 from napari_hueseg.study.batch import import_rois, slides_in, summary
 from napari_hueseg.study.migration import is_study
@@ -109,6 +109,7 @@ class StudyWidget(Panel):
             ),
             growing=(self.view, self.pooled),
         )
+        self._while_measuring = QTimer(self.native, interval=1500, timeout=self._list_again)
         self.listen(session.listed, self._show)
         self.listen(session.replaced, self._replaced)
         self.listen(session.shown, self._follow)
@@ -152,13 +153,14 @@ class StudyWidget(Panel):
             self.start_on_files(work, lambda _: self.session.changed())
 
     def measure_all(self) -> None:
-        def done(rows: list[dict[str, str | float]]) -> None:
+        def done(rows: list[Row]) -> None:
             self.say(summary(rows, study) if not self.session.is_draft else summary(rows))
             self.session.relist(sort=True)
 
         with self.telling():
             study = self._study()
             self.start_on_files(study.measure, done)
+            self._while_measuring.start()
 
     def open_report(self) -> None:
         with self.telling():
@@ -214,6 +216,12 @@ class StudyWidget(Panel):
             if len(self.viewer.window.dock_widgets) > before and self.native.parent():
                 QTimer.singleShot(0, self.native.parent().raise_)
 
+    def _list_again(self) -> None:
+        if not self.files.busy:
+            self._while_measuring.stop()
+        elif not self.session.busy:
+            self.session.relist()
+
     def _replaced(self) -> None:
         self.files.cancel()
         self._drafts = drafts.left_behind()
@@ -237,24 +245,14 @@ class StudyWidget(Panel):
             self.left_behind.value = drafts.describe(self._drafts)
         self.view.setVisible(self.by.value == "slide")
         self.pooled.visible = self.by.value != "slide"
-        if study and self.by.value != "slide":
+        if study and entries and self.by.value != "slide":
             self.runner.start(partial(study.table, self.by.value), self._show_pooled)
         self._follow()
 
-    def _show_pooled(self, rows: list[dict[str, str | float]]) -> None:
-        """A column for each animal or group would not fit, so each gets a line."""
-        if self.by.value == "animal":
-            heads = ["animal", "group", "roi", "status", *table.MAIN[4:]]
-            cells = [[short(row[head]) for head in heads] for row in rows]
-        else:
-            heads = ["Index", *(f"{row['group'] or 'no group'}" for row in rows)]
-            keys = [key.removesuffix(" mean") for key in (rows or [{}])[0] if key.endswith(" mean")]
-            cells = [[key, *(short(row[key]) for row in rows)] for key in ("roi", "n", "status")]
-            cells += [
-                [key, *(f"{short(r[f'{key} mean'])} ± {short(r[f'{key} SD'])}" for r in rows)]
-                for key in keys
-            ]
-        controls.fill(self.pooled, heads, cells)
+    def _show_pooled(self, rows: list[Row]) -> None:
+        hidden = table.repeated(self._study().classes)
+        lay_out = animal_cells if self.by.value == "animal" else partial(group_cells, hidden=hidden)
+        controls.fill(self.pooled, *lay_out(rows))
 
     def _follow(self, _: object = None) -> None:
         """Select the line of the slide that is in the viewer."""
