@@ -162,6 +162,18 @@ def test_a_header_that_cannot_be_used_names_the_field(study, change, cause):
         hs.Study.open(study.folder)
 
 
+def test_limits_are_refused_before_any_work(tmp_path, study, slides, monkeypatch):
+    monkeypatch.setattr("napari_hueseg.study.slides.MAX_SLIDES", 3)
+    with pytest.raises(hs.HuesegError, match="up to 3 slides"):
+        study.add(shutil.copy(slides[0], tmp_path))
+    with pytest.raises(hs.HuesegError, match="up to 16 classes"):
+        study.add_classes(list("abcdefghijklmn"))
+    with (tmp_path / "sheet.csv").open("wb") as file:
+        file.truncate(21 * 10**6)
+    with pytest.raises(hs.HuesegError, match="over 20 MB"):
+        study.read_sheet(tmp_path / "sheet.csv")
+
+
 def test_files_that_nothing_needs_are_deleted(study):
     for row in range(5):
         study.correct("a", np.eye(256, dtype=int, k=row))

@@ -10,6 +10,7 @@ from scenes import as_saved, dabs, dice, mask_stamps, read_table, write_slide
 
 import napari_hueseg as hs
 from napari_hueseg.samples import NAMES
+from napari_hueseg.study.analysis import analyse
 
 
 def block(label, shape=(256, 256)):
@@ -186,6 +187,26 @@ def test_a_roi_answers_doubts_about_the_outline(tmp_path, study):
     assert "no-section" in study.measure()[-1]["flags"]
     study.set_rois(name, shapely.box(0, 0, 99, 99))
     assert "no-section" not in study.measure()[-1]["flags"]
+
+
+def test_a_roi_over_what_an_accepted_mask_left_out_is_flagged(tmp_path, study):
+    image = np.pad(
+        hs.samples.bone_slide(size=384, shift=0).image, ((0, 0), (0, 90), (0, 0)), "edge"
+    )
+    image[:, -40:] = 0
+    study.accept(name := study.add(write_slide(tmp_path / "black.ome.tif", image)))
+    study.set_rois(name, shapely.box(0, 0, 474, 384))
+    assert "roi-unlabelled" not in study.measure()[-1]["flags"]
+    study.change(name, skip_artefacts=False)
+    assert "roi-unlabelled" in study.measure()[-1]["flags"]
+
+
+def test_a_result_that_comes_after_a_further_change_is_dropped(study):
+    late = study.taught_job("a")
+    study.correct("a", block(1))
+    study.accept("a")
+    study.record(late, analyse(late))
+    assert study.table()[0]["corrected"]
 
 
 def test_a_file_of_exclusions_alone(tmp_path, study):

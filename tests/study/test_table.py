@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import shapely
 from PIL import Image
-from scenes import dabs
+from scenes import dabs, write_slide
 
 import napari_hueseg as hs
 
@@ -68,6 +68,14 @@ def test_a_failed_or_doubtful_slide_reaches_the_group(study, slides):
         "slides-to-check",
     ]
     assert [(row["n"], row["status"]) for row in study.table("group")] == [(1, "check")] * 2
+
+
+def test_accepting_a_slide_settles_doubts_about_its_mask(study, slides):
+    describe(study, *[("m1", "sham")] * 3)
+    write_slide(slides[0], hs.samples.bone_section(size=256, bone_share=0).image)
+    assert (study.measure()[0]["status"], study.table("animal")[0]["status"]) == ("check", "check")
+    study.accept("a")
+    assert (study.measure()[0]["status"], study.table("animal")[0]["status"]) == ("check", "ok")
 
 
 def test_a_column_has_one_unit_and_one_place(tmp_path, sections):

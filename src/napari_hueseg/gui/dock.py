@@ -85,6 +85,10 @@ class Dock(Panel):
     def image_changed(self) -> None:
         """Called when another image is chosen."""
 
+    @property
+    def _choices(self) -> list[Choice]:
+        return [choice for choice in self.image.choices if choice is not None]
+
     def chosen(self) -> Choice:
         """The chosen image."""
         choice: Choice | None = self.image.value
@@ -138,7 +142,7 @@ class Dock(Panel):
     def _bring_forward(self) -> None:
         """Put the chosen image and its results above any other, and lay down the brush."""
         choice, layers = self.chosen(), self.viewer.layers
-        if any(other.layers[0] not in choice.layers for other in self.image.choices):
+        if any(other.layers[0] not in choice.layers for other in self._choices):
             to_top(layers, [a for a in layers if a in choice.layers or a in self.outputs(choice)])
             layers.selection.active = choice.layers[0]
 
@@ -161,7 +165,7 @@ class Dock(Panel):
                 if value in menu.choices:
                     menu.value = value
         # When the third of three channels arrives, the three together become the likeliest choice.
-        ways = [c for c in self.image.choices if chosen and chosen.layers[0] in c.layers]
+        ways = [c for c in self._choices if chosen and chosen.layers[0] in c.layers]
         if ways and ways[0] not in before:
             self.image.value = ways[0]
         self._image_chosen()

@@ -39,7 +39,7 @@ def of_lines(found: Sequence[Line], extra: Sequence[Row] = ()) -> list[Row]:
 
 
 def repeated(classes: Sequence[TissueClass]) -> set[str]:
-    """The columns that say again, by class, what the indices of bone say. A screen can omit them."""
+    """The columns that say again, by class, what the indices of bone say."""
     if not any(c.role == "bone" for c in classes):
         return set()
     names = [c.name for c in classes if c.role in ("bone", "osteoid", "background")]
