@@ -1,5 +1,7 @@
 """CIE L*u*v* (sRGB, D65) and its cylindrical form. Channels are on the first axis."""
 
+import math
+
 import numpy as np
 
 from napari_hueseg.base.jit import kernel
@@ -51,8 +53,8 @@ def _to_luv(rgb: Array, linear: Array) -> Array:
 @kernel
 def _cube_root(value: float) -> float:
     """Two of Halley's steps from the power 5/16. Unlike ``np.cbrt``, this vectorises."""
-    root: float = np.sqrt(np.sqrt(value))
-    root *= np.sqrt(np.sqrt(root))
+    root = math.sqrt(math.sqrt(value))
+    root *= math.sqrt(math.sqrt(root))
     root *= (root**3 + 2 * value) / (2 * root**3 + value)
     root *= (root**3 + 2 * value) / (2 * root**3 + value)
     return root
