@@ -245,6 +245,13 @@ def test_a_grainy_band_of_another_depth_or_hue_is_no_fold(power):
     assert "possible-fold" not in findings((255 * image).astype(np.uint8))[1]
 
 
+def test_a_wide_fold_with_rough_edges_is_flagged():
+    y, x = np.indices((384, 384))
+    band = np.abs(x - 190 - 14 * np.sin(y / 9) * (y > 170)) < 46
+    image = spoil.folded(bone_section("hue_only", 384, 0).image, band)
+    assert findings(image) == ([], ["possible-fold"])
+
+
 def test_a_short_fold_is_flagged_but_stays():
     band = spoil.stroke((384, 384), [(0.3, 0.25), (0.55, 0.7)], 28)
     image = spoil.folded(bone_section("hue_only", 384, 0).image, band)

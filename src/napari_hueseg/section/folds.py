@@ -21,6 +21,8 @@ LEAST_GRAIN = 1.3
 #: that has the fold left out, and its width.
 LEAST_EDGE, SURE_EDGE = 0.5, 0.75
 LEAST_WIDTH, MOST_WIDTH = 0.025, 0.3
+#: A fold as wide as this spoils so much that weaker signs raise a doubt. The user decides on it.
+WIDE = 0.2
 
 _DIRECTIONS = 240
 
@@ -33,7 +35,9 @@ def find_fold(through: Array, tissue: Array) -> Marks:
     density = -np.log(through.mean(axis=0).clip(0.03, 1))
     edges = _edges(np.log(density + 0.05), tissue, _DIRECTIONS)
     length, direction, start, stop = _facing_pair(edges, int(MOST_WIDTH * side))
-    if length < LEAST_EDGE * side or stop - start < LEAST_WIDTH * side:
+    is_wide = stop - start > WIDE * side
+    least = LEAST_EDGE * (2 / 3 if is_wide else 1)
+    if length < least * side or stop - start < LEAST_WIDTH * side:
         return Marks(none, none)
     angle, (y, x) = 2 * np.pi * direction / _DIRECTIONS, np.indices(tissue.shape)
     across = (x - tissue.shape[1] / 2) * np.cos(angle) + (y - tissue.shape[0] / 2) * np.sin(angle)
@@ -46,13 +50,18 @@ def find_fold(through: Array, tissue: Array) -> Marks:
     inner, outer = (-np.log(through[:, p].clip(0.03, 0.999)).mean(axis=1) for p in (core, beside))
     cosine = inner @ outer / np.sqrt((inner @ inner) * (outer @ outer))
     grain = np.abs(density - masks.smoothed(density))
+    least_grain = LEAST_GRAIN**0.5 if is_wide else LEAST_GRAIN
     is_alike = (
         LEAST_DEPTH < low <= high < MOST_DEPTH
+        and not (is_wide and np.median(density[core]) > MOST_DEPTH * np.median(density[beside]))
         and cosine > np.cos(np.radians(MOST_TURN))
-        and np.median(grain[core]) > LEAST_GRAIN * np.median(grain[beside])
+        and np.median(grain[core]) > least_grain * np.median(grain[beside])
     )
-    band, is_sure = (outside < 2) & tissue & is_alike, length > SURE_EDGE * side and high < 3
-    return Marks(band & is_sure, band & (is_sure or high < 1.4 * low))
+    band, is_sure = (
+        (outside < 2) & tissue & is_alike,
+        length > SURE_EDGE * side and high < 3 and not is_wide,
+    )
+    return Marks(band & is_sure, band & (is_sure or is_wide or high < 1.4 * low))
 
 
 @kernel

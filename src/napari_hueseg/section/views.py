@@ -122,15 +122,16 @@ class Viewer:
         reach = math.ceil(3 * max(view.cell))
         if not 3 < reach <= FINE // 4:
             return inner
-        source, sides = Source.of(self._levels[0], white=self._white), list(inner[:4])
-        around = inner.grown(reach, self.shape).clipped(view.window)
+        source = Source.of(self._levels[0], white=self._white)
+        found, around = inner[:4], inner.grown(reach, self.shape).clipped(view.window)[:4]
+        sides = list(found)
         for side in range(4):
             axis, way = side // 2, 1 - 2 * (side % 2)
             start, stop = inner[2:4] if axis == 0 else inner[:2]
             spare = max(stop - start - 2 * FINE, 0) // 2
             along = start + spare, stop - spare
-            across = sorted((around[side], inner[side] + way * reach))
-            if around[side] == inner[side] or min(inner.shape) < 2 * reach:
+            across = sorted((around[side], found[side] + way * reach))
+            if around[side] == found[side] or min(inner.shape) < 2 * reach:
                 continue
             a, b, c, d = (*across, *along) if axis == 0 else (*along, *across)
             lines = np.moveaxis(source.read(Window(a, b, c, d)).rgb, axis, 0)[::way].astype(int)
