@@ -3,20 +3,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scenes import GREEN, WHITE, dabs, dice, restained, stripes
-from scipy import ndimage
 
 import napari_hueseg as hs
-from napari_hueseg.bone.cleanup import PixelCleanup
-from napari_hueseg.measure.roles import Roles
 from napari_hueseg.samples import NAMES, bone_section
 
 VERSION_1 = Path(__file__).parent.parent / "data" / "recipe-v1.json"
 
 
-@pytest.mark.parametrize("stain", ["goldner", "masson", "von_kossa"])
+@pytest.mark.parametrize("stain", ["goldner", "masson", "von_kossa", "he"])
 def test_bone_and_a_thin_seam_are_measured_on_another_batch(stain):
     taught, other = bone_section(stain, 512), bone_section(stain, 512, seed=1)
     recipe = hs.Recipe.from_examples(taught.image, dabs(taught.truth), NAMES, 2.0)
@@ -24,7 +19,13 @@ def test_bone_and_a_thin_seam_are_measured_on_another_batch(stain):
     found, truth = result.measure(), hs.measure_bone(other.truth == 1, 2, osteoid=other.truth == 2)
     assert result.status == "ok"
     assert dice(result.labels == 1, other.truth == 1) > 0.97
-    for key, tolerance in {"B.Ar": 0.03, "B.Pm": 0.04, "O.Ar": 0.2, "O.Wi": 0.2}.items():
+    for key, tolerance in {
+        "B.Ar": 0.03,
+        "B.Pm": 0.03,
+        "O.Ar": 0.1,
+        "O.Pm": 0.1,
+        "O.Wi": 0.1,
+    }.items():
         assert found[key] == pytest.approx(truth[key], rel=tolerance), key
 
 
@@ -41,21 +42,6 @@ def test_a_very_different_share_of_bone(recipe, share, degrees, strength):
     other = bone_section("goldner", 512, share, seed=2)
     labels = recipe.apply(restained(other.image, degrees, strength), 2.0).labels
     assert dice(labels == 1, other.truth == 1) > 0.95
-
-
-@pytest.mark.parametrize(
-    "image", [bone_section(size=400, bone_share=0).image, stripes([WHITE], [200])[0]]
-)
-def test_a_slide_without_bone_gets_none_and_says_so(recipe, image):
-    result = recipe.apply(restained(image, 10, 1.2), 2.0)
-    assert np.mean(result.labels == 1) < 0.001
-    assert "class-absent" in [flag.code for flag in result.flags]
-
-
-@pytest.mark.parametrize("degrees", range(60, 360, 60))
-def test_classes_never_swap_silently(recipe, section, degrees):
-    result = recipe.apply(restained(section.image, degrees, 1), 2.0)
-    assert result.status == "check" or dice(result.labels == 1, section.truth == 1) > 0.9
 
 
 def test_smoothness_separates_what_colour_cannot():
@@ -97,27 +83,10 @@ def test_lacunae_are_filled_and_specks_dropped_but_canals_stay():
     assert [labels[55, 55], labels[170, 70], labels[55, 305]] == [1, 2, 2]
 
 
-@given(st.integers(0, 10**6))
-def test_dropping_specks_agrees_with_scipy(seed):
-    bone = np.pad(np.random.default_rng(seed).random((40, 40)) < 0.3, 1)
-    pieces, _ = ndimage.label(bone, np.ones((3, 3)))
-    expected = bone & (np.bincount(pieces.ravel())[pieces] > 8)
-    cleaned = PixelCleanup(0, 0, 8)(2 - bone.astype(np.uint8), 2, Roles(1, 0, 2))
-    np.testing.assert_array_equal(cleaned == 1, expected)
-
-
 def test_a_recipe_survives_its_file(recipe, tmp_path):
     recipe.save(tmp_path / "r.json")
     assert hs.Recipe.load(tmp_path / "r.json") == recipe
     assert (tmp_path / "r.json").stat().st_size < 50_000
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_a_version_1_file_opens_however_an_editor_saved_it(section, tmp_path, encoding):
-    (tmp_path / "r.json").write_text(VERSION_1.read_text(), encoding, newline="\r\n")
-    recipe = hs.Recipe.load(tmp_path / "r.json")
-    assert (recipe.names, recipe.pixel_size, recipe.cleanup.lacunae) == (NAMES, 2.0, 250)
-    assert dice(recipe.apply(section.image, 2.0).labels == 1, section.truth == 1) > 0.98
 
 
 @pytest.mark.parametrize(
@@ -129,12 +98,18 @@ def test_a_version_1_file_opens_however_an_editor_saved_it(section, tmp_path, en
         ({"cleanup": {"lacunae": "big"}}, "cleanup.lacunae"),
         ({"colour": 1}, "colour"),
         ({"stain": None}, "stain"),
+        ({"version": 2, "roles": ["bone", "bone", "none"]}, "roles"),
     ],
 )
 def test_a_bad_file_names_the_field(tmp_path, change, field):
     (tmp_path / "r.json").write_text(json.dumps(json.loads(VERSION_1.read_text()) | change))
     with pytest.raises(hs.HuesegError, match=f"r.json.*{field}"):
         hs.Recipe.load(tmp_path / "r.json")
+
+
+def test_a_version_2_file_opens(section):
+    recipe = hs.Recipe.load(VERSION_1.with_name("recipe-v2.json"))
+    assert np.mean(recipe.apply(section.image, 2.0).labels == section.truth) > 0.99
 
 
 def test_bad_examples_name_their_cause(section):

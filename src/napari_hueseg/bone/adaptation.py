@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_hueseg.base.types import Array
-from napari_hueseg.bone import features
+from napari_hueseg.bone import context, features
 from napari_hueseg.bone.classifier import ColourClassifier, ContextClassifier
 from napari_hueseg.bone.colours import Restaining, Tables, opponent
 from napari_hueseg.bone.dabs import Dabs
@@ -18,7 +18,7 @@ from napari_hueseg.bone.shades import trained
 from napari_hueseg.bone.specimen import Specimen
 
 #: The costs of a match between which a slide goes from being a taught one to being strange.
-FAMILIAR, STRANGE = 0.1, 0.35
+FAMILIAR, STRANGE = 0.2, 0.45
 #: On a taught slide, what a dab of another slide counts for.
 ELSEWHERE = 0.3
 #: What a dab counts for if no person made it.
@@ -69,6 +69,8 @@ def adapt(
     strangeness = float(np.interp(match.drifts[0].cost, (FAMILIAR, STRANGE), (0, 1)))
 
     dabs, typical = dabs_of(lessons), typical_in(lessons)
+    unmarked = np.vstack([*(lesson.colours for lesson in lessons), context.colour_of(typical)])
+    marked = dabs.colours
     # A slide that was taught more than once has the same landmarks each time.
     own = [lesson.landmarks == nearest.landmarks for lesson in lessons]
     own_dabs = np.repeat(own, [len(lesson.dabs) for lesson in lessons])
@@ -85,14 +87,12 @@ def adapt(
     if background and (glass := _unmarked_glass(dabs, seen, background)):
         dabs, trust = Dabs.joined([dabs, glass]), np.append(trust, 1)
     problem = Problem(dabs, trust, classes, seen, Metric.of(dabs, *seen, typical), strangeness)
-    fit, classifier = trained(problem, tables, specimen.scales)
+    fit, classifier = trained(problem, unmarked, marked, tables, specimen.scales)
     return Adapted(classifier, match, problem, fit)
 
 
 def _pull(colours: Array, palette: Palette, restaining: Restaining) -> Array:
     """The step from each of (..., 3) RGB towards the mean of a slide's colours near it."""
-    if not PULL:
-        return 0 * colours
     points, landmarks = colours.reshape(-1, 3), restaining(features.to_rgb(palette.points).T)
     near = np.exp(-squared_gaps(opponent(points), opponent(landmarks)) / (2 * PULL**2))
     near *= palette.weights**2

@@ -65,6 +65,11 @@ def opponent(rgb: Array) -> Array:
     return np.asarray(rgb @ hsi.opponent(np.eye(3)).T)
 
 
+def from_opponent(colours: Array) -> Array:
+    """(..., 3) I, C1 and C2 as RGB."""
+    return np.asarray(colours @ np.linalg.inv(opponent(np.eye(3)))).clip(0, 255)
+
+
 def nearest_table(colours: Array, palette: Array) -> Array:
     """The uint8 index of the nearest of (k, 3) RGB to each of (3, n) ``colours``."""
     linear = Linear.nearest(opponent(palette))
@@ -99,7 +104,7 @@ def palette_for(colours: Array, marked: Array, size: int) -> Array:
     colours, marked = colours[:: max(len(colours) // 1024, 1)], marked.reshape(-1, 3)
     weights = np.repeat([2 / len(colours), 1 / len(marked)], [len(colours), len(marked)])
     centres = kmeans(opponent(np.vstack([colours, marked])).T, weights, size)
-    return np.asarray(centres @ np.linalg.inv(opponent(np.eye(3)))).clip(0, 255)
+    return from_opponent(centres)
 
 
 @kernel

@@ -12,6 +12,7 @@ import numpy as np
 from napari_hueseg.base.jit import kernel
 from napari_hueseg.base.types import Array
 from napari_hueseg.bone import texture
+from napari_hueseg.bone.colours import from_opponent
 from napari_hueseg.bone.planes import at_places, blurred, halved
 from napari_hueseg.bone.texture import GRAIN, PLANES, SQUARE, WEIGHT
 
@@ -47,8 +48,8 @@ class Scales(NamedTuple):
 
     @property
     def halo(self) -> int:
-        """Half a cell to interpolate, two to blur, and half from the scale below."""
-        return 3 * self.align + texture.HALO
+        """Two of the widest cells to blur, and two to interpolate and for the scale below."""
+        return 4 * self.align + texture.HALO
 
     def pooled(self, squares: Array) -> list[Array]:
         """A texture's weighted sums at each scale, on that scale's grid."""
@@ -71,6 +72,11 @@ class Scales(NamedTuple):
 def part(contexts: Array, scale: int, planes: slice) -> Array:
     """Some of a texture's planes at one scale, from (n, 96) contexts."""
     return contexts[:, scale * PLANES : (scale + 1) * PLANES][:, planes]
+
+
+def colour_of(contexts: Array) -> Array:
+    """The (n, 3) mean RGB of the squares themselves."""
+    return from_opponent(part(contexts, 0, texture.COLOUR) / COLOUR_UNITS)
 
 
 def described(sums: Array, scale: int) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from napari_hueseg.base.flags import Flag
 from napari_hueseg.base.types import Array
-from napari_hueseg.bone import features, flags
+from napari_hueseg.bone import flags
 from napari_hueseg.bone.adaptation import Adapted, dabs_of, typical_in
 from napari_hueseg.bone.classifier import doubt_of
 from napari_hueseg.bone.colours import opponent
@@ -45,7 +45,10 @@ def judged(
     scores, metric = fit.scores(seen), fit.metric
     points = np.hstack([metric(seen.contexts), opponent(seen.colours) * metric.colour_unit])
     places = specimen.sample.places[specimen.sample.with_context]
-    verdicts = Verdicts(places, scores.argmax(axis=0) + 1, doubt_of(scores), 2 * points)
+    # Tissue that is like no dab is in doubt too, however sure its colour makes the fit.
+    unlike = 1 - likeness(metric(seen.contexts), metric(adapted.problem.dabs.contexts)).max(axis=1)
+    doubt = np.maximum(doubt_of(scores), np.interp(unlike, (0.25, 0.6), (0, 1)))
+    verdicts = Verdicts(places, scores.argmax(axis=0) + 1, doubt, 2 * points)
     lead = scores[main - 1] - np.delete(scores, main - 1, axis=0).max(axis=0)
 
     def where(marked: Array) -> flags.Places:
@@ -83,7 +86,7 @@ def _nearest(points: Array, others: Array) -> Array:
 def _novelty(adapted: Adapted, lessons: Sequence[Lesson]) -> tuple[Array, Array]:
     """How many tolerances each place is from all that was taught, by colour and by texture."""
     seen, dabs = adapted.problem.seen, dabs_of(lessons)
-    colours = [each.restaining(features.to_rgb(each.palette.points).T) for each in lessons]
+    colours = [lesson.colours for lesson in lessons]
     colours.append(dabs.colours[:: -(-len(dabs.labels) // _MOST_KNOWN), 1])
     known = np.vstack([typical_in(lessons), dabs.contexts])
     known = known[:: -(-len(known) // _MOST_KNOWN)]
@@ -112,10 +115,11 @@ def _soft(contexts: Array, lessons: Sequence[Lesson]) -> tuple[Array, Array]:
     least, sharpness = np.inf, np.inf
     for lesson in lessons:
         its_fine, its_coarse = fine_and_coarse(typical_in([lesson]))
-        grainy = its_coarse >= np.quantile(its_coarse, 0.3)
-        least = min(least, its_coarse[grainy].min())
-        sharpness = min(sharpness, np.quantile((its_fine - its_coarse)[grainy], 0.15))
-    grainy = coarse > least - 0.4  # blur takes a little of the coarse grain too
+        # Blur takes a little of the coarse grain too.
+        its_least = np.quantile(its_coarse, 0.3) - 0.4
+        its_sharpness = np.quantile((its_fine - its_coarse)[its_coarse > its_least], 0.15)
+        least, sharpness = min(least, its_least), min(sharpness, its_sharpness)
+    grainy = coarse > least
     return grainy & (fine - coarse < sharpness - SOFT), grainy
 
 

@@ -21,6 +21,8 @@ MAX_TURN, MAX_STRENGTH = np.radians(48), np.exp(1.05)
 _USUAL_TURN, _USUAL_LOG_STRENGTH, _USUAL_LOG_LAMP = np.radians(25), 0.5, 0.15
 #: What a change of the usual size costs, and how near in cost a drift must be to count as a rival.
 CAUTION, _RIVAL = 0.15, 0.05
+#: A change of exposure, however large, counts as no more than this many usual changes.
+EXPOSURE = 2.0
 _TURNS, _LOG_STRENGTHS = (
     grid.ravel()
     for grid in np.meshgrid(
@@ -89,7 +91,9 @@ class Drift(NamedTuple):
         )
 
 
-def rank_drifts(taught: Palette, seen: Palette, caution: float = CAUTION) -> list[Drift]:
+def rank_drifts(
+    taught: Palette, seen: Palette, caution: float = CAUTION, exposure: float = EXPOSURE
+) -> list[Drift]:
     """The drift that best explains a slide, followed by those that do so nearly as well."""
     # The brightest colour is the lamp only if the field has glass, so also try an unchanged lamp.
     shared = np.maximum(taught.lamp, seen.lamp)
@@ -103,7 +107,8 @@ def rank_drifts(taught: Palette, seen: Palette, caution: float = CAUTION) -> lis
         misfit = gaps(_moved(taught.points, before, after, _TURNS, strengths), seen.points)
         both_ways = np.log1p(misfit.min(axis=1)) @ seen.weights
         both_ways += np.log1p(misfit.min(axis=2)) @ taught.weights
-        lamp_change = np.mean((np.log((after + 1) / (before + 1)) / _USUAL_LOG_LAMP) ** 2)
+        steps = np.log((after + 1) / (before + 1)) / _USUAL_LOG_LAMP
+        lamp_change = steps.var() + min(steps.mean() ** 2, exposure)
         seen_on_glass = index == 2
         costs.append(both_ways + caution * (surprise + (0 if seen_on_glass else lamp_change)))
     cost = np.concatenate(costs)

@@ -99,6 +99,6 @@ def overview(
     trust = (np.bincount(verdicts.labels) / np.bincount(marks.labels).clip(1))[dabs.labels]
     metric = Metric.of(dabs, *seen, dabs.contexts)
     problem = Problem(dabs, 0.1 * np.sqrt(trust / trust.max()), count, seen, metric)
-    _, classifier = trained(problem, tables, scales)
+    _, classifier = trained(problem, colours, dabs.colours, tables, scales)
     labels = lazy_labels(tissue, classifier, PixelCleanup(0, 0, 0), count, roles)
     return labels if labels.shape == shape else nearest(labels, shape)

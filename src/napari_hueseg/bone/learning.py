@@ -16,11 +16,11 @@ from napari_hueseg.bone.lessons import PARTS
 from napari_hueseg.bone.metric import Metric, likeness, squared_gaps
 
 #: How quickly likeness falls with squared distance, where two places of a slide are about 1 apart.
-CONTEXT_RATE, COLOUR_RATE, COLOUR_ALONE_RATE = 1.4, 1.2, 0.3
+CONTEXT_RATE, COLOUR_RATE, COLOUR_ALONE_RATE = 2.0, 1.2, 0.3
 #: The kernel's parts: colour alone, context alone, and both together.
 MIX = (0.1, 0.7, 0.3)
 #: How loosely the dabs are fitted: on their own slide, on a strange one, and by colour alone.
-RIDGE, STRANGE_RIDGE, COLOUR_ALONE_RIDGE = 0.06, 0.4, 0.2
+RIDGE, STRANGE_RIDGE, COLOUR_ALONE_RIDGE = 0.09, 0.4, 0.2
 #: Colour is enough if each dab's class leads by this much when the dab itself is left out.
 ENOUGH = 0.35
 #: Unmarked places are taught their own result too, which moves the borders between classes to
@@ -90,7 +90,8 @@ def fit(problem: Problem, shades: Array, fine_shades: Array) -> Fit:
     outvoted[voting.strays(points, dabs.labels)] = True
     weights = problem.trust[:, None] * ~outvoted + 1e-6
     found = _fitted(problem, weights, fine_shades, with_context=False)
-    if found.leads[~outvoted.all(axis=1)].min(initial=1) <= ENOUGH:
+    meant = ~outvoted.all(axis=1) & ~np.isnan(dabs.places[:, 0])
+    if found.leads[meant].min(initial=1) <= ENOUGH:
         found = _fitted(problem, weights, shades, with_context=True)
     claimed = np.bincount(found.scores(problem.seen).argmax(axis=0), minlength=problem.classes)
     logs = np.log(claimed + 0.005 * claimed.sum())

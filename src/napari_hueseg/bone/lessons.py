@@ -60,6 +60,11 @@ class Lesson(Record):
     def palette(self) -> Palette:
         return palette_of(self.lamp, self.landmarks)._replace(glass=self.glass)
 
+    @property
+    def colours(self) -> Array:
+        """The (n, 3) RGB of the landmarks, in the recipe's stain."""
+        return self.restaining(np.array([mark.look[:3] for mark in self.landmarks]))
+
 
 def palette_of(lamp: Colour, landmarks: tuple[Landmark, ...]) -> Palette:
     """Stored landmarks as the drift search takes them."""

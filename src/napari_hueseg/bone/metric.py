@@ -17,7 +17,7 @@ KIND_WEIGHTS = (1.0, 0.9, 1.0)
 #: Within a group of planes, variances are evened out by this power.
 WHITENING = 0.65
 #: The share of a group's weight that follows how well it tells the classes apart.
-RELEVANCE = 0.6
+RELEVANCE = 0.8
 #: Distances are measured along this many principal axes.
 AXES = 32
 #: Differences of about this many units are noise, however even a slide is.

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from napari_hueseg.base.types import Array
 from napari_hueseg.bone import learning
 from napari_hueseg.bone.classifier import ColourClassifier, ContextClassifier
 from napari_hueseg.bone.colours import Tables, nearest_table, opponent, palette_for
@@ -16,16 +17,14 @@ PRESENCE = 20.0
 
 
 def trained(
-    problem: Problem, tables: Tables, scales: Scales
+    problem: Problem, unmarked: Array, marked: Array, tables: Tables, scales: Scales
 ) -> tuple[Fit, ColourClassifier | ContextClassifier]:
-    """A problem's fit, and the classifier that labels pixels by it."""
-    fit = learning.fit(
-        problem,
-        *(
-            palette_for(problem.seen.colours, problem.dabs.colours, n)
-            for n in (SHADES, FINE_SHADES)
-        ),
-    )
+    """A problem's fit, and the classifier that labels pixels by it.
+
+    The shades come from (n, 3) ``unmarked`` and ``marked`` RGB. If those are the recipe's own, the
+    chance of which pixels were sampled cannot move a colour from one shade to another.
+    """
+    fit = learning.fit(problem, *(palette_for(unmarked, marked, n) for n in (SHADES, FINE_SHADES)))
     shade_table = nearest_table(tables.colours, fit.shades)
     if not fit.uses_context:
         return fit, ColourClassifier(shade_table, np.pad(fit.weights[..., -1], ((0, 1), (0, 0))))

@@ -18,7 +18,7 @@ from napari_hueseg.pixels.source import Source
 from napari_hueseg.section.outline import Section, survey
 
 #: A picture with nothing brighter than the first level is brightened to the second.
-DIM, BRIGHT = 128, 240
+DIM, BRIGHT = 180, 240
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

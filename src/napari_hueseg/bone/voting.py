@@ -18,9 +18,10 @@ _MOST_VOTERS = 512
 
 
 def spilled(colours: Array, labels: Array) -> Array:
-    """Which thirds of (n, 3, 3) dabs ran over an edge, on to a colour that is another class's.
+    """Which thirds of (n, 3, 3) dabs ran over into a paler space that is another class's.
 
-    Only dabs of one colour vote, and only on a dab whose other end has its own class's colour.
+    Only dabs of one colour vote, and only on a dab whose darkest third has its own class's colour.
+    A dark third is never set aside: that is how streaked muscle looks beside bone of its colour.
     """
     pure = np.linalg.norm(colours[:, 0] - colours[:, -1], axis=1) < STRADDLE
     voters = np.flatnonzero(pure)[:_MOST_VOTERS]
@@ -29,7 +30,7 @@ def spilled(colours: Array, labels: Array) -> Array:
     own = (votes * (labels[:, None, None] == labels[voters])).sum(axis=2)
     other = votes.sum(axis=2) - own
     lost = other > np.maximum(MAJORITY * own, 0.3)
-    return np.asarray(lost & (~pure & (own > other).any(axis=1))[:, None])
+    return np.asarray(lost & (~pure & (own > other)[:, 0])[:, None])
 
 
 def strays(points: Array, labels: Array) -> Array:

@@ -38,7 +38,7 @@ def read_with(stain: Stain, specimen: Specimen, names: Sequence[str], bone: int)
     is free to take another's place, so the classes keep their names.
     """
     sample, taught = _sample(specimen), palette_of(stain.lamp, stain.landmarks)
-    drift, *rivals = rank_drifts(taught, Palette.of(sample), CAUTION)
+    drift, *rivals = rank_drifts(taught, Palette.of(sample), CAUTION, math.inf)
     looks = from_looks([swatch.look for swatch in stain.swatches])
     settled = from_looks([swatch.settled for swatch in stain.swatches])
     labels = np.array([swatch.label for swatch in stain.swatches], np.uint8)

@@ -68,13 +68,14 @@ def lesson_from(
         contexts.std(axis=0) + 2
     )
     labels, gaps = np.array([dab.label for dab in new.dabs]), squared_gaps(points, marked)
-    # A dab disputes the third of a class that is most like it, if that class is its likeness.
+    # A dab on what the swatches gave another class disputes the part of that class most like it.
     disputed = np.zeros(len(points), bool)
     for dab, label in enumerate(labels):
         was = np.bincount(verdicts.labels[gaps[:, dab].argsort()[:3]]).argmax()
         if was != label:
             theirs = verdicts.labels == was
-            disputed |= theirs & (gaps[:, dab] <= np.quantile(gaps[theirs, dab], 1 / 3))
+            third, far = np.quantile(gaps[theirs, dab], [1 / 3, 0.8])
+            disputed |= theirs & (gaps[:, dab] <= max(third, far / 2))
     chosen = []
     for label in np.unique(verdicts.labels):
         sure = np.flatnonzero((verdicts.labels == label) & (verdicts.uncertainty < 0.2) & ~disputed)
