@@ -62,6 +62,12 @@ def test_mistakes_get_one_line_and_change_nothing(tmp_path, line, cause):
     assert sorted(tmp_path.rglob("*")) == before
 
 
+def test_a_console_that_lacks_the_folder_s_letters(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    done = hueseg("measure", "r.json", "slides", "-o", "kości")
+    assert (done.returncode, done.stdout.strip()[-5:]) == (0, "ko?ci")
+
+
 def test_a_second_batch_in_one_folder_is_refused():
     with hs.Study.open("out").store.owned():
         one_line(hueseg("measure", "r.json", "slides", "-o", "out"), "in use")

@@ -298,6 +298,14 @@ def test_rois_keep_their_names_and_export(
     widget.outlining.rename("<b>tibia")
     layer("ROIs").selected_data = {0}
     layer("ROIs").remove_selected()
+    click("Undo")
+    assert [row["roi"] for row in widget.rows] == ["ROI 1", "ROI 2", "<b>tibia"]
+    layer("ROIs").selected_data = {0}
+    layer("ROIs").remove_selected()
+    click("Exclusion")
+    rectangle(layer("exclusions"), 400, 400, 450, 450)
+    widget.outlining.rename("vessel")
+    assert widget.session.study.entry("Image").exclusions[0].name == "vessel"
     layer("ROIs").selected_data = {1}
     rectangle(layer("ROIs"), 200, 0, 300, 90)
     settle(widget)
@@ -321,6 +329,8 @@ def test_the_section_and_ink_can_be_edited_and_undone(viewer, widget, click, loa
     (found,), study = widget.rows, widget.session.study
     assert (found["roi"], list(layer("ROIs").text.values)) == ("section", ["section"])
     assert study.entry("Image").rois == ()
+    click("Edit")
+    assert (len(layer("ROIs").data[0]) < 40, study.entry("Image").rois) == (True, ())
     layer("ROIs").data = [layer("ROIs").data[0] / 2]
     settle(widget)
     assert (widget.rows[0]["roi"], len(study.entry("Image").rois)) == ("section", 1)

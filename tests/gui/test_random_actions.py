@@ -13,7 +13,17 @@ from scenes import as_saved, read_table, write_slide
 import napari_hueseg as hs
 
 BONE = (
-    *("Mark bone", "Mark other", "Correct", "ROI", "Exclusion", "Cortex", "Edit", "Next dab"),
+    *(
+        "Mark bone",
+        "Mark other",
+        "Correct",
+        "ROI",
+        "Exclusion",
+        "Cortex",
+        "Edit",
+        "Undo",
+        "Next dab",
+    ),
     *("Update", "◀", "▶", "Show map", "List", "Use", "Mark by clicking classes"),
     *("Clear its corrections", "Clear this slide's dabs", "Back to the section as found"),
 )
@@ -24,7 +34,7 @@ def test_no_traceback_and_no_stale_table(
     viewer, dock, settle, press, recipe, tmp_path, monkeypatch, qtbot, seed
 ):
     monkeypatch.setattr(QFileDialog, "exec", lambda _: False)
-    monkeypatch.setattr(QInputDialog, "getText", lambda *_: ("tibia", True))
+    monkeypatch.setattr(QInputDialog, "getText", lambda *_, **__: ("tibia", True))
     rng = np.random.default_rng(seed)
     images = [hs.samples.bone_slide(size=160 + 32 * i, seed=i).image for i in range(3)]
     slides = [

@@ -121,6 +121,24 @@ def test_doubtful_slides_come_first_and_a_missing_one_is_asked_for(
     assert (images(viewer), bone.verdict.value[:6]) == (["z"], "Check.")
 
 
+def test_typing_in_the_list_outlasts_its_sorting(widgets, wait, slides, recipe, tmp_path, qtbot):
+    hs.measure_slides(recipe, slides, tmp_path / "study")
+    listing, view = widgets[0], widgets[0].view
+    listing.open_folder(tmp_path / "study")
+    wait()
+    view.setCurrentIndex(listing.listing.index(0, 3))
+    for animal in ("m1", "m2"):
+        view.edit(view.currentIndex())
+        editor = view.indexWidget(view.currentIndex())
+        qtbot.keyClicks(editor, animal)
+        listing.session.order.reverse()
+        listing.session.listed.emit()
+        listing.session.order.reverse()
+        qtbot.keyClick(editor, Qt.Key.Key_Return)
+        wait()
+    assert [row["animal"] for row in read_table(tmp_path / "study")] == ["m1", "m2", ""]
+
+
 def test_one_pixel_size_for_the_whole_study(viewer, widgets, wait, press, slides, recipe, tmp_path):
     hs.measure_slides(recipe, slides, tmp_path / "study")
     listing, bone = widgets

@@ -1,6 +1,7 @@
 """The ``hueseg`` command. Heavy imports wait until a command needs them, so help is quick."""
 
 import gc
+import io
 import sys
 
 import typer
@@ -22,6 +23,9 @@ segment.register(app)
 def main() -> None:
     """Run the command, with a one-line message for anything that the user can put right."""
     gc.set_threshold(100_000)  # importing numba would otherwise set off many full collections
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # a Windows console lacks many letters
     try:
         app()
     except (HuesegError, OSError, MemoryError) as error:

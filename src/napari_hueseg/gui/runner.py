@@ -1,17 +1,29 @@
 """Running one job at a time off the interface thread, with progress and Cancel."""
 
+import atexit
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from magicgui.widgets import Container, ProgressBar, PushButton, Widget
-from qtpy.QtCore import QTimer
+from qtpy.QtCore import QThreadPool, QTimer
 from superqt.utils import FunctionWorker, create_worker  # napari's own never frees a result
 
 from napari_hueseg.base.errors import Cancelled
 from napari_hueseg.base.threads import watched
 
 T = TypeVar("T")
+
+_exiting = threading.Event()
+
+
+@atexit.register
+def _stop_all() -> None:
+    """A worker that ends after Qt has been taken down would print a traceback."""
+    _exiting.set()
+    if pool := QThreadPool.globalInstance():
+        pool.waitForDone()
 
 
 @dataclass(eq=False)
@@ -23,7 +35,7 @@ class _Job:
     dropped: bool = False
 
     def watch(self, share: float | None) -> None:
-        if self.dropped or self.worker.abort_requested:
+        if self.dropped or _exiting.is_set() or self.worker.abort_requested:
             raise Cancelled
         self.share = self.share if share is None else share
 

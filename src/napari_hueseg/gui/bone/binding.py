@@ -30,8 +30,8 @@ class Binding(NamedTuple):
         return self.name in self.study.store.entries
 
     def is_like(self, other: "Binding") -> bool:
-        """Whether both are the same slide at the same size."""
-        return self[:3] == other[:3] and self.placement.shape == other.placement.shape
+        """Whether both are the same slide at the same size, though the study may have moved."""
+        return self[1:3] == other[1:3] and self.placement.shape == other.placement.shape
 
     def view(self, viewer: Viewer) -> Window:
         """The image's pixels that are on screen."""

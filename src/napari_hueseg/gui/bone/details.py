@@ -105,7 +105,7 @@ class ThicknessTab(_OfAClass):
             )
         )
         self.plot.setLabels(bottom=f"thickness ({unit})", left="% of the area")
-        return self._dock.say(f"The colour bar is in {unit}.")
+        return self._dock.hint(f"The colour bar is in {unit}.")
 
     def _set_in_tables(self, wanted: bool) -> None:
         with self._dock.telling():
@@ -178,7 +178,7 @@ class ObjectsTab(_OfAClass):
         ]
         controls.fill(self.table, heads, cells)
         more = f" The list has the largest {_LISTED:,}." if len(rows) > _LISTED else ""
-        self._dock.say(f"{len(rows):,} objects.{more} Choose one to see it.")
+        self._dock.hint(f"{len(rows):,} objects.{more} Choose one to see it.")
 
 
 class TracingTab:
@@ -247,7 +247,7 @@ class TracingTab:
                     for key, value in traced.items()
                     if key in ours
                 ]
-        controls.fill(self.table, ("Index", "Mask", "Traced", "Difference"), cells)
+        controls.fill(self.table, ("Index", "Mask", "Traced", "Diff."), cells)
 
     def show_alone(self) -> None:
         """With no recipe there is no mask to compare with."""

@@ -26,6 +26,7 @@ from napari_hueseg.study.results import SlideResult
 
 MASK, UNCERTAINTY, THICKNESS, POINTERS = "mask", "uncertainty", "thickness", "look here"
 OUTLINE = "mask outline"
+_RING_PIXELS = 44
 #: The opacity and the contour's width of the two layers that show the mask.
 _STYLES = {MASK: (0.18, 0), OUTLINE: (1.0, 1)}
 
@@ -156,17 +157,23 @@ class BoneLayers:
         self.outputs.drop(POINTERS)
         if pointers and self.binding is not None:
             x, y, notes = zip(*pointers, strict=True)
-            label = {"string": "{note}", "size": 9, "color": "#ff5a00", "anchor": "upper_left"}
+            label = {"string": "{note}", "size": 9, "color": "#0040ff", "anchor": "upper_left"}
             looks = {"features": {"note": notes}, "text": label, "face_color": "transparent"}
-            looks |= {"border_color": "#ff5a00", "border_width": 0.08, "size": 30}
-            looks["canvas_size_limits"] = (36, 60)
+            looks |= {"border_color": "#0040ff", "border_width": 0.05}
             points = np.c_[y, x] - 0.5
             view = View(POINTERS, "points", [points], self.binding.placement, looks)
             self.outputs.put(view).editable = False
+            self._size_rings(self.binding)
+
+    def _size_rings(self, binding: Binding) -> None:
+        if (rings := self.outputs.get(POINTERS)) is not None:
+            rings.size = size = _RING_PIXELS / (self._viewer.scene.camera.zoom * binding.step)
+            rings.text.translation = (-size / 2, -size / 2)
 
     def follow_view(self) -> None:
         """Keep outlines thin, and on a slide keep the paintable part under the view."""
         if (binding := self.binding) is not None and self._session.study is binding.study:
+            self._size_rings(binding)
             for areas in (self.rois, self.exclusions, self._measured):
                 areas.thin(self._viewer.scene.camera.zoom * binding.step)
             for paint in (self.examples, self.corrections):

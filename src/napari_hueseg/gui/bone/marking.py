@@ -101,7 +101,6 @@ class Marking:
         """Take up the brush in the corrections, with the current class."""
         with self._dock.telling():
             self._paint_in(self._dock.layers.corrections)
-            self._dock.say(f"Paint {self.current.value} over the mask. The eraser undoes it.")
 
     def take_up(self, layer: Layer, mode: str) -> None:
         layers = self._dock.viewer.layers
@@ -117,7 +116,7 @@ class Marking:
             for layer in reversed(dock.viewer.layers):
                 if isinstance(layer, Labels) and layer.visible and layer not in dock.layers.outputs:
                     return self._listen_to(layer)
-            work = partial(segmenting.segmented, choice.picture(), HueIntensity(4))
+            work = partial(segmenting.segmented, choice.picture(), HueIntensity(4), None)
             dock.start(choice, work, lambda s: self._listen_to(dock.outputs(choice).put(s.classes)))
         return None
 
@@ -154,6 +153,8 @@ class Marking:
         assert paint.layer is not None
         paint.layer.selected_label = label
         self.take_up(paint.layer, "paint")
+        what = "teaches the recipe" if paint.kind == "examples" else "changes this mask only"
+        self._dock.say(f"Painting {self.current.value} in {paint.kind}, which {what}.")
 
     def _listen_to(self, layer: Labels) -> None:
         if self._clicked not in layer.mouse_drag_callbacks:

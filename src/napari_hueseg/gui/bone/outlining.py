@@ -45,6 +45,7 @@ class Outlining:
                 "More ROIs",
                 {
                     "Edit": self.edit,
+                    "Undo": lambda: self._chosen().undo(),
                     "Rename…": self._ask_for_name,
                     "Band from a growth plate…": partial(self._ask_for_rule, "band"),
                     "Inset from an outline…": partial(self._ask_for_rule, "inset"),
@@ -74,11 +75,12 @@ class Outlining:
         advice = (
             "Click a ROI and drag its corners, or press Delete. Exclusions have their own layer."
         )
+        self._dock.layers.rois.thin_out()
         self._take_up(self._dock.layers.rois, "direct", advice)
 
     def rename(self, name: str) -> None:
         with self._dock.telling():
-            self._dock.layers.rois.rename(name)
+            self._chosen().rename(name)
 
     def use_rule(self, kind: AreaKind, **numbers: object) -> None:
         """Set the study's numbers for a standard ROI, and take up its tool."""
@@ -123,10 +125,21 @@ class Outlining:
             dock.marking.take_up(areas.layer, mode)
             dock.say(advice)
 
+    def _chosen(self) -> AreaLayer:
+        """The exclusions if their layer is selected, and otherwise the ROIs."""
+        layers, active = self._dock.layers, self._dock.viewer.layers.selection.active
+        return (
+            layers.exclusions
+            if active is not None and active is layers.exclusions.layer
+            else layers.rois
+        )
+
     def _ask_for_name(self) -> None:
-        question = "The selected ROI's name. ROIs of one name are pooled."
-        if name := QInputDialog.getText(self._dock.native, "hueseg", question)[0].strip():
-            self.rename(name)
+        with self._dock.telling():
+            question, old = "Its name. ROIs of one name are pooled.", self._chosen().selected_name()
+            name, is_given = QInputDialog.getText(self._dock.native, "hueseg", question, text=old)
+            if is_given and name.strip():
+                self.rename(name)
 
     def _ask_for_rule(self, kind: AreaKind) -> None:
         with self._dock.telling():

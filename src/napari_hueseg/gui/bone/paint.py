@@ -63,6 +63,7 @@ class PaintLayer:
         looks = views.class_looks([c.name for c in classes], np.array([c.colour for c in classes]))
         placed = place.resampled(cover[0]).cropped(cover[1])
         if is_same and source == self._source and self.layer is not None:
+            self._binding = binding
             placed.apply_to(self.layer)
             return self._outputs.restyle(self.kind, looks)
         is_new, data = self.layer is None, binding.study.store.paint(marks).drawn(*cover, True)

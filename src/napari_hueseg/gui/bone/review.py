@@ -148,7 +148,7 @@ class Review:
             factor = binding.placement.shape[1] / dock.measured.labels[0].shape[1]
             binding.look_at(dock.viewer, x, y, _SPAN * factor)
             dock.layers.point_out(dock.measured.result, [(x, y, "dab here")])
-            return dock.say("Dab in the ring, with the class that is really there.")
+            return dock.hint("Dab in the ring, with the class that is really there.")
 
     def save_as(self, folder: Path) -> None:
         with self._dock.telling():

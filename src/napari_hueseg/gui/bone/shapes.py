@@ -23,6 +23,8 @@ ROIS, EXCLUSIONS, MEASURED = "ROIs", "exclusions", "measured areas"
 _COLOURS = {ROIS: "#00b520", EXCLUSIONS: "#ff2020", MEASURED: "#0070ff"}
 #: The width of an outline on screen.
 _LINE_PIXELS = 1.6
+#: An outline that is thinned out stays this many times closer to the found one than it is wide.
+_COARSENESS = 120
 
 
 class _Shape(NamedTuple):
@@ -46,7 +48,11 @@ class AreaLayer:
         #: By the number that each has in the layer's "id" feature.
         self._shapes: dict[int, _Shape] = {}
         self._numbers = count(1)
+        #: The fields of the slide's entry before each change.
+        self._history: list[dict[str, object]] = []
         self._is_drawing = self._is_user_drawing = False
+        #: Whether the layer has a shape that encloses nothing, which goes at the next showing.
+        self._has_stray = False
         self._width = 1.0
 
     @property
@@ -64,6 +70,8 @@ class AreaLayer:
         last, self._binding = self._binding, binding
         if binding is None:
             return self._outputs.drop(self.role)
+        if last is None or last.name != binding.name:
+            self._history = []
         wanted = [(area, False) for area in own] + [(area, True) for area in found]
         is_same = self.layer is not None and last is not None and binding.is_like(last)
         if self.layer is None and not (wanted or needed):
@@ -73,7 +81,7 @@ class AreaLayer:
             layer = self.layer if self.layer is not None else self._add(binding)
             binding.placement.apply_to(layer)
             shown = [(shape.area, shape.is_found) for shape in self._shapes.values()]
-            if not is_same or (shown != wanted and not self._is_user_drawing):
+            if not is_same or ((shown != wanted or self._has_stray) and not self._is_user_drawing):
                 self._fill(layer, wanted)
         finally:
             self._is_drawing = False
@@ -88,12 +96,33 @@ class AreaLayer:
                 layer.current_edge_width = width
                 layer.edge_width = width
 
+    def selected_name(self) -> str:
+        """The name of the selected shape, or of the only one."""
+        return list(self._shapes.values())[self._selected()[0]].area.name
+
     def rename(self, name: str) -> None:
-        """Give the selected shapes a name, or else the last one."""
+        self._save(dict.fromkeys(self._selected(), name))
+
+    def undo(self, _: object = None) -> None:
+        """Take back the last change to this slide's shapes."""
+        if self._binding is not None and self._history:
+            self._binding.study.change(self._binding.name, **self._history.pop())
+            self._saved(None)
+
+    def thin_out(self) -> None:
+        """Leave the section's outline few enough corners to drag."""
+        if self.layer is not None and any(shape.is_found for shape in self._shapes.values()):
+            self._is_drawing = True
+            try:
+                self._fill(self.layer, [(s.area, s.is_found) for s in self._shapes.values()], True)
+            finally:
+                self._is_drawing = False
+
+    def _selected(self) -> list[int]:
         layer = self.layer
-        if layer is None or not layer.nshapes:
-            raise HuesegError("Draw a ROI first, or select one.")
-        self._save(dict.fromkeys(layer.selected_data or {layer.nshapes - 1}, name))
+        if layer is None or not (layer.selected_data or layer.nshapes == 1):
+            raise HuesegError("Choose More ROIs > Edit, and click the shape first.")
+        return sorted(layer.selected_data or [0])
 
     def _add(self, binding: Binding) -> Shapes:
         colour = _COLOURS[self.role]
@@ -105,14 +134,18 @@ class AreaLayer:
         layer = self._outputs.put(View(self.role, "shapes", [None], binding.placement, looks))
         if self.role != MEASURED:
             layer.events.data.connect(self._changed)
+            layer.bind_key("Control-Z", self.undo, overwrite=True)
             layer.events.mode.connect(self._tool_changed)
             for name in ("translate", "scale", "rotate", "shear", "affine"):
                 getattr(layer.events, name).connect(self._moved)
         return layer
 
-    def _fill(self, layer: Shapes, wanted: list[tuple[Area, bool]]) -> None:
-        drawn = [_corners(area.geometry) for area, _ in wanted]
-        mode, self._is_user_drawing = layer.mode, False
+    def _fill(self, layer: Shapes, wanted: list[tuple[Area, bool]], coarsely: bool = False) -> None:
+        geometries = [area.geometry for area, _ in wanted]
+        if coarsely:
+            geometries = [shape.simplify(shape.area**0.5 / _COARSENESS) for shape in geometries]
+        drawn = [_corners(geometry) for geometry in geometries]
+        mode, self._is_user_drawing, self._has_stray = layer.mode, False, False
         if layer.nshapes:
             layer.selected_data = set()
             layer.data = []
@@ -142,6 +175,8 @@ class AreaLayer:
 
     def _tool_changed(self, _: object) -> None:
         self._is_user_drawing = False
+        if (layer := self.layer) is not None:  # napari would name a new shape after the last
+            layer.feature_defaults = {"name": "", "id": 0}
 
     def _moved(self, _: object) -> None:
         if not self._is_drawing:
@@ -151,7 +186,7 @@ class AreaLayer:
         layer, binding = self.layer, self._binding
         if layer is None or binding is None or not binding.is_open:
             return
-        before = self._shapes
+        before, entry = self._shapes, binding.entry
         try:
             shapes = self._read(layer, binding.placement, renamed)
             found = {number for number, shape in before.items() if shape.is_found}
@@ -164,13 +199,14 @@ class AreaLayer:
                 binding.study.change(binding.name, exclusions=own, skip_artefacts=skips)
         except (HuesegError, OSError) as error:
             return self._saved(error)
+        if binding.entry != entry:
+            fields = ("rois",) if self.role == ROIS else ("exclusions", "skip_artefacts")
+            self._history.append({field: getattr(entry, field) for field in fields})
         self._shapes = {
             n: s._replace(is_found=s.is_found and not takes_over) for n, s in shapes.items()
         }
-        if len(shapes) == layer.nshapes:
-            self._label(layer)
-        else:  # a shape that encloses nothing goes at the next showing
-            self._binding = binding._replace(choice=None)  # type: ignore[arg-type]
+        self._has_stray = len(shapes) != layer.nshapes
+        self._label(layer)
         QTimer.singleShot(0, lambda: self._saved(None))
         return None
 

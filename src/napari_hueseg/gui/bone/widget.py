@@ -50,6 +50,7 @@ class BoneWidget(Dock):
         #: The result on show. None while it is out of date.
         self.measured: work.Measured | None = None
         self._details, self._warming = Runner(self._failed), Runner(self._failed, shown=False)
+        self._hint = ""
         self.review, self.settings = Review(self), Settings(self)
         self.marking, self.outlining = Marking(self), Outlining(self)
         self.thickness, self.objects, self.tracing = (
@@ -117,6 +118,7 @@ class BoneWidget(Dock):
             growing=(self.tabs,),
         )
         self.extend([self._details, self._warming])
+        self.tabs.currentChanged.connect(self._fill_tab)
         self.listen(self.session.edited, self.outdate)
         self.listen(self.session.replaced, self.outdate)
         self.listen(self.session.listed, self._study_listed)
@@ -151,6 +153,8 @@ class BoneWidget(Dock):
         self.runner.cancel()
         self._details.cancel()
         self._set_result(None)
+        if self.message.value == self._hint:
+            self.say()
         with self.telling():
             choice = self.image.value
             binding = self.layers.bind(choice)
@@ -220,6 +224,11 @@ class BoneWidget(Dock):
             )
 
         self.start(binding.choice, partial(work.first_look, study, name, unkept), show)
+
+    def hint(self, sentence: str) -> None:
+        """Say something that holds only until the mask changes."""
+        self._hint = sentence
+        self.say(sentence)
 
     def start_detail(self, job: Callable[[], T], done: Callable[[T], object]) -> None:
         """Work on the present mask. The result is dropped if the mask changes meanwhile."""
@@ -295,6 +304,7 @@ class BoneWidget(Dock):
         if self.message.value.startswith(("Dab some", "Press ")):
             self.say()
         self._show_doubt()
+        self._fill_tab()
         if self.review.wants_suggestion:
             self.review.suggest()
 
@@ -329,6 +339,12 @@ class BoneWidget(Dock):
             self.verdict.tell("check", "Check.", reasons)
         else:
             self.verdict.tell("ok" if rows else "", "ok" if rows else "", reasons)
+
+    def _fill_tab(self, _: object = None) -> None:
+        """Thickness and objects are worked out only while their tab is in front."""
+        fillers = {1: self.thickness.show_map, 2: self.objects.list_objects}
+        if self.measured is not None and (fill := fillers.get(self.tabs.currentIndex())):
+            fill()
 
     def _show_doubt(self) -> None:
         if not self.doubt.value:

@@ -1,13 +1,15 @@
 """The Study widget's list of slides, in which animals and groups can be typed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
 from qtpy.QtGui import QColor
+from qtpy.QtWidgets import QAbstractItemDelegate, QHeaderView, QTableView, QWidget
 
-from napari_hueseg.gui.controls import plain_tip
+from napari_hueseg.gui.controls import plain_tip, tighten
 from napari_hueseg.io.tables import Row, short, spread
 from napari_hueseg.measure.indices import index_of
+from napari_hueseg.study.model import SlideEntry
 from napari_hueseg.study.standing import UNITS, worst_status
 
 _FIXED = ("slide", "status", "B.Ar/T.Ar", "animal", "group")
@@ -49,9 +51,20 @@ class Listing(QAbstractTableModel):  # type: ignore[misc]
         self.columns = list(_FIXED)
         self._rows: dict[str, list[Row]] = {}
         self._missing: set[str] = set()
+        self._entries: Mapping[str, SlideEntry] = {}
 
-    def show(self, order: list[str], rows: list[Row], own: list[str], missing: set[str]) -> None:
-        """The list is only built anew if it has to be, so that typing in it is not cut short."""
+    def show(
+        self,
+        order: list[str],
+        rows: list[Row],
+        entries: Mapping[str, SlideEntry],
+        missing: set[str],
+    ) -> None:
+        """The list is only built anew if its lines or columns have changed."""
+        own, self._entries = (
+            list({key: None for e in entries.values() for key in e.columns}),
+            entries,
+        )
         is_new = (order, [*_FIXED, *own]) != (self.names, self.columns)
         if is_new:
             self.beginResetModel()
@@ -69,7 +82,7 @@ class Listing(QAbstractTableModel):  # type: ignore[misc]
         codes = {code for row in rows for code in str(row["flags"]).split()}
         if name in self._missing:
             return "missing"
-        if codes & {"not-measured", "out-of-date"}:
+        if codes & {"not-measured", "out-of-date"} and not rows[0]["accepted"]:
             return "to measure"
         status = worst_status(rows)
         return "accepted" if rows[0]["accepted"] and status != "failed" else status
@@ -99,12 +112,42 @@ class Listing(QAbstractTableModel):  # type: ignore[misc]
         if role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.EditRole):
             return None
         if column == "B.Ar/T.Ar":
-            is_stale = self.status(name) == "to measure"
+            is_stale = bool({"not-measured", "out-of-date"} & set(str(rows[0]["flags"]).split()))
             return "" if is_stale else ", ".join(short(row[column]) for row in rows)
-        return self.status(name) if column == "status" else rows[0].get(column, "")
+        if column in ("slide", "status") or name not in self._entries:
+            return self.status(name) if column == "status" else name
+        entry = self._entries[name]
+        return {"animal": entry.animal, "group": entry.group, **entry.columns}.get(column, "")
 
     def setData(self, index: QModelIndex, text: str, _: int = Qt.ItemDataRole.EditRole) -> bool:
         name, column = self.names[index.row()], self.columns[index.column()]
-        self._rows[name][0][column] = text
         self._typed(name, column, text)
         return True
+
+
+class ListingView(QTableView):  # type: ignore[misc]
+    """Enter goes down a line, as in a spreadsheet."""
+
+    def __init__(self, listing: Listing, typing_ended: Callable[[], None]) -> None:
+        super().__init__()
+        self._typing_ended = typing_ended
+        self.setModel(listing)
+        self.setSelectionBehavior(self.SelectionBehavior.SelectRows)
+        self.setSelectionMode(self.SelectionMode.SingleSelection)
+        self.setEditTriggers(self.EditTrigger.DoubleClicked | self.EditTrigger.AnyKeyPressed)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        tighten(self)
+        header = self.horizontalHeader()
+        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Interactive)
+        header.resizeSection(0, 72)
+
+    @property
+    def is_typing(self) -> bool:
+        return bool(self.state() == self.State.EditingState)
+
+    def closeEditor(self, editor: QWidget, hint: QAbstractItemDelegate.EndEditHint) -> None:
+        super().closeEditor(editor, hint)
+        below = self.currentIndex().siblingAtRow(self.currentIndex().row() + 1)
+        if hint == QAbstractItemDelegate.EndEditHint.SubmitModelCache and below.isValid():
+            self.setCurrentIndex(below)
+        self._typing_ended()

@@ -13,7 +13,8 @@ from napari_hueseg.gui.launch import PLUGIN
 def open_in_viewer(path: str | Path) -> list[Any]:
     """For napari's reader. It adds no layer itself, since the Study widget shows each slide."""
     viewer = napari.current_viewer()
-    QTimer.singleShot(0, lambda: open_study(viewer, Path(path)))
+    window = viewer.window.main_menu.window()  # as its child, the timer ends with it
+    QTimer(window, singleShot=True, timeout=lambda: open_study(viewer, Path(path))).start()
     return [(None,)]
 
 
@@ -21,4 +22,4 @@ def open_study(viewer: Viewer, path: Path) -> None:
     """Show a study, or a folder of slides, in the Study widget."""
     dock, widget = viewer.window.add_plugin_dock_widget(PLUGIN, "Study", tabify=True)
     widget.open_folder(path)
-    QTimer.singleShot(0, dock.raise_)
+    QTimer(dock, singleShot=True, timeout=dock.raise_).start()

@@ -121,7 +121,8 @@ class Session:
         picture, layer = choice.picture(), choice.layers[0]
         if len(picture.placement.shape) > 2:
             raise HuesegError("Bone is measured on one plane. Split the stack into its planes.")
-        study, file, size = self.needed(), path_of(layer), picture.placement.pixel_size
+        study, size = self.needed(), picture.placement.pixel_size
+        file = path_of(layer) if choice.is_its_file else None
         slide = Slide(picture.levels, size)
         name = loose.adopt(study, layer.name, slide, Path(file) if file else None, scene_of(layer))
         if size and not (study.entry(name).pixel_size or study.settings.pixel_size):

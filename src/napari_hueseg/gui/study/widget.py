@@ -7,7 +7,7 @@ from magicgui.widgets import CheckBox, ComboBox
 from napari import Viewer
 from qtpy.QtCore import QModelIndex, QTimer, QUrl
 from qtpy.QtGui import QDesktopServices
-from qtpy.QtWidgets import QAbstractItemView, QFileDialog, QInputDialog, QTableView
+from qtpy.QtWidgets import QFileDialog, QInputDialog
 
 from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.gui import controls
@@ -15,7 +15,7 @@ from napari_hueseg.gui.controls import ask_for_folder, ask_to_open, button, grou
 from napari_hueseg.gui.dock import IMAGE_FILES
 from napari_hueseg.gui.launch import PLUGIN
 from napari_hueseg.gui.panel import Panel
-from napari_hueseg.gui.study.listing import Listing, animal_cells, group_cells
+from napari_hueseg.gui.study.listing import Listing, ListingView, animal_cells, group_cells
 from napari_hueseg.gui.study.session import Session
 from napari_hueseg.io.tables import Row
 from napari_hueseg.study import drafts, outputs, run, table
@@ -30,16 +30,9 @@ class StudyWidget(Panel):
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer)
         session = self.session = Session.of(self.viewer)
-        self.title, self.listing, self.view = text(bold=True), Listing(self._typed), QTableView()
-        self.view.setModel(self.listing)
-        self.view.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
-        self.view.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
-        self.view.setEditTriggers(
-            QAbstractItemView.EditTrigger.DoubleClicked
-            | QAbstractItemView.EditTrigger.AnyKeyPressed
-        )
+        self.title, self.listing = text(bold=True), Listing(self._typed)
+        self.view = ListingView(self.listing, session.list_soon)
         self.view.selectionModel().currentRowChanged.connect(self._row_chosen)
-        controls.tighten(self.view)
         self.pooled = controls.table()
         self.by = ComboBox(
             choices=[("Slides", "slide"), ("Animals", "animal"), ("Groups", "group")]
@@ -135,7 +128,7 @@ class StudyWidget(Panel):
             study = self.session.needed()
 
             def done(names: list[str]) -> None:
-                self.say(f"Added {len(names)} slides.")
+                self.say(f"Slides added: {len(names)}.")
                 self._dock_bone()
                 self.session.relist(then=self.session.show_first)
 
@@ -229,8 +222,12 @@ class StudyWidget(Panel):
     def _show(self) -> None:
         session, study = self.session, self.session.study
         entries = study.store.entries.values() if study else ()
-        own = list({column: None for entry in entries for column in entry.columns})
-        self.listing.show(session.order, session.rows, own, session.missing)
+        if self.view.is_typing:
+            return
+        column = max(self.view.currentIndex().column(), 0)
+        self.listing.show(
+            session.order, session.rows, study.store.entries if study else {}, session.missing
+        )
         accepted = sum(bool(entry.accepted) for entry in entries)
         name = "Unsaved study" if session.is_draft or not study else study.folder.name
         self.title.value = f"{name}: {len(entries)} slides, {accepted} accepted"
@@ -247,21 +244,26 @@ class StudyWidget(Panel):
         self.pooled.visible = self.by.value != "slide"
         if study and entries and self.by.value != "slide":
             self.runner.start(partial(study.table, self.by.value), self._show_pooled)
-        self._follow()
+        self._follow(column=column)
 
     def _show_pooled(self, rows: list[Row]) -> None:
         hidden = table.repeated(self._study().classes)
         lay_out = animal_cells if self.by.value == "animal" else partial(group_cells, hidden=hidden)
         controls.fill(self.pooled, *lay_out(rows))
 
-    def _follow(self, _: object = None) -> None:
-        """Select the line of the slide that is in the viewer."""
-        names, current = self.listing.names, self.session.current
-        if current in names and self.view.currentIndex().row() != names.index(current):
-            self.view.selectRow(names.index(current))
+    def _follow(self, _: object = None, column: int | None = None) -> None:
+        """Select the line of the slide that is in the viewer, or on its way there."""
+        names, name, now = self.listing.names, self._shown_name, self.view.currentIndex()
+        if name in names and now.row() != names.index(name) and not self.view.is_typing:
+            place = max(now.column(), 0) if column is None else column
+            self.view.setCurrentIndex(self.listing.index(names.index(name), place))
+
+    @property
+    def _shown_name(self) -> str:
+        return self.session.wanted or self.session.current or ""
 
     def _row_chosen(self, index: QModelIndex, _: QModelIndex) -> None:
-        if index.isValid() and (name := self.listing.names[index.row()]) != self.session.current:
+        if index.isValid() and (name := self.listing.names[index.row()]) != self._shown_name:
             with self.telling():
                 self.say()
                 self.session.show(name)
