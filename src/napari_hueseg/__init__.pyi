@@ -4,6 +4,7 @@ from .base.flags import Flag as Flag
 from .bone.cleanup import Cleanup as Cleanup
 from .bone.extraction import Extraction as Extraction
 from .bone.recipe import Recipe as Recipe
+from .io.figure import save_figure as save_figure
 from .io.opening import list_scenes as list_scenes
 from .io.opening import open_image as open_image
 from .io.rois import read_rois as read_rois

@@ -201,6 +201,12 @@ def test_a_roi_over_what_an_accepted_mask_left_out_is_flagged(tmp_path, study):
     assert "roi-unlabelled" in study.measure()[-1]["flags"]
 
 
+def test_a_slide_that_was_accepted_before_a_class_was_taught_is_flagged(study):
+    study.accept("a")
+    study.mark("b", block(1), ("cartilage",))
+    assert ["class-missing" in row["flags"] for row in study.measure()] == [True, False, False]
+
+
 def test_a_result_that_comes_after_a_further_change_is_dropped(study):
     late = study.taught_job("a")
     study.correct("a", block(1))

@@ -46,6 +46,15 @@ class Standing(NamedTuple):
         elif entry.accepted and has_changed(job.image, result.mask.fingerprint):
             text = "Its file has changed since it was accepted. Reopen it."
             flags.append(Flag("slide-changed", text))
+        if (
+            result
+            and entry.accepted
+            and job.taught
+            and (new := set(job.taught.ids) - set(result.mask.ids))
+        ):
+            names = " and ".join(job.header.names[label - 1] for label in sorted(new))
+            text = f"It was accepted before {names} was taught, so its mask has none. Reopen it."
+            flags.append(Flag("class-missing", text))
         if entry.roi_problem and (entry.roi_problem.code != "rois-lost" or not is_current):
             flags.append(entry.roi_problem)
         if state.edited:

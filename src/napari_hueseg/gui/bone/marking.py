@@ -116,7 +116,7 @@ class Marking:
             for layer in reversed(dock.viewer.layers):
                 if isinstance(layer, Labels) and layer.visible and layer not in dock.layers.outputs:
                     return self._listen_to(layer)
-            work = partial(segmenting.segmented, choice.picture(), HueIntensity(4), None)
+            work = partial(segmenting.segmented, choice.picture(), HueIntensity(4), lambda: None)
             dock.start(choice, work, lambda s: self._listen_to(dock.outputs(choice).put(s.classes)))
         return None
 

@@ -13,6 +13,8 @@ from napari_hueseg.study.model import SlideEntry
 from napari_hueseg.study.standing import UNITS, worst_status
 
 _FIXED = ("slide", "status", "B.Ar/T.Ar", "animal", "group")
+#: From this column on, cells can be typed in.
+FIRST_TYPED = _FIXED.index("animal")
 _TITLES = {
     "slide": "Slide",
     "status": "Status",
@@ -82,6 +84,8 @@ class Listing(QAbstractTableModel):  # type: ignore[misc]
         codes = {code for row in rows for code in str(row["flags"]).split()}
         if name in self._missing:
             return "missing"
+        if codes & {"class-missing", "roi-unlabelled", "slide-changed"}:
+            return "check"
         if codes & {"not-measured", "out-of-date"} and not rows[0]["accepted"]:
             return "to measure"
         status = worst_status(rows)
@@ -100,7 +104,7 @@ class Listing(QAbstractTableModel):  # type: ignore[misc]
 
     def flags(self, index: QModelIndex) -> Qt.ItemFlag:
         usual = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
-        return usual | Qt.ItemFlag.ItemIsEditable if index.column() > 2 else usual
+        return usual | Qt.ItemFlag.ItemIsEditable if index.column() >= FIRST_TYPED else usual
 
     def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> object:
         name, column = self.names[index.row()], self.columns[index.column()]

@@ -15,7 +15,13 @@ from napari_hueseg.gui.controls import ask_for_folder, ask_to_open, button, grou
 from napari_hueseg.gui.dock import IMAGE_FILES
 from napari_hueseg.gui.launch import PLUGIN
 from napari_hueseg.gui.panel import Panel
-from napari_hueseg.gui.study.listing import Listing, ListingView, animal_cells, group_cells
+from napari_hueseg.gui.study.listing import (
+    FIRST_TYPED,
+    Listing,
+    ListingView,
+    animal_cells,
+    group_cells,
+)
 from napari_hueseg.gui.study.session import Session
 from napari_hueseg.io.tables import Row
 from napari_hueseg.study import drafts, outputs, run, table
@@ -32,7 +38,7 @@ class StudyWidget(Panel):
         session = self.session = Session.of(self.viewer)
         self.title, self.listing = text(bold=True), Listing(self._typed)
         self.view = ListingView(self.listing, session.list_soon)
-        self.view.selectionModel().currentRowChanged.connect(self._row_chosen)
+        self.view.selectionModel().currentChanged.connect(self._row_chosen)
         self.pooled = controls.table()
         self.by = ComboBox(
             choices=[("Slides", "slide"), ("Animals", "animal"), ("Groups", "group")]
@@ -224,7 +230,6 @@ class StudyWidget(Panel):
         entries = study.store.entries.values() if study else ()
         if self.view.is_typing:
             return
-        column = max(self.view.currentIndex().column(), 0)
         self.listing.show(
             session.order, session.rows, study.store.entries if study else {}, session.missing
         )
@@ -244,26 +249,29 @@ class StudyWidget(Panel):
         self.pooled.visible = self.by.value != "slide"
         if study and entries and self.by.value != "slide":
             self.runner.start(partial(study.table, self.by.value), self._show_pooled)
-        self._follow(column=column)
+        if not self.view.currentIndex().isValid():
+            self._follow()
 
     def _show_pooled(self, rows: list[Row]) -> None:
         hidden = table.repeated(self._study().classes)
         lay_out = animal_cells if self.by.value == "animal" else partial(group_cells, hidden=hidden)
         controls.fill(self.pooled, *lay_out(rows))
 
-    def _follow(self, _: object = None, column: int | None = None) -> None:
+    def _follow(self, _: object = None) -> None:
         """Select the line of the slide that is in the viewer, or on its way there."""
         names, name, now = self.listing.names, self._shown_name, self.view.currentIndex()
         if name in names and now.row() != names.index(name) and not self.view.is_typing:
-            place = max(now.column(), 0) if column is None else column
-            self.view.setCurrentIndex(self.listing.index(names.index(name), place))
+            self.view.setCurrentIndex(self.listing.index(names.index(name), 0))
 
     @property
     def _shown_name(self) -> str:
         return self.session.wanted or self.session.current or ""
 
     def _row_chosen(self, index: QModelIndex, _: QModelIndex) -> None:
-        if index.isValid() and (name := self.listing.names[index.row()]) != self._shown_name:
+        """Going through the cells that are typed in opens no slide, which could take a while."""
+        if not 0 <= index.column() < FIRST_TYPED:
+            return
+        if (name := self.listing.names[index.row()]) != self._shown_name:
             with self.telling():
                 self.say()
                 self.session.show(name)
