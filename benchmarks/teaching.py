@@ -4,7 +4,9 @@ python benchmarks/teaching.py DATA [--forest] [--network] [--ablation] [--sheet 
 """
 
 import argparse
+from contextlib import ExitStack
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from protocol import dice, drifted, labelled_sets, print_table, seeded
@@ -15,6 +17,22 @@ from napari_hueseg.pixels.slide import as_slide
 from napari_hueseg.section.outline import survey
 
 STEPS = (10, 20, 40)
+#: What to set in ``napari_hueseg.bone`` to leave each part out.
+ABLATIONS = {
+    "Nothing": {},
+    "Context": {"learning.ENOUGH": -np.inf},
+    "The widest scale": {"metric.SCALE_WEIGHTS": (0.6, 0.8, 0.7, 0)},
+    "Palette shares": {"metric.KIND_WEIGHTS": (0, 0.9, 1)},
+    "Grain": {"metric.KIND_WEIGHTS": (1, 0.9, 0)},
+    "Weights from the dabs": {"metric.RELEVANCE": 0},
+    "Corrections for rare classes": {
+        "learning.UNMARKED": 0,
+        "learning.COMMONNESS": 0,
+        "learning.SUPPORT": 0,
+    },
+    "Smoothing of scores": {"classifier.SMOOTHING": 0},
+    "Looser fit on other slides": {"adaptation.FAMILIAR": 1e3, "adaptation.STRANGE": 2e3},
+}
 
 
 class Ours:
@@ -122,6 +140,14 @@ def mean(scores, prefix=""):
     return np.mean([v for title, v in scores.items() if title.startswith(prefix)], axis=0).tolist()
 
 
+def ablation(sets):
+    for title, changes in ABLATIONS.items():
+        with ExitStack() as stack:
+            for name, value in changes.items():
+                stack.enter_context(patch(f"napari_hueseg.bone.{name}", value))
+            yield [title, float(np.mean(mean(guided(Ours, sets)))), *mean(three_slides(Ours, sets))]
+
+
 def contact_sheet(cases, path, side=320):
     """The worst twelve at 20 dabs: too much is orange, too little is blue, and dabs are black."""
     from PIL import Image, ImageDraw
@@ -146,6 +172,7 @@ if __name__ == "__main__":
     parser.add_argument("data")
     parser.add_argument("--forest", action="store_true", help="takes about half an hour")
     parser.add_argument("--network", action="store_true", help="needs torch and transformers")
+    parser.add_argument("--ablation", action="store_true", help="takes about ten minutes")
     parser.add_argument("--sheet")
     arguments = parser.parse_args()
     sets, learners = labelled_sets(Path(arguments.data, "tissue")), {"Recipe": Ours}
@@ -168,5 +195,7 @@ if __name__ == "__main__":
     header = ["Dice", "Guided: 10", "20", "40", "mean", "Bone: 10", "20", "40", "Careless"]
     print_table([*header, "Three slides", "drifted", "Bone", "drifted"], rows)
     print_table(["Dice", *sets], by_set)
+    if arguments.ablation:
+        print_table(["Left out", "Guided", "Three slides", "drifted"], ablation(sets))
     if arguments.sheet:
         contact_sheet(cases, arguments.sheet)

@@ -85,7 +85,7 @@ class ContextClassifier:
         return self.scales.halo + (SMOOTHING + 1) * SQUARE
 
     def labels(self, tile: Tile, counted: Array | None, inner: Window) -> Array:
-        """uint8 labels, counted from 1, for a part of a tile that starts on the grid."""
+        """uint8 labels, counted from 1, for the counted pixels in a part of a tile."""
         return self._run(tile, counted, inner, np.uint8)
 
     def uncertainty(self, tile: Tile, counted: Array | None, inner: Window) -> Array:
@@ -102,9 +102,18 @@ class ContextClassifier:
             coarse = here + enlarged(coarse, 2, range(here.shape[1]), range(here.shape[2]))
         fine = factors.count(1)
         matrix = np.ascontiguousarray(self.projection[:, : fine * PLANES], np.float32)
-        out: Array = np.empty(inner.shape, dtype)
+        out: Array = np.zeros(inner.shape, dtype)
 
         def fill(band: Window) -> None:
+            used = np.flatnonzero(
+                squares[WEIGHT, band.top // SQUARE : -(-band.bottom // SQUARE)].any(axis=0)
+            )
+            if len(used):
+                band = band.clipped(
+                    band._replace(left=int(used[0]) * SQUARE, right=int(used[-1] + 1) * SQUARE)
+                )
+            if not len(used) or not band.shape[1]:
+                return
             around = band.grown(SQUARE // 2 + SMOOTHING * SQUARE, shades.shape, SQUARE)
             rows, columns = (range(s.start // SQUARE, -(-s.stop // SQUARE)) for s in around.slices)
             cut = np.s_[:, rows.start : rows.stop, columns.start : columns.stop]

@@ -33,7 +33,7 @@ COMMONNESS = 0.03
 #: pink, pink is not fat, whatever lies around it.
 SUPPORT = 0.16
 #: The dabs that a pixel is compared with. All dabs are fitted, however many there are.
-MOST_CENTRES = 96
+MOST_CENTRES, _MOST_COLOUR_CENTRES = 72, 24
 _MOST_UNMARKED = 384
 
 
@@ -112,8 +112,9 @@ def _fitted(problem: Problem, weights: Array, shades: Array, with_context: bool)
     else:
         (alone, context, both), rate, ridge = (1, 0, 0), COLOUR_ALONE_RATE, COLOUR_ALONE_RIDGE
     unit = metric.colour_unit * np.sqrt(rate)
+    most = MOST_CENTRES if with_context else _MOST_COLOUR_CENTRES
     points, colours = metric(dabs.contexts) * with_context, opponent(dabs.colours) * unit
-    chosen = _centres(np.hstack([points, colours[:, 1]]), weights.max(axis=1))
+    chosen = _centres(np.hstack([points, colours[:, 1]]), weights.max(axis=1), most)
     centres, centre_colours = points[chosen], colours[chosen].reshape(-1, 3)
 
     def kernel(points: Array, colours: Array) -> Array:
@@ -132,8 +133,10 @@ def _fitted(problem: Problem, weights: Array, shades: Array, with_context: bool)
     leads = _left_out_leads(rows, inverse, targets, weights, one_hot)
 
     few = Seen(*(part[:: -(-len(part) // _MOST_UNMARKED)] for part in problem.seen))
-    support = _support(dabs, weights, few.colours, shades, problem.classes, metric.colour_unit)
-    support = SUPPORT * with_context * (support[:-1] - support[-1])
+    support = np.zeros((problem.classes - 1, len(shades)))
+    if with_context:
+        logs = _support(dabs, weights, few.colours, shades, problem.classes, metric.colour_unit)
+        support = SUPPORT * (logs[:-1] - logs[-1])
     unmarked = kernel(metric(few.contexts), opponent(few.colours) * unit)
     given = support[:, nearest_shade(few.colours, shades)].T
     say = unmarked.T * UNMARKED / len(unmarked)
@@ -183,13 +186,13 @@ def _support(
     return np.asarray(np.log((found + 1) / (members.sum(axis=1, keepdims=True) + 1)))
 
 
-def _centres(points: Array, trust: Array) -> Array:
+def _centres(points: Array, trust: Array, most: int) -> Array:
     """The indices of trusted dabs that lie far apart."""
-    if len(points) <= MOST_CENTRES:
+    if len(points) <= most:
         return np.arange(len(points))
     gaps, chosen = np.full(len(points), 1e9), []
     lengths = (points**2).sum(axis=1)
-    for _ in range(MOST_CENTRES):
+    for _ in range(most):
         chosen.append(index := int((gaps * trust**2).argmax()))
         np.minimum(gaps, lengths + lengths[index] - 2 * points @ points[index], out=gaps)
     return np.unique(chosen)

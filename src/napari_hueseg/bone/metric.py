@@ -86,10 +86,14 @@ def _separation(points: Array, labels: Array, starts: list[int]) -> Array:
 
 def likeness(first: Array, second: Array) -> Array:
     """(m, n) values from 1 for equal points to 0 for distant ones."""
-    return np.asarray(1 / (1 + squared_gaps(first, second)))
+    gaps = squared_gaps(first, second)
+    gaps += 1
+    return np.asarray(np.reciprocal(gaps, out=gaps))
 
 
 def squared_gaps(first: Array, second: Array) -> Array:
     """The (m, n) squared distances between (m, d) and (n, d) points."""
-    gaps = (first**2).sum(axis=1)[:, None] + (second**2).sum(axis=1) - 2 * first @ second.T
-    return np.asarray(np.maximum(gaps, 0))
+    gaps = first @ (-2.0 * second.T)
+    gaps += (first**2).sum(axis=1)[:, None]
+    gaps += (second**2).sum(axis=1)
+    return np.asarray(np.maximum(gaps, 0, out=gaps))
