@@ -18,7 +18,7 @@ from napari_hueseg.bone.shades import trained
 from napari_hueseg.bone.specimen import Specimen
 
 #: The costs of a match between which a slide goes from being a taught one to being strange.
-FAMILIAR, STRANGE = 0.2, 0.45
+FAMILIAR, STRANGE = 0.18, 0.35
 #: On a taught slide, what a dab of another slide counts for.
 ELSEWHERE = 0.3
 #: What a dab counts for if no person made it.

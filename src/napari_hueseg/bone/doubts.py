@@ -46,7 +46,8 @@ def judged(
     points = np.hstack([metric(seen.contexts), opponent(seen.colours) * metric.colour_unit])
     places = specimen.sample.places[specimen.sample.with_context]
     # Tissue that is like no dab is in doubt too, however sure its colour makes the fit.
-    unlike = 1 - likeness(metric(seen.contexts), metric(adapted.problem.dabs.contexts)).max(axis=1)
+    plain = adapted.problem.metric.scaled(2)
+    unlike = 1 - likeness(plain(seen.contexts), plain(adapted.problem.dabs.contexts)).max(axis=1)
     doubt = np.maximum(doubt_of(scores), np.interp(unlike, (0.25, 0.6), (0, 1)))
     verdicts = Verdicts(places, scores.argmax(axis=0) + 1, doubt, 2 * points)
     lead = scores[main - 1] - np.delete(scores, main - 1, axis=0).max(axis=0)

@@ -20,7 +20,7 @@ MAX_TURN, MAX_STRENGTH = np.radians(48), np.exp(1.05)
 #: The usual size of each kind of change between batches, which the search leans towards.
 _USUAL_TURN, _USUAL_LOG_STRENGTH, _USUAL_LOG_LAMP = np.radians(25), 0.5, 0.15
 #: What a change of the usual size costs, and how near in cost a drift must be to count as a rival.
-CAUTION, _RIVAL = 0.15, 0.05
+CAUTION, _RIVAL = 0.11, 0.05
 #: A change of exposure, however large, counts as no more than this many usual changes.
 EXPOSURE = 2.0
 _TURNS, _LOG_STRENGTHS = (

@@ -16,22 +16,23 @@ from napari_hueseg.bone.lessons import PARTS
 from napari_hueseg.bone.metric import Metric, likeness, squared_gaps
 
 #: How quickly likeness falls with squared distance, where two places of a slide are about 1 apart.
-CONTEXT_RATE, COLOUR_RATE, COLOUR_ALONE_RATE = 2.0, 1.2, 0.3
+#: On a strange slide it falls more slowly, since nothing there is very like a dab.
+CONTEXT_RATE, STRANGE_RATE, COLOUR_RATE, COLOUR_ALONE_RATE = 2.0, 0.8, 1.2, 0.3
 #: The kernel's parts: colour alone, context alone, and both together.
 MIX = (0.1, 0.7, 0.3)
 #: How loosely the dabs are fitted: on their own slide, on a strange one, and by colour alone.
 RIDGE, STRANGE_RIDGE, COLOUR_ALONE_RIDGE = 0.09, 0.4, 0.2
 #: Colour is enough if each dab's class leads by this much when the dab itself is left out.
-ENOUGH = 0.35
+ENOUGH = 0.5
 #: Unmarked places are taught their own result too, which moves the borders between classes to
 #: where the slide has little tissue. Together they count as this many dabs would at ridge 1.
 UNMARKED = 50.0
 #: A class gains this much score for each unit of the logarithm of its share of the slide. Dabs are
 #: about as many for a rare class as for a common one, which would let the rare one spread.
 COMMONNESS = 0.03
-#: The same for the logarithm of how much a shade is among a class's dabs. If no dab of fat is
+#: The gain for the logarithm of how much a shade is among a class's dabs. If no dab of fat is
 #: pink, pink is not fat, whatever lies around it.
-SUPPORT = 0.16
+SUPPORT = 0.11
 #: The dabs that a pixel is compared with. All dabs are fitted, however many there are.
 MOST_CENTRES, _MOST_COLOUR_CENTRES = 72, 24
 _MOST_UNMARKED = 384
@@ -80,6 +81,10 @@ class Problem(NamedTuple):
     #: From 0 on a taught slide to 1 on one that is unlike them all.
     strangeness: float = 0.0
 
+    def between(self, taught: float, strange: float) -> float:
+        """A setting for this slide, from those for a taught slide and for a strange one."""
+        return taught + (strange - taught) * self.strangeness
+
 
 def fit(problem: Problem, shades: Array, fine_shades: Array) -> Fit:
     """Fit by colour for the (k, 3) ``fine_shades`` if that is enough, or else with context too."""
@@ -105,10 +110,11 @@ def nearest_shade(rgb: Array, shades: Array) -> Array:
 
 def _fitted(problem: Problem, weights: Array, shades: Array, with_context: bool) -> Fit:
     """The least-squares fit of the dabs' (n, 3) weighted thirds, by the subset of regressors."""
-    dabs, metric, count = problem.dabs, problem.metric.scaled(CONTEXT_RATE), len(weights)
+    dabs, count = problem.dabs, len(weights)
+    metric = problem.metric.scaled(problem.between(CONTEXT_RATE, STRANGE_RATE))
     if with_context:
         (alone, context, both), rate = MIX, COLOUR_RATE * metric.colour_merit
-        ridge = RIDGE + (STRANGE_RIDGE - RIDGE) * problem.strangeness
+        ridge = problem.between(RIDGE, STRANGE_RIDGE)
     else:
         (alone, context, both), rate, ridge = (1, 0, 0), COLOUR_ALONE_RATE, COLOUR_ALONE_RIDGE
     unit = metric.colour_unit * np.sqrt(rate)

@@ -15,7 +15,7 @@ from napari_hueseg.bone.texture import COLOUR, GRAIN, PLANES, SHARES
 SCALE_WEIGHTS = (0.6, 0.8, 0.7, 1.0)
 KIND_WEIGHTS = (1.0, 0.9, 1.0)
 #: Within a group of planes, variances are evened out by this power.
-WHITENING = 0.65
+WHITENING = 0.8
 #: The share of a group's weight that follows how well it tells the classes apart.
 RELEVANCE = 0.8
 #: Distances are measured along this many principal axes.
