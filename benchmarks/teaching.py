@@ -9,8 +9,10 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+from peers import Forest, ForestPeer, NetworkPeer
 from protocol import dice, drifted, labelled_sets, print_table, seeded
 from scipy import ndimage
+from timing import HEADER, beside
 
 import napari_hueseg as hs
 from napari_hueseg.pixels.slide import as_slide
@@ -148,6 +150,23 @@ def ablation(sets):
             yield [title, float(np.mean(mean(guided(Ours, sets)))), *mean(three_slides(Ours, sets))]
 
 
+def speed(sets):
+    """Beside the forest, with 40 dabs on textured tissue."""
+    _, image, mask = sets["bone-dura"][0]
+    *_, (_, examples, _) = dabbing(Ours(), image, mask, 40)
+    recipe, forest = hs.Recipe.from_examples(image, examples), Forest(image, examples)
+    large = np.tile(image, (3, 3, 1))[:2048, :2048].copy()
+    yield beside(
+        "Teach and preview, 0.6 Mpx",
+        lambda: hs.Recipe.from_examples(image, examples).apply(image).labels,
+        "random forest",
+        lambda: Forest(image, examples).predict(image),
+        3,
+    )
+    ours, peer = lambda: recipe.apply(large).labels, lambda: forest.predict(large)
+    yield beside("Apply a textured recipe, 4 Mpx", ours, "random forest", peer, 1)
+
+
 def contact_sheet(cases, path, side=320):
     """The worst twelve at 20 dabs: too much is orange, too little is blue, and dabs are black."""
     from PIL import Image, ImageDraw
@@ -176,11 +195,8 @@ if __name__ == "__main__":
     parser.add_argument("--sheet")
     arguments = parser.parse_args()
     sets, learners = labelled_sets(Path(arguments.data, "tissue")), {"Recipe": Ours}
-    if arguments.forest or arguments.network:
-        from peers import ForestPeer, NetworkPeer
-
-        learners |= {"Forest": ForestPeer} if arguments.forest else {}
-        learners |= {"Network": NetworkPeer} if arguments.network else {}
+    learners |= {"Forest": ForestPeer} if arguments.forest else {}
+    learners |= {"Network": NetworkPeer} if arguments.network else {}
     rows, by_set, cases = [], [], []
     for name, make in learners.items():
         careful = guided(make, sets, cases=cases if make is Ours else None)
@@ -195,6 +211,7 @@ if __name__ == "__main__":
     header = ["Dice", "Guided: 10", "20", "40", "mean", "Bone: 10", "20", "40", "Careless"]
     print_table([*header, "Three slides", "drifted", "Bone", "drifted"], rows)
     print_table(["Dice", *sets], by_set)
+    print_table(HEADER, speed(sets))
     if arguments.ablation:
         print_table(["Left out", "Guided", "Three slides", "drifted"], ablation(sets))
     if arguments.sheet:

@@ -62,11 +62,22 @@ def test_a_second_tissue_taken_as_bone_is_flagged(section, recipe):
     assert all(y < 70 for _, y in flags(recipe, image)["two-tissues"].places)
 
 
-def test_classes_that_look_the_same_are_uncertain():
-    image, band = stripes([GREEN, GREEN, GREEN, GREEN], [60] * 4, 200, noise=8)
-    examples = dabs(np.random.default_rng(0).integers(1, 3, (10, 12)).repeat(20, 0).repeat(20, 1))
+def test_classes_that_shade_into_each_other_are_uncertain():
+    ramp = np.linspace((200, 110, 160), (170, 110, 170), 300)
+    image = (ramp + np.random.default_rng(0).normal(0, 3, (200, 300, 3))).astype(np.uint8)
+    examples = np.zeros((200, 300), np.uint8)
+    examples[40:48, 20:28], examples[140:148, 250:258] = 1, 2
     recipe = hs.Recipe.from_examples(image, examples)
-    assert flags(recipe, image[::-1] + band[..., None].astype(np.uint8), None)["uncertain"].places
+    middle = image[:, 90:210].repeat(2, axis=1)
+    assert flags(recipe, middle, None)["uncertain"].places
+
+
+def test_a_new_texture_in_a_taught_colour_is_flagged():
+    image, band = stripes([GREEN, RED], [150, 150], 200, noise=1)
+    recipe = hs.Recipe.from_examples(image, dabs(band + 1))
+    grain = np.random.default_rng(0).uniform(-28, 28, (35, 150, 3)).repeat(2, 0).repeat(2, 1)
+    image[:70] = image[:70] + grain
+    assert all(y < 70 for _, y in flags(recipe, image, None)["unfamiliar-tissue"].places)
 
 
 @pytest.mark.parametrize(

@@ -71,6 +71,12 @@ def test_glass_is_never_read_and_changes_nothing(field, textured):
     assert all(window.clipped(near) == window for window in reads)
 
 
+def test_the_edge_of_the_tissue_is_read_with_its_surroundings(field, textured):
+    image, section = jumble(field), Section(shapely.box(256, 256, 511.5, 511.5))
+    lazy = textured.apply(da.from_array(image), 2.0, section=section).lazy_uncertainty[...]
+    np.testing.assert_array_equal(lazy, textured.apply(image, 2.0, section=section).uncertainty)
+
+
 def test_a_roi_changes_no_label_and_an_artefact_is_background(field, textured):
     frame, ink = shapely.box(0, 0, 440, 400), hs.Roi("ink", shapely.box(200, 0, 300, 400))
     plain = textured.apply(field.image, 2.0, section=Section(frame))

@@ -6,7 +6,7 @@ from scenes import GREEN, RED, WHITE, dabs, dice, restained, stripes
 from scipy import ndimage
 
 import napari_hueseg as hs
-from napari_hueseg.bone import learning
+from napari_hueseg.bone import learning, voting
 from napari_hueseg.bone.context import Scales
 from napari_hueseg.bone.dabs import split_into_dabs
 from napari_hueseg.pixels.marks import Marks
@@ -64,6 +64,19 @@ def test_dabs_that_half_cover_a_canal_do_not_make_canals_bone(canal_is_marked):
     assert len(result.outvoted(examples)) == 2
 
 
+def test_only_the_pale_end_of_a_dab_can_have_spilled():
+    pink, white = (200, 120, 160), (240, 240, 240)
+    colours = np.array([[pink] * 3, [white] * 3, [pink, white, white], [pink, pink, white]], float)
+    spilled = voting.spilled(colours, np.array([1, 2, 1, 2]))
+    assert spilled.sum(axis=1).tolist() == [0, 0, 2, 0]
+
+
+def test_a_stray_lies_among_another_class_and_a_new_tissue_beside_it():
+    points = np.array([[0.0], [0.1], [0.2], [5], [5.2], [5.4], [5.6], [5.3], [7]])
+    found = voting.strays(points, np.array([1, 1, 1, 2, 2, 2, 2, 1, 1]))
+    assert np.flatnonzero(found).tolist() == [7]
+
+
 def test_glass_is_background_though_no_one_marked_it():
     image, band = stripes([(225, 140, 170), WHITE, (120, 60, 140)], [100, 60, 100], 160)
     examples = dabs(np.where(band == 0, 1, 2)) * (band != 1)
@@ -96,6 +109,16 @@ def test_a_further_slide_can_bring_a_class(field, tmp_path):
     assert (recipe.names, recipe.roles[2]) == (("bone", "other", "muscle"), "none")
     assert np.mean(recipe.apply(field.image).labels == field.tissue) > 0.96
     assert pickle.loads(pickle.dumps(recipe)) == recipe
+
+
+def test_a_dab_counts_on_its_own_slide_among_dozens(field, other_field):
+    recipe = hs.Recipe.from_examples(field.image[:, 134:], field.dabs(6, 6)[:, 134:])
+    many = recipe.model_copy(update={"lessons": recipe.lessons * 30})
+    image = restained(other_field.image, 15, 0.8)
+    assert (
+        dice(found(many.with_examples(image, other_field.dabs(0, 0, 3)), image), other_field.bone)
+        > 0.95
+    )
 
 
 def test_more_dabs_than_centres_are_all_fitted(field, monkeypatch):

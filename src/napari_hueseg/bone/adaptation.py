@@ -19,8 +19,8 @@ from napari_hueseg.bone.specimen import Specimen
 
 #: The costs of a match between which a slide goes from being a taught one to being strange.
 FAMILIAR, STRANGE = 0.18, 0.35
-#: On a taught slide, what a dab of another slide counts for.
-ELSEWHERE = 0.3
+#: On a taught slide, all other slides together count for no more than this many.
+ELSEWHERE = 3
 #: What a dab counts for if no person made it.
 INFERRED = 0.3
 #: On a strange slide, contexts move by this share of the change in their mean. The rest of that
@@ -74,7 +74,8 @@ def adapt(
     # A slide that was taught more than once has the same landmarks each time.
     own = [lesson.landmarks == nearest.landmarks for lesson in lessons]
     own_dabs = np.repeat(own, [len(lesson.dabs) for lesson in lessons])
-    trust = np.where(own_dabs, 1, ELSEWHERE + (1 - ELSEWHERE) * strangeness)
+    elsewhere = ELSEWHERE / max(own.count(False), ELSEWHERE)
+    trust = np.where(own_dabs, 1, elsewhere + (1 - elsewhere) * strangeness)
     trust *= np.where(np.isnan(dabs.places[:, 0]), INFERRED, 1)
     if strangeness:
         shift = CENTRING * strangeness * (seen.contexts.mean(axis=0) - typical.mean(axis=0))

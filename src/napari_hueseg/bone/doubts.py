@@ -25,7 +25,7 @@ LEAST_SHARE = 0.002
 MOST_MISFIT = 2.55
 #: A place is unfamiliar if it is this many tolerances from all that was taught, in its own colour
 #: or in the colour and grain around it. So much of the slide may be, or by colour of its bone.
-FAR_IN_COLOUR, FAR_IN_TEXTURE, MOST_UNFAMILIAR = 2.2, 3.5, 0.25
+FAR_IN_COLOUR, FAR_IN_TEXTURE, MOST_UNFAMILIAR = 2.4, 3.5, 0.25
 #: A place is soft if the logarithm of its fine grain over its coarse is this much below what was
 #: taught. So much of the tissue that has any grain may be.
 SOFT, MOST_SOFT = 0.35, 0.14
