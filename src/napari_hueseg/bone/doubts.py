@@ -62,11 +62,11 @@ def judged(
         by_colour, by_texture = _novelty(adapted, lessons)
         new_colour = by_colour > FAR_IN_COLOUR
         new = new_colour | (by_texture > FAR_IN_TEXTURE)
-        if drift.at_limit or _misfit(drift, by_texture) > MOST_MISFIT:
+        if differs := drift.at_limit or _misfit(drift, by_texture) > MOST_MISFIT:
             yield flags.stain_at_limit()
-        elif new.mean() > MOST_UNFAMILIAR:
+        if new.mean() > MOST_UNFAMILIAR:
             yield flags.unfamiliar(float(new.mean()), where(new))
-        elif not absent and new_colour[found].mean() > MOST_UNFAMILIAR:
+        elif not (absent or differs) and new_colour[found].mean() > MOST_UNFAMILIAR:
             yield flags.two_tissues(name, where(new_colour & found))
         soft, grainy = _soft(seen.contexts, lessons)
         if soft.sum() > max(MOST_SOFT * grainy.sum(), 0.02 * len(soft)):
