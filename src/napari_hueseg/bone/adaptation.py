@@ -87,7 +87,8 @@ def adapt(
         typical += shift
     if background and (glass := _unmarked_glass(dabs, seen, background)):
         dabs, trust = Dabs.joined([dabs, glass]), np.append(trust, 1)
-    problem = Problem(dabs, trust, classes, seen, Metric.of(dabs, *seen, typical), strangeness)
+    metric = Metric.of(dabs, seen.colours, seen.contexts, typical, strangeness)
+    problem = Problem(dabs, trust, classes, seen, metric, strangeness)
     fit, classifier = trained(problem, unmarked, marked, tables, specimen.scales)
     return Adapted(classifier, match, problem, fit)
 

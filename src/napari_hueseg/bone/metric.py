@@ -14,6 +14,8 @@ from napari_hueseg.bone.texture import COLOUR, GRAIN, PLANES, SHARES
 #: What each scale, and each kind of plane, counts for before the examples have had their say.
 SCALE_WEIGHTS = (0.6, 0.8, 0.7, 1.0)
 KIND_WEIGHTS = (1.0, 0.9, 1.0)
+#: On a strange slide those of colour count for less, since a stain changes them most.
+STRANGE_KINDS = (0.35, 0.6, 1.0)
 #: Within a group of planes, variances are evened out by this power.
 WHITENING = 0.8
 #: The share of a group's weight that follows how well it tells the classes apart.
@@ -40,7 +42,9 @@ class Metric(NamedTuple):
     colour_merit: float
 
     @classmethod
-    def of(cls, dabs: Dabs, colours: Array, contexts: Array, typical: Array) -> "Metric":
+    def of(
+        cls, dabs: Dabs, colours: Array, contexts: Array, typical: Array, strangeness: float = 0.0
+    ) -> "Metric":
         """From dabs, a sample of the slide's RGB and contexts, and the taught slides' contexts."""
         mean = (contexts.mean(axis=0) + typical.mean(axis=0)) / 2
         covariance = _NOISE**2 * np.eye(context.SIZE)
@@ -60,7 +64,8 @@ class Metric(NamedTuple):
         )
         merits = (merits + 1e-9) / (merits[:-1].mean() + 1e-9)
         merits = 1 - RELEVANCE + RELEVANCE * np.minimum(merits, 4)
-        weights = np.outer(SCALE_WEIGHTS, KIND_WEIGHTS).ravel() * merits[:-1]
+        kinds = np.power(STRANGE_KINDS, strangeness) * KIND_WEIGHTS
+        weights = np.outer(SCALE_WEIGHTS, kinds).ravel() * merits[:-1]
         for group, weight in zip(_GROUPS, weights / weights.sum() / 2, strict=True):
             whitening[group] *= np.sqrt(weight)
         offsets = (dabs.contexts - mean) @ whitening.T
