@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 import shapely
 import tifffile
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QPoint, QPointF, Qt
+from qtpy.QtGui import QWheelEvent
 from qtpy.QtWidgets import QApplication, QFileDialog
-from scenes import corrupt_a_tile, dab_places, dice, read_table, restained, write_slide
+from scenes import corrupt_a_tile, dab_places, dabs, dice, read_table, restained, write_slide
 from shapely.geometry import mapping
 
 import napari_hueseg as hs
@@ -379,6 +380,36 @@ def test_thickness_objects_and_tracing(viewer, widget, click, load, settle, laye
     widget.objects.table.native.setCurrentCell(0, 0)
     first = widget.objects.rows[0]
     assert viewer.scene.camera.center[1:] == pytest.approx((2 * first["y"], 2 * first["x"]), abs=2)
+
+
+def test_a_decimal_comma_and_a_passing_wheel(viewer, widget, load, settle, section, qtbot):
+    viewer.add_image(section.image)
+    load()
+    box = widget.settings.pixel_size.native
+    box.selectAll()
+    qtbot.keyClicks(box, "1,5\r")
+    at, none = QPointF(5, 5), (Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier)
+    QApplication.sendEvent(
+        box,
+        QWheelEvent(at, at, QPoint(), QPoint(0, 120), *none, Qt.ScrollPhase.NoScrollPhase, False),
+    )
+    settle(widget)
+    assert widget.session.study.entry("Image").pixel_size == 1.5
+
+
+def test_fat_cells_are_listed_and_outlined(viewer, widget, click, settle, layer):
+    y, x = np.indices((300, 300))
+    truth = np.where(x < 60, 1, np.where(np.hypot(y % 60 - 30, x % 60 - 30) < 20, 3, 2))
+    image = np.uint8([(48, 140, 120), (214, 150, 130), (243, 241, 238)])[truth - 1]
+    viewer.add_image(image, name="Image", scale=(2, 2), units="um")
+    click("Update")
+    widget.session.study.mark("Image", dabs(truth), ("bone", "other", "fat"))
+    click("Update")
+    widget.objects.chosen.value = "fat"
+    widget.tabs.setCurrentIndex(2)
+    settle(widget)
+    assert len(widget.objects.rows) == widget.rows[0]["N.Ad"] == 20
+    assert layer("fat cells").data[30, 90] == 1
 
 
 def test_the_next_dab_is_pointed_out(viewer, widget, click, dab, layer, section):

@@ -8,6 +8,7 @@ import napari
 import numpy as np
 import pytest
 from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QMessageBox
 from scenes import as_saved, dice, read_table, restained, write_slide
 
 import napari_hueseg as hs
@@ -92,6 +93,7 @@ def test_the_review_loop(
     assert rows == listing.session.rows
     assert bone.rows == [rows[1]]
     assert read_table(tmp_path / "study") == as_saved(rows)
+    assert hs.Recipe.load(tmp_path / "study" / "recipe.json") == listing.session.study.recipe
     listing.by.value = "group"
     wait()
     assert [listing.pooled.native.item(1, column).text() for column in range(3)] == ["n", "2", "1"]
@@ -137,6 +139,28 @@ def test_typing_in_the_list_outlasts_its_sorting(widgets, wait, slides, recipe, 
         qtbot.keyClick(editor, Qt.Key.Key_Return)
         wait()
     assert [row["animal"] for row in read_table(tmp_path / "study")] == ["m1", "m2", ""]
+
+
+def test_dabs_never_go_to_a_covered_slide(
+    viewer, widgets, wait, press, slides, recipe, section, tmp_path, monkeypatch
+):
+    hs.measure_slides(recipe, slides, tmp_path / "study")
+    listing, bone = widgets
+    listing.open_folder(tmp_path / "study")
+    wait()
+    slide = viewer.layers["a"]
+    viewer.add_image(section.image, name="loose", scale=(2, 2), units="um")
+    wait()
+    monkeypatch.setattr(QMessageBox, "question", lambda *_: QMessageBox.StandardButton.No)
+    assert "close the study" in press(bone, "Mark bone")
+    assert (listing.session.study.slides, "examples" in viewer.layers) == (["a", "b", "c"], False)
+    bone.image.value = bone.image.choices[0]
+    press(bone, "Mark bone")
+    assert images(viewer) == ["loose", "a"]
+    viewer.layers.remove("loose")
+    viewer.layers.remove(slide)
+    press(bone, "Update")
+    assert (images(viewer), len(bone.rows)) == (["a"], 1)
 
 
 def test_one_pixel_size_for_the_whole_study(viewer, widgets, wait, press, slides, recipe, tmp_path):

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from magicgui.widgets import Container, FloatSpinBox, Label, PushButton, Table, Widget
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QEvent, QLocale, QObject, Qt
 from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import (
+    QDoubleSpinBox,
     QFileDialog,
     QHeaderView,
     QMenu,
@@ -61,6 +62,19 @@ def _plain(label: Label) -> None:
     label.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
 
 
+class _AgainstSlips(QObject):  # type: ignore[misc]
+    """A wheel that passes over a number leaves it alone, and 0,5 is 0.5 rather than 5."""
+
+    def eventFilter(self, box: QDoubleSpinBox, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.KeyPress and event.text() == ",":
+            box.lineEdit().insert(".")
+            return True
+        if event.type() == QEvent.Type.Wheel:
+            event.ignore()
+            return True
+        return False
+
+
 def number(
     label: str, tooltip: str, suffix: str = "", zero: str = "", decimals: int = 1, **limits: Any
 ) -> FloatSpinBox:
@@ -70,6 +84,8 @@ def number(
     made.native.setSuffix(suffix)
     made.native.setSpecialValueText(zero)
     made.native.setKeyboardTracking(False)
+    made.native.setLocale(QLocale.c())
+    made.native.installEventFilter(_AgainstSlips(made.native))
     return made
 
 

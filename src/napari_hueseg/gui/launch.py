@@ -1,7 +1,7 @@
 """Starting napari with the plugin docked, for ``hueseg view`` and ``hueseg demo``."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import napari
 
@@ -32,6 +32,14 @@ def show_demo() -> None:
     viewer.open_sample(PLUGIN, "ihc")
     widget.run()
     napari.run()
+
+
+def dock_of(viewer: napari.Viewer, name: str) -> Any:
+    """One of the widgets, which is docked unless napari's menu or a call has done so."""
+    for widget in viewer.window.dock_widgets.values():
+        if type(widget).__module__ == f"napari_hueseg.gui.{name.lower()}.widget":
+            return widget
+    return viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)[1]
 
 
 def docked() -> tuple[napari.Viewer, "SegmentWidget"]:

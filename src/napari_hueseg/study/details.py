@@ -9,7 +9,7 @@ from napari_hueseg.io.saving import save_labels
 from napari_hueseg.io.tables import Row
 from napari_hueseg.io.tiff import read_labels
 from napari_hueseg.measure.bone import measure_bone
-from napari_hueseg.measure.fat import fat_cells
+from napari_hueseg.measure.fat import fat_cell_map, fat_cells
 from napari_hueseg.measure.masks import class_mask
 from napari_hueseg.measure.objects import measure_objects
 from napari_hueseg.measure.results import Measurements
@@ -31,6 +31,11 @@ TRACINGS = "tracings"
 def thickness(study: "Study", name: str, of: str) -> LazyArray:
     result, _, mask = _class_mask(study, name, of)
     return thickness_map(mask, result.pixel_size)
+
+
+def fat_map(study: "Study", name: str, of: str) -> LazyArray:
+    result, _, mask = _class_mask(study, name, of)
+    return fat_cell_map(mask, result.pixel_size)
 
 
 def objects(study: "Study", name: str, of: str) -> list[Row]:

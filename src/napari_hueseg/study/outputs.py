@@ -15,7 +15,7 @@ from napari_hueseg.study.model import changed, digest
 from napari_hueseg.study.places import folded, shown
 from napari_hueseg.study.results import MASKS, SlideResult
 from napari_hueseg.study.standing import Standing
-from napari_hueseg.study.store import Store
+from napari_hueseg.study.store import RECIPES, Store
 
 TABLES = {"slide": "measurements.csv", "animal": "animals.csv", "group": "groups.csv"}
 REPORT, RECIPE = "report.html", "recipe.json"
@@ -49,10 +49,14 @@ def record(store: Store, job: Job, outcome: SlideResult | str) -> None:
     return None
 
 
-def write_tables(store: Store, standings: list[Standing], extra: Sequence[Row]) -> list[Row]:
-    """Write the table by slide, with ``extra`` rows, and the pooled ones if there are animals."""
+def write_tables(
+    store: Store, standings: list[Standing], revision: str, extra: Sequence[Row]
+) -> list[Row]:
+    """Write a recipe, the table by slide with ``extra`` rows, and any pooled tables."""
     rows = table.rows(standings, store.header, "slide", extra)
     files = {TABLES["slide"]: as_csv(rows)}
+    if revision:
+        files[RECIPE] = (store.data / RECIPES / f"{revision}.json").read_bytes()
     if any(e.animal or e.group for e in store.entries.values()) or TABLES["group"] in _ledger(
         store
     ):

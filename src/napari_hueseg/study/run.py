@@ -18,7 +18,6 @@ from napari_hueseg.study.model import changed
 from napari_hueseg.study.places import fingerprint, shown
 from napari_hueseg.study.results import SlideResult
 from napari_hueseg.study.store import LABELS, MARKS, PICTURES, RECIPES
-from napari_hueseg.study.teaching import load_recipe
 
 if TYPE_CHECKING:
     from napari_hueseg.study.study import Study
@@ -105,9 +104,6 @@ def _write_outputs(study: "Study", extra: Sequence[Row]) -> list[Row]:
         lambda: rows.extend(study.write_tables(extra)),
         partial(write_report, study),
     ]
-    if revision := study.teacher.last().revision:
-        text = load_recipe(study.store.data, revision).to_json().encode()
-        writers.append(partial(outputs.write, study.store, outputs.RECIPE, text))
     outputs.write_all(writers)
     return rows
 

@@ -269,9 +269,11 @@ class Study(Editing):
             self._measuring.release()
 
     def write_tables(self, extra: Sequence[Row] = ()) -> list[Row]:
-        """Write the tables as they stand, and return the one by slide."""
+        """Write the recipe and the tables as they stand, and return the one by slide."""
         with self.store.owned(), self._writing:
-            return outputs.write_tables(self.store, self.standings(), extra)
+            return outputs.write_tables(
+                self.store, self.standings(), self.teacher.last().revision, extra
+            )
 
     def _job(self, entry: SlideEntry, taught: Taught | None) -> Job:
         store = self.store

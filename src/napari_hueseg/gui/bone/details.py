@@ -14,14 +14,14 @@ from napari_hueseg.base.types import AnyArray
 from napari_hueseg.gui import controls, views
 from napari_hueseg.gui.areas import labels_on
 from napari_hueseg.gui.bone import work
-from napari_hueseg.gui.bone.layers import THICKNESS
+from napari_hueseg.gui.bone.layers import FAT_CELLS, THICKNESS
 from napari_hueseg.gui.controls import ask_to_open, ask_to_save, button, group
 from napari_hueseg.io.tables import Row, save_table, short
 from napari_hueseg.measure.results import Measurements, indices_of
 from napari_hueseg.measure.thickness import Histogram, thickness_histogram
 from napari_hueseg.pixels.polygons import Roi
 from napari_hueseg.study.areas import union
-from napari_hueseg.study.details import as_traced, keep_tracing
+from napari_hueseg.study.details import as_traced, fat_map, keep_tracing
 from napari_hueseg.study.model import TissueClass
 from napari_hueseg.study.standing import Line
 
@@ -77,8 +77,7 @@ class ThicknessTab(_OfAClass):
                     binding.study.update(binding.name),
                     binding.study.thickness(binding.name, name),
                 )
-                small = found.size <= views.PAINTABLE_PIXELS
-                levels = [np.asarray(found)] if small else work.pyramid_of(found)
+                levels = work.levels_of(found)
                 roi = Roi("", union([roi.area for roi in result.rois]))
                 bins = thickness_histogram(
                     levels[0], result.pixel_size, roi, binding.placement.shape
@@ -140,14 +139,23 @@ class ObjectsTab(_OfAClass):
     def clear(self) -> None:
         self.chosen.reset_choices()
         self.rows, self.save_button.enabled = [], False
+        self._dock.layers.outputs.drop(FAT_CELLS)
         controls.fill(self.table, (), ())
 
     def list_objects(self) -> None:
         with self._dock.telling():
-            binding = self._dock.bound()
-            self._dock.start_detail(
-                partial(binding.study.objects, binding.name, self.chosen.value), self._show
-            )
+            binding, tissue = self._dock.bound(), self.tissue
+            study, name = binding.study, binding.name
+
+            def find() -> tuple[list[Row], list[AnyArray]]:
+                cells = (
+                    []
+                    if tissue.role != "fat"
+                    else work.levels_of(fat_map(study, name, tissue.name))
+                )
+                return study.objects(name, tissue.name), cells
+
+            self._dock.start_detail(find, lambda found: self._show(*found))
 
     def go_to(self, index: int) -> None:
         dock, binding = self._dock, self._dock.layers.binding
@@ -163,11 +171,15 @@ class ObjectsTab(_OfAClass):
     def save(self, path: Path) -> None:
         self._dock.save(path, partial(save_table, rows=self.rows))
 
-    def _show(self, rows: list[Row]) -> None:
+    def _show(self, rows: list[Row], cells: list[AnyArray]) -> None:
+        if cells:
+            colours = np.array([(0, 0, 0, 0), (0, 90, 255, 255), (255, 0, 0, 90)])
+            looks = views.class_looks(("fat cell", "its rim", "not a fat cell"), colours)
+            self._dock.layers.show_plane(FAT_CELLS, "labels", cells, looks).editable = False
         self.rows, self.save_button.enabled = rows, bool(rows)
         unit = str(rows[0]["unit"]) if rows else ""
         heads = ("No.", "ROI", f"Area ({unit}²)", f"Diameter ({unit})")
-        cells = [
+        lines = [
             (
                 str(n),
                 str(row["roi"]),
@@ -176,7 +188,7 @@ class ObjectsTab(_OfAClass):
             )
             for n, row in enumerate(rows[:_LISTED], 1)
         ]
-        controls.fill(self.table, heads, cells)
+        controls.fill(self.table, heads, lines)
         more = f" The list has the largest {_LISTED:,}." if len(rows) > _LISTED else ""
         self._dock.hint(f"{len(rows):,} objects.{more} Choose one to see it.")
 

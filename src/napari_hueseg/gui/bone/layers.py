@@ -25,7 +25,7 @@ from napari_hueseg.study.areas import WHOLE, numbered
 from napari_hueseg.study.results import SlideResult
 
 MASK, UNCERTAINTY, THICKNESS, POINTERS = "mask", "uncertainty", "thickness", "look here"
-OUTLINE = "mask outline"
+OUTLINE, FAT_CELLS = "mask outline", "fat cells"
 _RING_PIXELS = 44
 #: The opacity and the contour's width of the two layers that show the mask.
 _STYLES = {MASK: (0.18, 0), OUTLINE: (1.0, 1)}
@@ -73,7 +73,13 @@ class BoneLayers:
             binding = Binding(session.needed(), name, choice, choice.picture().placement)
         if not (binding and last and binding.is_like(last)):
             self._watch(last, binding)
-            for role in (UNCERTAINTY, THICKNESS, POINTERS, *([] if binding else _STYLES)):
+            for role in (
+                UNCERTAINTY,
+                THICKNESS,
+                FAT_CELLS,
+                POINTERS,
+                *([] if binding else _STYLES),
+            ):
                 self.outputs.drop(role)
             self._shapes, self.seen_since = {}, None
         self.binding = binding

@@ -13,6 +13,7 @@ from napari_hueseg.base.types import AnyArray
 from napari_hueseg.gui import controls
 from napari_hueseg.gui.bone import work
 from napari_hueseg.gui.bone.binding import Binding
+from napari_hueseg.gui.bone.choosing import Choosing
 from napari_hueseg.gui.bone.details import ObjectsTab, ThicknessTab, TracingTab
 from napari_hueseg.gui.bone.form import Settings
 from napari_hueseg.gui.bone.layers import UNCERTAINTY, BoneLayers
@@ -22,7 +23,6 @@ from napari_hueseg.gui.bone.review import Review
 from napari_hueseg.gui.controls import ask_to_open, ask_to_save, button, group, menu_button, text
 from napari_hueseg.gui.dock import Dock
 from napari_hueseg.gui.inputs import Choice
-from napari_hueseg.gui.outputs import to_top
 from napari_hueseg.gui.runner import Runner
 from napari_hueseg.gui.study.session import Session
 from napari_hueseg.io import tables
@@ -118,6 +118,7 @@ class BoneWidget(Dock):
             growing=(self.tabs,),
         )
         self.extend([self._details, self._warming])
+        self.choosing = Choosing(self)
         self.tabs.currentChanged.connect(self._fill_tab)
         self.listen(self.session.edited, self.outdate)
         self.listen(self.session.replaced, self.outdate)
@@ -143,8 +144,14 @@ class BoneWidget(Dock):
 
     def bound(self) -> Binding:
         """The chosen image as a slide of the study, which it joins if need be."""
-        binding = self.layers.bind(self.chosen(), adopt=True)
+        choice, session = self.chosen(), self.session
+        if session.name_of(choice) is None and not session.is_scratch:
+            question = f"Add {choice.title} to the study? Dabs on it will teach the study's recipe."
+            if not controls.confirmed(self, question):
+                raise HuesegError("To work on this image alone, first close the study under Study.")
+        binding = self.layers.bind(choice, adopt=True)
         assert binding is not None
+        self.choosing.uncover()
         self.review.show()
         return binding
 
@@ -180,7 +187,7 @@ class BoneWidget(Dock):
             study.teacher.last().revision or study.store.header.given
         )
         behind_a_tab = self.native.isVisible() and self.native.visibleRegion().isEmpty()
-        if can_apply and self.session.is_draft and not behind_a_tab:
+        if can_apply and self.session.is_scratch and not behind_a_tab:
             self.update_now()
         elif can_apply:
             self.say("Press Update to add this image to the study and measure it.")
@@ -188,15 +195,7 @@ class BoneWidget(Dock):
             self.say("Press Mark bone and dab a few places, or load a recipe.")
 
     def _bring_forward(self) -> None:
-        """Put the chosen image above any other, and the work above it."""
-        choice, layers = self.chosen(), self.viewer.layers
-        for layer in choice.layers:
-            layer.visible = True
-        selected = layers.selection.active
-        to_top(
-            layers, [*choice.layers, *(layer for layer in layers if layer in self.layers.outputs)]
-        )
-        layers.selection.active = selected if selected in self.layers.outputs else choice.layers[0]
+        self.choosing.uncover()
 
     def closed(self) -> None:
         self._details.cancel()
@@ -205,8 +204,10 @@ class BoneWidget(Dock):
 
     def update_now(self) -> None:
         with self.telling():
+            if self.image.value is None and self.session.current is not None:
+                return self.session.show(self.session.current)  # its layer has been deleted
             self.bound()
-            self.outdate()
+            return self.outdate()
 
     def run(self) -> None:
         if (binding := self.layers.binding) is None:
@@ -282,8 +283,7 @@ class BoneWidget(Dock):
                 self.image.value = self._chosen_before = choice
         self.image_changed()
         if choice is not None and self.layers.binding is not None:
-            if choice.layers[0] is not self.session.layer:
-                self._bring_forward()
+            self.choosing.uncover()
             self.run()
 
     def _show(self, binding: Binding, found: work.Measured) -> None:

@@ -82,12 +82,13 @@ def uncertainty(study: Study, name: str) -> list[AnyArray]:
     """The levels of the present recipe's doubt about a slide."""
     study.teacher.teach()
     job = study.job(name)
-    doubt = study.opened(job).extraction(job).lazy_uncertainty
-    return [np.asarray(doubt)] if doubt.size <= views.PAINTABLE_PIXELS else pyramid_of(doubt)
+    return levels_of(study.opened(job).extraction(job).lazy_uncertainty)
 
 
-def pyramid_of(plane: AnyArray) -> list[AnyArray]:
-    """A large lazy (H, W) array with coarser levels, of which the last is computed now."""
+def levels_of(plane: AnyArray) -> list[AnyArray]:
+    """A lazy (H, W) array in memory, or if it is large with coarser levels, the last in memory."""
+    if plane.size <= views.PAINTABLE_PIXELS:
+        return [np.asarray(plane)]
     return _ready([plane, *(nearest(plane, shape) for shape in halvings(tuple(plane.shape)))])
 
 

@@ -7,7 +7,7 @@ import napari
 from napari import Viewer
 from qtpy.QtCore import QTimer
 
-from napari_hueseg.gui.launch import PLUGIN
+from napari_hueseg.gui.launch import dock_of
 
 
 def open_in_viewer(path: str | Path) -> list[Any]:
@@ -20,6 +20,7 @@ def open_in_viewer(path: str | Path) -> list[Any]:
 
 def open_study(viewer: Viewer, path: Path) -> None:
     """Show a study, or a folder of slides, in the Study widget."""
-    dock, widget = viewer.window.add_plugin_dock_widget(PLUGIN, "Study", tabify=True)
+    widget = dock_of(viewer, "Study")
+    dock = widget.native.parent()
     widget.open_folder(path)
     QTimer(dock, singleShot=True, timeout=dock.raise_).start()

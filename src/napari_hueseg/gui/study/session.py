@@ -79,6 +79,11 @@ class Session:
     def is_draft(self) -> bool:
         return self.study is None or drafts.is_draft(self.study)
 
+    @property
+    def is_scratch(self) -> bool:
+        """Whether there is only work on loose images, which any other may join unasked."""
+        return self.is_draft and self.current is None
+
     def needed(self) -> Study:
         """The open study, or else a new draft."""
         if self.study is None:

@@ -13,7 +13,7 @@ from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.gui import controls
 from napari_hueseg.gui.controls import ask_for_folder, ask_to_open, button, group, menu_button, text
 from napari_hueseg.gui.dock import IMAGE_FILES
-from napari_hueseg.gui.launch import PLUGIN
+from napari_hueseg.gui.launch import dock_of
 from napari_hueseg.gui.panel import Panel
 from napari_hueseg.gui.study.listing import (
     FIRST_TYPED,
@@ -39,6 +39,7 @@ class StudyWidget(Panel):
         self.title, self.listing = text(bold=True), Listing(self._typed)
         self.view = ListingView(self.listing, session.list_soon)
         self.view.selectionModel().currentChanged.connect(self._row_chosen)
+        self.view.clicked.connect(self._row_chosen)
         self.pooled = controls.table()
         self.by = ComboBox(
             choices=[("Slides", "slide"), ("Animals", "animal"), ("Groups", "group")]
@@ -211,7 +212,7 @@ class StudyWidget(Panel):
         """The Bone widget is what shows a slide's mask and marks."""
         if hasattr(self.viewer, "window"):
             before = len(self.viewer.window.dock_widgets)
-            self.viewer.window.add_plugin_dock_widget(PLUGIN, "Bone", tabify=True)
+            dock_of(self.viewer, "Bone")
             if len(self.viewer.window.dock_widgets) > before and self.native.parent():
                 QTimer.singleShot(0, self.native.parent().raise_)
 
@@ -267,11 +268,14 @@ class StudyWidget(Panel):
     def _shown_name(self) -> str:
         return self.session.wanted or self.session.current or ""
 
-    def _row_chosen(self, index: QModelIndex, _: QModelIndex) -> None:
+    def _row_chosen(self, index: QModelIndex, before: object = None) -> None:
         """Going through the cells that are typed in opens no slide, which could take a while."""
         if not 0 <= index.column() < FIRST_TYPED:
             return
-        if (name := self.listing.names[index.row()]) != self._shown_name:
+        name, session = self.listing.names[index.row()], self.session
+        if name != self._shown_name or (
+            before is None and session.layer is None and not session.is_opening
+        ):
             with self.telling():
                 self.say()
                 self.session.show(name)
