@@ -4,12 +4,14 @@ from collections.abc import Callable
 from typing import TypeVar, cast
 
 from napari import Viewer
+from qtpy.QtCore import QObject
 
 from napari_hueseg.gui.opengl import bind_before_removing
 
 T = TypeVar("T")
 
 _kept: dict[int, dict[object, object]] = {}
+_waiting: set[Callable[..., None]] = set()
 
 
 def kept(viewer: Viewer, key: object, make: Callable[[], T]) -> T:
@@ -28,4 +30,19 @@ def kept(viewer: Viewer, key: object, make: Callable[[], T]) -> T:
 def when_closed(viewer: Viewer, action: Callable[[], object]) -> None:
     """Call ``action`` when a viewer's window has gone."""
     if hasattr(viewer, "window"):
-        viewer.window.main_menu.window().destroyed.connect(lambda *_: action())
+        when_destroyed(viewer.window.main_menu.window(), action)
+
+
+def when_destroyed(part: QObject, action: Callable[[], object]) -> None:
+    """Call ``action`` when Qt deletes an object. The action is kept alive until then.
+
+    The garbage collector would otherwise take the slot apart along with the object, and Qt would
+    crash on calling it.
+    """
+
+    def slot(*_: object) -> None:
+        _waiting.discard(slot)
+        action()
+
+    _waiting.add(slot)
+    part.destroyed.connect(slot)

@@ -16,6 +16,7 @@ from napari_hueseg.base.errors import HuesegError, describe
 from napari_hueseg.base.files import refuse_overwriting
 from napari_hueseg.gui import controls
 from napari_hueseg.gui.inputs import path_of
+from napari_hueseg.gui.memory import when_destroyed
 from napari_hueseg.gui.runner import Runner
 
 T = TypeVar("T")
@@ -51,7 +52,7 @@ class Panel(Container[Widget]):
         self.native.layout().insertWidget(0, scroll, 1)
         self.margins = (4, 4, 4, 4)
         self.native_parent_changed.connect(self._parent_changed)
-        self.native.destroyed.connect(lambda *_, pairs=self._listening: _disconnect(pairs))
+        when_destroyed(self.native, partial(_disconnect, self._listening))
 
     def listen(self, signal: SignalInstance, action: Callable[..., object]) -> None:
         """Connect to something that outlasts this widget, until the widget is closed."""

@@ -4,6 +4,7 @@ import atexit
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from magicgui.widgets import Container, ProgressBar, PushButton, Widget
@@ -12,6 +13,7 @@ from superqt.utils import FunctionWorker, create_worker  # napari's own never fr
 
 from napari_hueseg.base.errors import Cancelled
 from napari_hueseg.base.threads import watched
+from napari_hueseg.gui.memory import when_destroyed
 
 T = TypeVar("T")
 
@@ -52,9 +54,8 @@ class Runner(Container[Widget]):
         self._jobs: list[_Job] = []
         self._timer = QTimer(self.native, interval=400, timeout=self._show_progress)
         self.cancel_button.clicked.connect(self.cancel)
-        jobs = self._jobs
         # Closing the viewer destroys the widget without a close event.
-        self.native.destroyed.connect(lambda *_: _drop(jobs))
+        when_destroyed(self.native, partial(_drop, self._jobs))
 
     @property
     def busy(self) -> bool:

@@ -9,6 +9,7 @@ from magicgui.widgets import CheckBox, PushButton
 from napari import Viewer
 from qtpy.QtWidgets import QApplication
 
+from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.base.types import AnyArray
 from napari_hueseg.gui import controls
 from napari_hueseg.gui.bone import work
