@@ -101,6 +101,7 @@ class ContextClassifier:
             here = mixed(parts[scale], described(pooled[scale], scale))
             coarse = here + enlarged(coarse, 2, range(here.shape[1]), range(here.shape[2]))
         fine = factors.count(1)
+        del pooled[fine:]
         matrix = np.ascontiguousarray(self.projection[:, : fine * PLANES], np.float32)
         out: Array = np.zeros(inner.shape, dtype)
 

@@ -58,7 +58,7 @@ class Scales(NamedTuple):
         for _ in range(self.octaves):
             sums = halved(sums)
         wide = blurred(halved(sums))
-        return [squares, blurred(sums), wide, blurred(halved(wide), 2)]
+        return [squares, blurred(sums, out=sums), wide, blurred(halved(wide), 2)]
 
     def at(self, squares: Array, places: Array) -> Array:
         """The (n, ``SIZE``) contexts at (n, 2) pixels of a texture's tile."""

@@ -13,8 +13,8 @@ from napari_hueseg.pixels.lazy import LazyArray
 from napari_hueseg.pixels.source import Tile
 from napari_hueseg.pixels.windows import Window
 
-#: A classifier's halo is wide, so blocks are large.
-BLOCK = (4096, 4096)
+#: A classifier's halo is wide, so blocks are as large as memory allows. Each thread holds one.
+BLOCK = (4096, 4096) if THREADS <= 2 else (2048, 2048)
 
 
 class Classifier(Protocol):
@@ -38,9 +38,8 @@ def lazy_labels(
     shape = tissue.source.shape
 
     def compute(window: Window) -> Array:
-        out = np.full(window.shape, roles.background, np.uint8)
         if (wanted := tissue.needed_in(window)) is None:
-            return out
+            return np.full(window.shape, roles.background, np.uint8)
         inner = wanted.grown(cleanup.halo, shape)
         outer = inner.grown(classifier.halo, shape, classifier.align)
         tile, counted = tissue.read(outer)
@@ -48,7 +47,8 @@ def lazy_labels(
         labels = classifier.labels(tile, counted, place)
         if counted is not None:
             # What lies beyond the tissue has no vote in the clean-up.
-            labels = labels * counted[place.slices]
+            labels *= counted[place.slices]
+        out = np.full(window.shape, roles.background, np.uint8)
         found = out[wanted.within(window).slices]
 
         def clean(band: Window) -> None:

@@ -20,9 +20,9 @@ def mixed(matrix: Array, planes: Array) -> Array:
     return out.reshape(len(matrix), *planes.shape[1:])
 
 
-def blurred(planes: Array, times: int = 1) -> Array:
+def blurred(planes: Array, times: int = 1, out: Array | None = None) -> Array:
     """After the 3×3 binomial filter, with zeros beyond the frame. Each time reaches one further."""
-    out = np.empty(planes.shape, np.float32)
+    out = np.empty(planes.shape, np.float32) if out is None else out
     _blur(np.ascontiguousarray(planes), times, out)
     return out
 
