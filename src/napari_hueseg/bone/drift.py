@@ -85,10 +85,9 @@ class Drift(NamedTuple):
         strength, degrees = round(self.strength, 1), round(abs(np.degrees(self.turn)))
         if (strength, degrees) == (1, 0):
             return "The stain is like the taught slide's."
-        return (
-            f"Against the taught slide, the stain is {strength} times as strong "
-            f"and its hue is turned by {degrees}°."
-        )
+        changes = [f"is {strength} times as strong"] if strength != 1 else []
+        changes += [f"has its hue turned by {degrees}°"] if degrees else []
+        return f"Against the taught slide, the stain {' and '.join(changes)}."
 
 
 def rank_drifts(

@@ -144,7 +144,7 @@ def _of_one_colour(cells: Array, trace: Array, tissue: Array, stained: Array) ->
         ground = masks.closed(ground | (colour & ~penlike), 2 * reach)
     apart, beyond = masks.distance_to(ground), masks.distance_to(masks.hull(tissue))
 
-    radius = 0.0
+    radius, is_suspect = 0.0, False
     for box, shape, stroke in shapes:
         beside = np.abs(masks.distance_to(shape) - 2.5 * HALO) < HALO / 2
         is_bare = stained[box.slices][beside].sum() < 0.4 * beside.sum()
@@ -165,6 +165,7 @@ def _of_one_colour(cells: Array, trace: Array, tissue: Array, stained: Array) ->
             radius = max(radius, stroke.radius)
         elif stroke.is_long and not is_stain and on_glass + across > 0.25:
             doubtful[box.slices] |= shape
+            is_suspect |= stroke.even > 0.7 or shape.sum() > 0.6 * colour.sum()
 
     outside = colour & ~found & (beyond > HALO)
     for box, shape in masks.pieces(outside, least, margin=2):
@@ -173,8 +174,8 @@ def _of_one_colour(cells: Array, trace: Array, tissue: Array, stained: Array) ->
             found[box.slices] |= shape
             radius = max(radius, stroke.radius)
             doubtful[box.slices] |= masks.grown(shape, 3) & colour[box.slices] & ~shape
-    if not found.any():
-        return Marks(found, doubtful)
+    if not found.any():  # then several uneven shapes of one colour are trabeculae
+        return Marks(found, doubtful & is_suspect)
     letters = masks.touching(cells, masks.grown(found, 8 * radius))  # as by a scale bar
     letters &= ~masks.touching(cells, (beyond <= 2 * HALO) | masks.shrunk(cells, radius + 1))
     found |= masks.without_specks(letters, LEAST_CELLS)
