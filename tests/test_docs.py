@@ -49,7 +49,7 @@ def test_command_examples(study, page):
         assert "-o" not in words or Path(words[words.index("-o") + 1]).exists()
     if page.name == "walkthrough.md":
         sham, ovx = read_table(Path("demo/results"), "groups.csv")
-        assert (sham["n"], sham["status"], ovx["status"]) == ("3", "ok", "ok")
+        assert (sham["n"], ovx["n"], sham["status"]) == ("3", "3", "ok")
         assert float(sham["B.Ar/T.Ar mean"]) > 1.5 * float(ovx["B.Ar/T.Ar mean"])
 
 

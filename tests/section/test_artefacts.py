@@ -108,6 +108,13 @@ def test_pen_on_a_field_is_left_out(stain, colour, opaque):
     assert found[~line].mean() > 0.97
 
 
+@pytest.mark.parametrize("stain", ["goldner", "masson", "von_kossa"])
+def test_a_few_thin_trabeculae_are_never_left_out_as_ink(stain):
+    for seed in range(6, 16):
+        for share in (0.08, 0.15):
+            assert findings(bone_slide(stain, share, seed).image)[0] == [], (seed, share)
+
+
 def test_a_pen_that_runs_into_bone_of_its_colour_is_flagged():
     image, truth, _ = bone_slide("von_kossa", size=384, shift=0)
     scan, shown = spoil.on_glass(image, 0.4, (245, 244, 243), place=(1, 1))

@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from napari_hueseg.base.types import Array
+from napari_hueseg.pixels.windows import Window
 from napari_hueseg.section import masks
 from napari_hueseg.section.result import Marks
 from napari_hueseg.section.strokes import LONG, Stroke
@@ -134,17 +135,25 @@ def _of_one_colour(cells: Array, trace: Array, tissue: Array, stained: Array) ->
     ]
     if not shapes:
         return Marks(found, doubtful)
+    beyond = masks.distance_to(masks.hull(tissue))
+
+    def may_be_bone(box: Window, shape: Array) -> bool:
+        """Whether it lies within the tissue, and other shapes have its colour."""
+        is_inside = np.mean(beyond[box.slices][shape] <= HALO) > 0.9
+        return bool(is_inside and shape.sum() < 0.6 * colour.sum())
+
     for box, shape, stroke in shapes:
-        penlike[box.slices] |= shape & (stroke.is_neat or stroke.is_long or stroke.is_dot)
+        is_line = stroke.is_neat or (stroke.is_long and not may_be_bone(box, shape))
+        penlike[box.slices] |= shape & (is_line or stroke.is_dot)
     reach = math.sqrt(tissue.sum()) / 20
     ground = masks.filled(masks.closed(tissue, reach))
     is_stain = (colour & ~penlike).sum() > max(LEAST_STAIN * tissue.sum(), penlike.sum() / 2)
     is_stain |= (colour & masks.grown(ground, reach)).sum() > MOST_INK * (ground | colour).sum()
     if is_stain:
         ground = masks.closed(ground | (colour & ~penlike), 2 * reach)
-    apart, beyond = masks.distance_to(ground), masks.distance_to(masks.hull(tissue))
+    apart = masks.distance_to(ground)
 
-    radius, is_suspect = 0.0, False
+    radius = 0.0
     for box, shape, stroke in shapes:
         beside = np.abs(masks.distance_to(shape) - 2.5 * HALO) < HALO / 2
         is_bare = stained[box.slices][beside].sum() < 0.4 * beside.sum()
@@ -160,12 +169,13 @@ def _of_one_colour(cells: Array, trace: Array, tissue: Array, stained: Array) ->
             is_ink = (stroke.is_long and stroke.even > 0.7) or (stroke.is_neat and far_out)
         else:
             is_ink = across > 0.25 and (stroke.is_drawn or (stroke.is_long and stroke.is_neat))
-        if is_ink:
+        if is_ink and (is_stain or not stroke.is_drawn) and may_be_bone(box, shape):
+            doubtful[box.slices] |= shape
+        elif is_ink:
             found[box.slices] |= shape
             radius = max(radius, stroke.radius)
         elif stroke.is_long and not is_stain and on_glass + across > 0.25:
             doubtful[box.slices] |= shape
-            is_suspect |= stroke.even > 0.7 or shape.sum() > 0.6 * colour.sum()
 
     outside = colour & ~found & (beyond > HALO)
     for box, shape in masks.pieces(outside, least, margin=2):
@@ -174,8 +184,8 @@ def _of_one_colour(cells: Array, trace: Array, tissue: Array, stained: Array) ->
             found[box.slices] |= shape
             radius = max(radius, stroke.radius)
             doubtful[box.slices] |= masks.grown(shape, 3) & colour[box.slices] & ~shape
-    if not found.any():  # then several uneven shapes of one colour are trabeculae
-        return Marks(found, doubtful & is_suspect)
+    if not found.any():
+        return Marks(found, doubtful)
     letters = masks.touching(cells, masks.grown(found, 8 * radius))  # as by a scale bar
     letters &= ~masks.touching(cells, (beyond <= 2 * HALO) | masks.shrunk(cells, radius + 1))
     found |= masks.without_specks(letters, LEAST_CELLS)
