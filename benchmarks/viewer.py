@@ -138,7 +138,7 @@ def main(data, scratch):
         first, second = first_run(), first_run()
     tasks = ("Opening Segment, which compiles meanwhile", "Pressing Segment then")
     for task, *times in zip(tasks, first, second, strict=True):
-        rows.append(row(f"{task}, after installing", times[0], "the next session", times[1]))
+        rows.append(row(f"{task}, after installing", times[0], "the next start", times[1]))
     print_table(HEADER, rows)
 
 

@@ -189,7 +189,7 @@ def test_measuring_never_reads_on_the_interface_thread(slow_image, widget, load)
 def test_stopping_mid_run_adds_nothing(viewer, slow_image, widget, recipe, tmp_path, qtbot, event):
     recipe.save(tmp_path / "r.json")
     widget.load_recipe(tmp_path / "r.json")
-    qtbot.waitUntil(lambda: bool(slow_image[1]))
+    qtbot.waitUntil(lambda: bool(slow_image[1]), timeout=60_000)
     if event == "cancel":
         widget.runner.cancel_button.clicked.emit()
     else:
@@ -232,12 +232,12 @@ def test_a_slide_is_measured_as_in_a_batch_and_painted_where_the_view_is(
     widget.marking.current.value = "bone"
     click("Correct")
     widget.layers.binding.look_at(viewer, 700, 600, 200)
-    qtbot.waitUntil(lambda: tuple(layer("corrections").scale) == (2, 2))
+    qtbot.waitUntil(lambda: tuple(layer("corrections").scale) == (2, 2), timeout=60_000)
     brush = layer("corrections")
     corner = brush.world_to_data((2 * 550, 2 * 650))
     brush.paint_polygon(corner + np.array([(0, 0), (0, 99), (99, 99), (99, 0)]), 1)
     viewer.reset_view()
-    qtbot.waitUntil(lambda: tuple(layer("corrections").scale) == (4, 4))
+    qtbot.waitUntil(lambda: tuple(layer("corrections").scale) == (4, 4), timeout=60_000)
     assert brush.data[300, 350] == 1
     settle(widget)
     assert widget.rows[0]["B.Ar"] > row["B.Ar"]

@@ -90,3 +90,17 @@ def test_an_old_slide_can_be_accepted_and_corrected(old):
     expected = np.where(np.eye(192), 1, tifffile.imread(OLD / "masks" / "a.ome.tif"))
     assert study.measure()[-1]["T.Ar"] == pytest.approx(0.384**2)
     np.testing.assert_array_equal(study.labels("a"), expected)
+
+
+def test_a_study_of_version_1_opens_whole(tmp_path):
+    folder = shutil.copytree(OLD.with_name("study-v1"), tmp_path / "study")
+    Image.fromarray(hs.samples.bone_section("goldner", 128, seed=2).image).save(tmp_path / "a.png")
+    study, (before,) = hs.Study.open(folder), read_table(folder)
+    entry = study.entry("a")
+    assert (entry.animal, entry.pixel_size, entry.rois[0].name) == ("m1", 2, "tibia")
+    assert len(study.store.paint(entry.examples).coats[0].marks.labels) == 64
+    np.testing.assert_array_equal(study.labels("a"), tifffile.imread(folder / before["mask"]))
+    (row,) = study.table()
+    assert (row["B.Pm"], row["accepted"], row["corrected"]) == (float(before["B.Pm"]), True, True)
+    study.reopen("a")
+    assert study.measure()[0]["B.Ar"] == pytest.approx(row["B.Ar"], rel=0.05)
