@@ -52,6 +52,10 @@ class Runner(Container[Widget]):
         self.hide()
         self._failed, self._shown = failed, shown
         self._jobs: list[_Job] = []
+        #: How many jobs have not ended, counting those that were dropped and are still stopping.
+        self.unfinished = 0
+        #: Called when a dropped job has ended. It may have saved its work before it could stop.
+        self.after_dropped: Callable[[], None] = lambda: None
         self._timer = QTimer(self.native, interval=400, timeout=self._show_progress)
         self.cancel_button.clicked.connect(self.cancel)
         # Closing the viewer destroys the widget without a close event.
@@ -84,6 +88,7 @@ class Runner(Container[Widget]):
         job.worker = create_worker(hueseg_job)
         job.worker.returned.connect(self._finish)
         self._jobs.append(job)
+        self.unfinished += 1
         self._timer.start()
         job.worker.start()
 
@@ -95,7 +100,9 @@ class Runner(Container[Widget]):
     def _finish(self, outcome: tuple[_Job, object, Exception | None]) -> None:
         job, result, error = outcome
         job.worker = None
+        self.unfinished -= 1
         if job.dropped:
+            self.after_dropped()
             return
         self._jobs.clear()
         self._show_progress()

@@ -120,6 +120,8 @@ class BoneWidget(Dock):
         )
         self.extend([self._details, self._warming])
         self.choosing = Choosing(self)
+        for runner in (self.runner, self.files, self._details):
+            runner.after_dropped = self.session.list_soon
         self.tabs.currentChanged.connect(self._fill_tab)
         self.listen(self.session.edited, self.outdate)
         self.listen(self.session.replaced, self.outdate)
@@ -136,7 +138,8 @@ class BoneWidget(Dock):
 
     @property
     def busy(self) -> bool:
-        return super().busy or self._details.busy or self.session.is_opening
+        stopping = any(runner.unfinished for runner in (self.runner, self.files, self._details))
+        return super().busy or stopping or self.session.is_opening
 
     @property
     def rows(self) -> list[tables.Row]:

@@ -110,6 +110,7 @@ class StudyWidget(Panel):
             growing=(self.view, self.pooled),
         )
         self._while_measuring = QTimer(self.native, interval=1500, timeout=self._list_again)
+        self.files.after_dropped = session.list_soon
         self.listen(session.listed, self._show)
         self.listen(session.replaced, self._replaced)
         self.listen(session.shown, self._follow)
@@ -118,7 +119,7 @@ class StudyWidget(Panel):
 
     @property
     def busy(self) -> bool:
-        return super().busy or self.session.busy
+        return super().busy or bool(self.files.unfinished) or self.session.busy
 
     def open_folder(self, folder: Path) -> None:
         """Open a study, or start a draft from the slides in any other folder."""
@@ -157,9 +158,13 @@ class StudyWidget(Panel):
             self.say(summary(rows, study) if not self.session.is_draft else summary(rows))
             self.session.relist(sort=True)
 
+        def failed(error: Exception) -> None:
+            self._failed(error)
+            self.session.list_soon()
+
         with self.telling():
             study = self._study()
-            self.start_on_files(study.measure, done)
+            self.start_on_files(study.measure, done, failed)
             self._while_measuring.start()
 
     def open_report(self) -> None:
