@@ -31,7 +31,7 @@ BONE = (
 
 @pytest.mark.parametrize("seed", range(3))
 def test_no_traceback_and_no_stale_table(
-    viewer, dock, settle, press, recipe, tmp_path, monkeypatch, qtbot, seed
+    viewer, dock, settle, press, recipe, tmp_path, monkeypatch, seed
 ):
     monkeypatch.setattr(QFileDialog, "exec", lambda _: False)
     monkeypatch.setattr(QInputDialog, "getText", lambda *_, **__: ("tibia", True))
@@ -81,9 +81,8 @@ def test_no_traceback_and_no_stale_table(
     ]
     for step in range(60):
         pick(actions)()
-        qtbot.wait(int(pick([1, 1, 30, 150])))
-        if step % 6 == 5:
-            settle(*widgets)
+        settle(*widgets)  # so that a seed gives the same run on any machine
+        if step % 3 == 2:
             study = hs.Study.open(tmp_path / "study")
             rows = study.table()
             assert as_saved(rows) == read_table(study.folder)

@@ -234,6 +234,7 @@ class StudyWidget(Panel):
     def _show(self) -> None:
         session, study = self.session, self.session.study
         entries = study.store.entries.values() if study else ()
+        self.runner.cancel()  # a table of another kind or study may be on its way
         if self.view.is_typing:
             return
         self.listing.show(
