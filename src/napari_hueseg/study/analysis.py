@@ -24,7 +24,7 @@ from napari_hueseg.section.outline import Section, survey
 from napari_hueseg.study import pictures
 from napari_hueseg.study.areas import areas_to_measure, found_areas, open_doubts, union
 from napari_hueseg.study.job import Job, pixel_size_of
-from napari_hueseg.study.model import Area, Header, digest, key_of
+from napari_hueseg.study.model import ROIS_LOST, ROIS_UNUSABLE, Area, Header, digest, key_of
 from napari_hueseg.study.places import fingerprint, shown
 from napari_hueseg.study.results import RELEASE, Fingerprint, Mask, RoiResult, SlideResult
 from napari_hueseg.study.store import read_paint
@@ -96,7 +96,7 @@ def analyse(job: Job, opened: Opened | None = None) -> SlideResult:
     Only new files are written, so a crash or a job that comes too late harms nothing.
     """
     opened, entry, header = opened or Opened(job), job.entry, job.header
-    if entry.roi_problem and entry.roi_problem.code in ("roi-file-unusable", "rois-lost"):
+    if entry.roi_problem and entry.roi_problem.code in (ROIS_UNUSABLE, ROIS_LOST):
         raise HuesegError(entry.roi_problem.text)
     if job.earlier and job.mask_holds():
         mask = job.earlier.mask

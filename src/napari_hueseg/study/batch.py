@@ -16,7 +16,7 @@ from napari_hueseg.io.rois import find_roi_file, read_annotations
 from napari_hueseg.io.tables import Row
 from napari_hueseg.measure.results import check_obliquity
 from napari_hueseg.study import outputs, run
-from napari_hueseg.study.model import digest
+from napari_hueseg.study.model import ROIS_UNUSABLE, digest
 from napari_hueseg.study.places import shown
 from napari_hueseg.study.results import MASKS
 from napari_hueseg.study.slides import checked_size
@@ -124,9 +124,7 @@ def import_rois(study: Study, names: Sequence[str], folder: Path) -> None:
                 )
                 study.change(name, roi_file=content, roi_problem=twin)
         except HuesegError as error:
-            study.change(
-                name, roi_file="", roi_problem=Flag("roi-file-unusable", shown(str(error)))
-            )
+            study.change(name, roi_file="", roi_problem=Flag(ROIS_UNUSABLE, shown(str(error))))
 
 
 def summary(rows: Sequence[Row], study: Study | None = None) -> str:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from napari_hueseg.base.types import PixelSize
 from napari_hueseg.pixels.slide import mean_side
-from napari_hueseg.study.model import Header, Settings, SlideEntry, key_of
+from napari_hueseg.study.model import ROIS_UNUSABLE, Header, Settings, SlideEntry, key_of
 from napari_hueseg.study.places import has_changed
 from napari_hueseg.study.results import RELEASE, SlideResult
 from napari_hueseg.study.store import LABELS
@@ -47,7 +47,7 @@ class Job(NamedTuple):
 
     @property
     def has_unusable_rois(self) -> bool:
-        return bool(self.entry.roi_problem and self.entry.roi_problem.code == "roi-file-unusable")
+        return bool(self.entry.roi_problem and self.entry.roi_problem.code == ROIS_UNUSABLE)
 
     def is_current(self) -> bool:
         """Whether the earlier result is the one that this slide has now."""

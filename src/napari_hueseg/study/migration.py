@@ -21,6 +21,7 @@ from napari_hueseg.study import outputs, pictures
 from napari_hueseg.study.editing import with_classes
 from napari_hueseg.study.job import Job
 from napari_hueseg.study.model import (
+    ROIS_LOST,
     Area,
     Given,
     Header,
@@ -35,7 +36,6 @@ from napari_hueseg.study.results import MASKS, Fingerprint, Mask, RoiResult, Sli
 from napari_hueseg.study.store import HEADER, LABELS, Store
 from napari_hueseg.study.teaching import keep_recipe, note_given
 
-ROIS_LOST = "rois-lost"
 _RELEASE, _RECORDS = "0.1.0", "records"
 _TABLE = outputs.TABLES["slide"]
 

@@ -18,6 +18,8 @@ R = TypeVar("R", bound=Record)
 
 VERSION = 1
 MAX_CLASSES = 16
+#: The codes of a ``roi_problem`` with which a slide cannot be measured.
+ROIS_LOST, ROIS_UNUSABLE = "rois-lost", "roi-file-unusable"
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=1000)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]

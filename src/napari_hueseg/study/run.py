@@ -13,8 +13,7 @@ from napari_hueseg.io.tables import Row
 from napari_hueseg.study import outputs, report
 from napari_hueseg.study.analysis import Opened, analyse
 from napari_hueseg.study.job import Job
-from napari_hueseg.study.migration import ROIS_LOST
-from napari_hueseg.study.model import changed
+from napari_hueseg.study.model import ROIS_LOST, changed
 from napari_hueseg.study.places import fingerprint, shown
 from napari_hueseg.study.results import SlideResult
 from napari_hueseg.study.store import LABELS, MARKS, PICTURES, RECIPES

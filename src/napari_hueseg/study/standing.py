@@ -12,11 +12,13 @@ from napari_hueseg.io.tables import Row
 from napari_hueseg.measure.results import Measurements, indices_of
 from napari_hueseg.pixels.slide import mean_side
 from napari_hueseg.study.job import Job
-from napari_hueseg.study.model import Header, SlideEntry
+from napari_hueseg.study.model import ROIS_LOST, Header, SlideEntry
 from napari_hueseg.study.places import has_changed, shown
 from napari_hueseg.study.results import MASKS, RoiResult, SlideResult, SlideState
 
 STATUSES = ("failed", "check", "ok")
+#: The codes of a slide that only waits to be measured.
+WAITING = frozenset({"not-measured", "out-of-date"})
 UNITS = {
     True: "areas mm2; perimeters mm; widths um; Tb.N 1/mm; shares %",
     False: "no pixel size: areas px2; lengths px; Tb.N 1/px; shares %",
@@ -55,7 +57,7 @@ class Standing(NamedTuple):
             names = " and ".join(job.header.names[label - 1] for label in sorted(new))
             text = f"It was accepted before {names} was taught, so its mask has none. Reopen it."
             flags.append(Flag("class-missing", text))
-        if entry.roi_problem and (entry.roi_problem.code != "rois-lost" or not is_current):
+        if entry.roi_problem and (entry.roi_problem.code != ROIS_LOST or not is_current):
             flags.append(entry.roi_problem)
         if state.edited:
             text = (
@@ -125,6 +127,11 @@ def absent_row(path: Path) -> Row:
     """For a file that was named but is not there."""
     text = f"Cannot read {shown(path.name)}: there is no such file in {shown(path.parent)}."
     return {"image": shown(path.name), "slide": "", **verdict([Flag("failed", text)])}
+
+
+def codes_of(found: Iterable[Row]) -> set[str]:
+    """The codes of all the flags in some rows."""
+    return {code for row in found for code in str(row["flags"]).split()}
 
 
 def worst_status(found: Iterable[Row]) -> str:

@@ -10,7 +10,7 @@ from napari_hueseg.gui.controls import plain_tip, tighten
 from napari_hueseg.io.tables import Row, short, spread
 from napari_hueseg.measure.indices import index_of
 from napari_hueseg.study.model import SlideEntry
-from napari_hueseg.study.standing import UNITS, worst_status
+from napari_hueseg.study.standing import UNITS, WAITING, codes_of, worst_status
 
 _FIXED = ("slide", "status", "B.Ar/T.Ar", "animal", "group")
 #: From this column on, cells can be typed in.
@@ -81,12 +81,12 @@ class Listing(QAbstractTableModel):  # type: ignore[misc]
 
     def status(self, name: str) -> str:
         rows = self._rows[name]
-        codes = {code for row in rows for code in str(row["flags"]).split()}
+        codes = codes_of(rows)
         if name in self._missing:
             return "missing"
         if codes & {"class-missing", "roi-unlabelled", "slide-changed"}:
             return "check"
-        if codes & {"not-measured", "out-of-date"} and not rows[0]["accepted"]:
+        if codes & WAITING and not rows[0]["accepted"]:
             return "to measure"
         status = worst_status(rows)
         return "accepted" if rows[0]["accepted"] and status != "failed" else status
@@ -116,7 +116,7 @@ class Listing(QAbstractTableModel):  # type: ignore[misc]
         if role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.EditRole):
             return None
         if column == "B.Ar/T.Ar":
-            is_stale = bool({"not-measured", "out-of-date"} & set(str(rows[0]["flags"]).split()))
+            is_stale = bool(codes_of(rows) & WAITING)
             return "" if is_stale else ", ".join(short(row[column]) for row in rows)
         if column in ("slide", "status") or name not in self._entries:
             return self.status(name) if column == "status" else name

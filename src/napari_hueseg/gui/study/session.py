@@ -23,7 +23,7 @@ from napari_hueseg.pixels.slide import Slide, sides
 from napari_hueseg.study import drafts, loose, run
 from napari_hueseg.study.job import pixel_size_of
 from napari_hueseg.study.outputs import NotWritten
-from napari_hueseg.study.standing import STATUSES, worst_status
+from napari_hueseg.study.standing import STATUSES, WAITING, codes_of, worst_status
 from napari_hueseg.study.study import Study
 
 
@@ -298,6 +298,5 @@ def _listing(study: Study) -> tuple[list[Row], set[str], str]:
 
 def _urgency(rows: list[Row]) -> tuple[object, ...]:
     """Waiting for a new recipe is no doubt about a slide."""
-    doubts = {code for row in rows for code in str(row["flags"]).split()}
-    waits = doubts <= {"out-of-date", "not-measured"}
+    waits = codes_of(rows) <= WAITING
     return rows[0]["accepted"], STATUSES.index("ok" if waits else worst_status(rows))
