@@ -30,7 +30,7 @@ DOUBTS = {
         "an exclusion over it."
     ),
     "possible-fold": (
-        "A straight, dense band may be a fold. See that an exclusion covers all of it if it is "
+        "A long, dense band may be a fold. See that an exclusion covers all of it if it is "
         "one, and none of it if it is bone."
     ),
     "uneven-light": (
