@@ -49,7 +49,9 @@ def find_fill(view: View) -> Array:
     fill = _surround(deepest, view.valid)
     if not fill.any() or deepest[~fill].mean() > MOST_HIDDEN:
         fill = _surround(dark, view.valid)
-    fill |= _bands(dark, view.valid) | _flat_black(black, dark)
+    # Where black bone runs along a border, only the border's one flat shade shows its edge.
+    flat = dark & (np.abs(light - light[_CORNERS].min()) < 1)
+    fill |= _bands(dark, view.valid) | _bands(flat, view.valid) | _flat_black(black, dark)
     if not fill.any():
         return fill
     # A cell of several pixels may hide a sliver of the fill.
