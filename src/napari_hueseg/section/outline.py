@@ -198,7 +198,8 @@ def _on_glass(picture: _Picture, cells: _Sorting, may_zoom: bool) -> Section:
         parts = [replace(part, light=None) for part in parts]
     if tissue.any():
         inside = pieces.section_of(tissue, found, view.valid)
-        parts.append(Section(view.area(inside), glass=cells.glass.colour))
+        flags = (doubt("no-marrow"),) if pieces.is_loose(inside, tissue | found) else ()
+        parts.append(Section(view.area(inside), glass=cells.glass.colour, flags=flags))
         if inside.any():
             coarse = view.part(masks.bounds(inside), COARSE)
             clean = coarse.mask(parts[-1].outline - marked.artefacts[0].geometry)

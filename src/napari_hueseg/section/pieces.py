@@ -13,6 +13,8 @@ from napari_hueseg.section import masks
 GAP = 0.02
 #: Where spaces take more than this share of it, gaps as wide as they are bridged, up to that.
 POROUS, WIDEST_GAP = 0.15, 0.16
+#: An outline is a guess if more than this share of it is glass that no tissue encloses.
+MOST_OPEN = 1 / 3
 #: Debris is smaller than this share of the largest piece.
 DEBRIS = 0.002
 #: Tissue belongs with a larger piece that is within this share of that piece's size.
@@ -77,6 +79,14 @@ def section_of(tissue: Array, ink: Array, valid: Array) -> Array:
     # The faintest stain shows a cell past the edge, and a rim of glass would count as a surface.
     section = masks.shrunk(section, 1) & valid
     return masks.without_specks(section, DEBRIS * areas.max())
+
+
+def is_loose(section: Array, shown: Array) -> bool:
+    """Whether much of an outline is open glass between pieces, where a crumb would move it far."""
+    if (section & ~shown).sum() <= MOST_OPEN * section.sum():
+        return False
+    enclosed = masks.filled(masks.closed(shown, _gap(shown)))
+    return bool((section & ~enclosed).sum() > MOST_OPEN * section.sum())
 
 
 def _bridges(section: Array, solid: Array, radius: float) -> Array:

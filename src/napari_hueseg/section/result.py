@@ -22,8 +22,8 @@ DOUBTS = {
         "Draw a ROI, or state in the study that its images are fields."
     ),
     "no-marrow": (
-        "Only thin pieces of one colour show, with bare glass between them, so the outline is a "
-        "guess. Draw a ROI around the tissue, marrow spaces included."
+        "Only loose pieces show, with bare glass between them, so the outline is a guess. "
+        "Draw a ROI around the tissue, marrow spaces included."
     ),
     "possible-ink": (
         "A stroke on the tissue may be a pen mark, and was counted as tissue. If it is one, draw "
