@@ -65,3 +65,59 @@ def test_dark_corners_that_fit_no_lamp_are_flagged():
     section = survey(Slide([(DARK * patches[..., None]).astype(np.uint8)]))
     assert "uneven-light" in [flag.code for flag in section.flags]
     assert section.light is None
+
+
+ROWS, COLUMNS = (np.indices((384, 384)) - 191.5) / 192
+SQUARED = (ROWS**2 + COLUMNS**2) / 2
+SLOPE = 0.85 - 0.15 * COLUMNS
+
+
+def light_of(shares, image=FIELD):
+    return survey(Slide([(image * shares[..., None]).astype(np.uint8)])).light
+
+
+def blocks(values):
+    return values.repeat(32, axis=0).repeat(32, axis=1)
+
+
+def unevenness(light, shares):
+    evened = light.gain(np.arange(384.0), np.arange(384.0)) * shares
+    return np.ptp(evened) / evened.mean()
+
+
+def test_corners_that_are_brighter_than_the_middle_are_no_lamp():
+    assert light_of(0.86 + 0.08 * SQUARED + 0.06 * COLUMNS) is None
+
+
+def test_a_trough_across_the_picture_is_no_lamp():
+    assert light_of(0.85 + 0.15 * COLUMNS**2 - 0.3 * ROWS**2) is None
+
+
+def test_a_light_that_few_blocks_show_is_not_used():
+    rng = np.random.default_rng(0)
+    stain = blocks(np.where(rng.random((12, 12)) < 0.85, rng.uniform(0.55, 0.95, (12, 12)), 1))
+    assert light_of(np.where(SQUARED < 0.545, stain, 1) * (1 - SQUARED / 2)) is None
+
+
+def test_a_light_that_the_edges_do_not_show_is_not_used():
+    stain = blocks(np.random.default_rng(0).uniform(0.5, 0.9, (12, 12)))
+    assert light_of(np.where(SQUARED > 0.49, stain, 1) * SLOPE) is None
+
+
+@pytest.mark.parametrize("seed", range(7))
+def test_dark_corners_are_evened_over_patchy_stain(seed):
+    stain, shares = blocks(np.random.default_rng(seed).uniform(0.85, 1, (12, 12))), 1 - SQUARED / 2
+    assert unevenness(light_of(stain * shares), shares) < 0.15
+
+
+def test_dark_corners_are_evened_with_a_single_gap_in_the_tissue():
+    image = np.random.default_rng(0).integers(0, 9, (384, 384, 3)) + np.array([235, 120, 170])
+    image[190:220, 190:220], shares = 240, 1 - SQUARED / 2
+    assert unevenness(light_of(shares, image), shares) < 0.08
+
+
+def test_the_light_of_one_picture_on_a_page_is_not_applied_to_another():
+    page, field = np.full((500, 1000, 3), 243, np.uint8), bone_section(size=320).image
+    page[90:410, 40:360], page[90:410, 640:960] = vignetted(field, 0.6), field
+    section = survey(Slide([page]))
+    assert (len(section.outline.geoms), section.light) == (2, None)

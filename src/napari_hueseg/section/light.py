@@ -42,6 +42,12 @@ def surface(weights: Array, y: Array, x: Array) -> Array:
     return np.asarray((one + by_y * y + by_yy * y * y) + (by_x + by_xx * x + by_yx * y) * x)
 
 
+def _brightness(weights: Array, y: Array, x: Array) -> Array:
+    """The surface with a seventh term, the fourth power of the distance from the centre."""
+    squared = (y * y).astype(np.float32)[:, None] + (x * x).astype(np.float32)
+    return np.asarray(surface(weights, y, x) + float(weights[6]) * squared * squared)
+
+
 def centred(window: Window, y: Array, x: Array) -> tuple[Array, Array]:
     """Places from a window's centre, in half diagonals, and no further out than its edges."""
     half = np.hypot(*window.shape) / 2
@@ -63,9 +69,7 @@ class Light:
 
     def gain(self, y: Array, x: Array) -> Array:
         """(h, w) factors that even the light at full-resolution rows and columns."""
-        y, x = centred(self.window, y, x)
-        squared = (y * y).astype(np.float32)[:, None] + (x * x).astype(np.float32)
-        light = surface(np.array(self.weights), y, x) + self.weights[6] * squared * squared
+        light = _brightness(np.array(self.weights), *centred(self.window, y, x))
         return np.asarray(1 / light.clip(1 / MOST_GAIN, 1))
 
     def on_view(self, view: View) -> View:
@@ -125,17 +129,24 @@ def find_light(view: View, shape: tuple[int, ...]) -> tuple[Light | None, bool]:
         gaps = peaks / fitted - 1
         on_it, score = np.abs(gaps) < tolerance, np.mean(np.abs(gaps) < TOLERANCE / 2)
         has_dip = max(weights[3:5]) > LEAST_FALL * weights[0]  # that is a section, not a lamp
-        fits = (
-            on_it.mean() > 0.45
-            and on_it[outer].mean() > 0.4
-            and np.mean(gaps > 1.5 * tolerance) < 0.05
-        )
+        fits = on_it.mean() > 0.45 and on_it[outer].mean() > 0.4 and not _is_outshone(view, weights)
         if fits and not has_dip and score > 1.05 * best:
             top = max(fitted.max(), weights[0])  # the section may hide the brightest place
             is_uneven = fitted[on_it].min() < (1 - LEAST_FALL) * top
             shares = tuple((weights / top).tolist())
             best, light = score, Light(view.window, shape, shares) if is_uneven else None
     return light, all_dark and not best
+
+
+def _is_outshone(view: View, weights: Array) -> bool:
+    """Whether a patch is much brighter than the fitted light, which nothing under a lamp can be.
+
+    A block's brightest cell lies on its inner side, so a fit is free to plunge in the corners.
+    """
+    y, x = centred(view.window, *view.centres())
+    brightest = view.rgb[:, ::2, ::2].max(axis=0) * view.valid[::2, ::2] / 255
+    above = brightest > (1 + LEAST_FALL) * _brightness(weights, y[::2], x[::2])
+    return bool(above.mean() > 0.25 / BLOCKS**2)
 
 
 def _envelope(design: Array, peaks: Array, tolerance: float) -> Array:
