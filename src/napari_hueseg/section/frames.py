@@ -56,7 +56,7 @@ def kind_of(view: View, tissue: Array, differs: Array, through: Array) -> Kind:
     is_solid = bulk.sum() > 0.95 * tissue.sum() and bulk[around].mean() > SOLID
     if is_solid and around[valid].mean() < 1 - LITTLE:
         return "section"
-    return "unsure" if outside > MUCH or near[valid].mean() < 1 - 1.5 * MUCH else "field"
+    return "unsure" if outside > MUCH else "field"
 
 
 def may_be_padded(view: View) -> bool:
