@@ -115,8 +115,9 @@ def test_a_few_thin_trabeculae_are_never_left_out_as_ink(stain):
             assert findings(bone_slide(stain, share, seed).image)[0] == [], (seed, share)
 
 
-def test_a_pen_that_runs_into_bone_of_its_colour_is_flagged():
-    image, truth, _ = bone_slide("von_kossa", size=384, shift=0)
+@pytest.mark.parametrize("options", [{}, {"bone_share": 0.3, "seed": 2}])
+def test_a_pen_that_runs_into_bone_of_its_colour_is_flagged(options):
+    image, truth, _ = bone_slide("von_kossa", size=384, shift=0, **options)
     scan, shown = spoil.on_glass(image, 0.4, (245, 244, 243), place=(1, 1))
     bone = np.argwhere(truth == 1)
     y, x = (bone[bone.sum(axis=1).argmin()] + np.argwhere(shown)[0] + 8) / len(scan)
@@ -263,3 +264,98 @@ def test_a_short_fold_is_flagged_but_stays():
     band = spoil.stroke((384, 384), [(0.3, 0.25), (0.55, 0.7)], 28)
     image = spoil.folded(bone_section("hue_only", 384, 0).image, band)
     assert findings(image) == ([], ["possible-fold"])
+
+
+def plain_tissue():
+    return bone_section("hue_only", 384, 0).image
+
+
+def test_a_curved_fold_is_left_out():
+    arc = [(x, 0.3 + 0.6 * (x - 0.5) ** 2) for x in np.linspace(0, 1, 40)]
+    band = spoil.stroke((384, 384), arc, 24)
+    found = find_section(spoil.folded(plain_tissue(), band))
+    assert found[band].mean() < 0.1
+    assert found[~band].mean() > 0.95
+
+
+def test_a_wide_fold_is_left_to_the_user():
+    band = np.abs(np.indices((384, 384))[1] - 190) < 48
+    assert findings(spoil.folded(plain_tissue(), band)) == ([], ["possible-fold"])
+
+
+def test_a_fold_is_found_beside_a_plainer_trabecula():
+    band = spoil.stroke((384, 384), [(0.6, 0.25), (0.8, 0.7)], 24)
+    image = spoil.folded(plain_tissue(), band)
+    image[:, 60:100] = (150, 50, 130)
+    (flag,) = survey(Slide([image])).flags
+    x, y = flag.places[0]
+    assert (flag.code, band[int(y), int(x)]) == ("possible-fold", True)
+
+
+def test_a_dense_block_is_no_fold():
+    block = np.zeros((384, 384), bool)
+    block[70:300, 140:240] = True
+    assert findings(spoil.folded(plain_tissue(), block)) == ([], [])
+
+
+def test_a_row_of_dense_blobs_is_no_fold():
+    y, x = np.indices((384, 384))
+    blobs = np.hypot(y % 96 - 48, x - 190) < 36
+    assert findings(spoil.folded(plain_tissue(), blobs)) == ([], [])
+
+
+def test_tissue_between_two_pale_clefts_is_no_fold():
+    image, away = plain_tissue(), np.abs(np.indices((384, 384))[1] - 190)
+    clefts = (away > 20) & (away < 36)
+    image[clefts] = 255 * (image[clefts] / 255) ** 0.5
+    assert findings(image) == ([], [])
+
+
+def test_a_straight_trabecula_with_bone_along_one_side_is_no_fold():
+    assert findings(bone_slide("von_kossa", 0.08, 0, 512).image) == ([], [])
+
+
+@pytest.mark.parametrize(("share", "seed"), [(0.3, 0), (0.7, 0), (0.3, 2)])
+def test_a_border_nearly_as_dark_as_the_bone_along_it_is_fill(share, seed):
+    image, shown = spoil.bordered(bone_section("von_kossa", 384, share, seed).image, level=14)
+    assert np.array_equal(find_section(image), shown)
+
+
+def test_a_noisy_border_is_followed_past_a_corner_of_black_bone():
+    image, shown = spoil.bordered(bone_section("von_kossa", 384, 0.3, 2).image)
+    image[~shown] = np.random.default_rng(0).integers(14, 23, ((~shown).sum(), 1))
+    assert np.array_equal(find_section(image), shown)
+
+
+def test_a_red_seam_on_the_tissue_is_not_ink():
+    image = bone_slide("he", size=384, shift=0).image
+    image[spoil.stroke((384, 384), spoil.wave(0.2, 0.8, 0.5), 8)] = (200, 30, 40)
+    assert findings(image) == ([], [])
+
+
+def test_a_grey_line_in_a_grey_picture_is_not_ink():
+    image = 255 - (255 - bone_slide("he", size=384).image.mean(axis=2).astype(np.uint8)) // 2
+    image[spoil.stroke((384, 384), spoil.wave(0.2, 0.8, 0.5), 10)] = 110
+    assert findings(image) == ([], [])
+
+
+def test_an_uneven_stroke_on_a_field_stays_with_a_flag():
+    path = spoil.wave(0.03, 0.97, 0.5, 0.15)
+    line = spoil.stroke((384, 384), path, 10) | spoil.stroke((384, 384), path[:24], 14)
+    image = spoil.inked(FIELDS["he"], line, spoil.PENS["green"], opaque=True)
+    assert findings(image) == ([], ["possible-ink"])
+
+
+def test_a_short_stroke_from_the_glass_onto_the_section_is_left_out():
+    image = bone_slide("he", size=384, shift=0).image
+    scan, _ = spoil.on_glass(image, 0.5, (245, 244, 243), place=(1, 0.5))
+    line = spoil.stroke(scan.shape, [(0.1, 0.5), (0.3, 0.5)], 16)
+    assert not find_section(spoil.inked(scan, line, spoil.PENS["blue"], opaque=True))[line].any()
+
+
+def test_even_bars_that_make_up_much_of_a_section_are_not_left_out():
+    y, x = np.indices((384, 384))
+    image = bone_section("masson", 384, 0).image
+    image[x % 36 < 12] = STAINS["masson"][0]
+    image[np.hypot(y - 191.5, x - 191.5) > 170] = spoil.GLASS
+    assert findings(image)[0] == []

@@ -308,3 +308,46 @@ def test_a_faint_smear_that_touches_the_section_is_left_out():
     smear = ndimage.gaussian_filter(stroke((512, 512), [(0.02, 0.02), (0.4, 0.4)], 70) * 1.0, 8)
     image = (SLIDE.image * (1 - 0.07 * smear[..., None])).astype(np.uint8)
     assert find_section(image)[(smear > 0.5) & ~INSIDE].mean() < 0.1
+
+
+def test_an_outline_that_is_largely_open_glass_between_chips_is_flagged():
+    y, x = np.indices((384, 384))
+    chips = (np.hypot(y % 64 - 32, x % 64 - 32) < 20) & (np.hypot(y - 192, x - 192) < 135)
+    assert codes(with_glass(bone_section("he", 384).image, ~chips)) == ["no-marrow"]
+
+
+RADII = np.hypot(*(np.indices((384, 384)) - 191.5))
+
+
+def solid_on_glass(inside):
+    return np.where(inside[..., None], bone_section("hue_only", 384, 0).image, np.uint8(GLASS))
+
+
+def test_an_enclosed_cavity_raises_no_doubt():
+    assert codes(solid_on_glass((RADII < 160) & (RADII > 110))) == []
+
+
+def test_a_bay_in_solid_tissue_is_glass():
+    y, x = np.indices((384, 384))
+    inside = (RADII < 160) & ~((np.abs(y - 192) < 40) & (x > 130))
+    assert dice(find_section(solid_on_glass(inside)), inside) > 0.97
+
+
+def test_a_grainy_grey_crumb_is_dust():
+    image, crumb = solid_on_glass(RADII < 160), np.hypot(*(np.indices((384, 384)) - 30)) < 10
+    image[crumb] = np.random.default_rng(0).uniform(100, 220, (crumb.sum(), 1))
+    assert not find_section(image)[crumb].any()
+
+
+def test_an_even_pink_ground_is_tissue():
+    image = bone_section("he", 384).image
+    image[RADII > 120] = (240, 175, 225)
+    assert find_section(image).all()
+
+
+def test_a_scan_that_is_transparent_away_from_its_section_is_no_field():
+    y, x = np.indices((384, 384))
+    strip = np.abs(y - 192 - 110 * np.sin(x / 61)) < 36
+    scanned = ndimage.binary_dilation(strip, iterations=8).reshape(24, 16, 24, 16).any(axis=(1, 3))
+    alpha = scanned.repeat(16, axis=0).repeat(16, axis=1) * np.uint8(255)
+    assert dice(find_section(np.dstack([solid_on_glass(strip), alpha])), strip) > 0.95
