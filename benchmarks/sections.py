@@ -1,4 +1,4 @@
-"""Section outlines, fields that must stay whole, spoiled slides, and speed.
+"""Section outlines, fields that must stay whole, folds, spoiled slides, and speed.
 
 python benchmarks/sections.py DATA [--all]
 """
@@ -61,6 +61,31 @@ def fields(data, draws):
     )
 
 
+def drawn_fold(image, rng, bow):
+    """A second layer from one side to the other. Its middle bows by a share of the picture."""
+    along, (start, stop) = np.linspace(0, 1, 40), rng.uniform(0.25, 0.75, 2)
+    across = start + (stop - start) * along + rng.choice([-4, 4]) * bow * along * (1 - along)
+    path = rng.permutation([along, across]).T
+    width = int(min(image.shape[:2]) * rng.uniform(0.04, 0.12))
+    return spoil.folded(image, spoil.stroke(image.shape, path, width))
+
+
+def folds(data):
+    """The fields of solid tissue, a few of which have a real fold."""
+    patterns = "bone-*", "tissue/*", "nuclei-he"
+    images = [(name, image) for pattern in patterns for name, image, _ in pairs(data, pattern)]
+    rows = []
+    for title, bow in (("None", None), ("Straight", 0), ("Curved", 0.12)):
+        sections = [
+            survey(Slide([image if bow is None else drawn_fold(image, seeded(name, 0), bow)]))
+            for name, image in images
+        ]
+        flagged = sum(any(flag.code == "possible-fold" for flag in s.flags) for s in sections)
+        left_out = sum(any(roi.name == "fold" for roi in s.artefacts) for s in sections)
+        rows.append((title, len(images), flagged, left_out))
+    print_table(["Drawn fold", "Fields", "Flagged", "Also left out"], rows)
+
+
 def with_pen(image, colour):
     scan, _ = spoil.on_glass(image, 0.4, place=(0.7, 0.5))
     line = spoil.stroke(scan.shape, spoil.wave(0.1, 0.9, 0.1), max(scan.shape) // 60)
@@ -87,19 +112,17 @@ SPOILINGS = {
 
 
 def indices(recipe, image):
+    """The three indices, the status, and the area of the section."""
     result = recipe.apply(image)
     measured = result.measure()
-    return np.array([measured[index] for index in INDICES], float), result.status
+    values = np.array([measured[index] for index in INDICES], float)
+    return values, result.status, survey(Slide([image])).tissue.area
 
 
-def spoiled(data, step, places):
+def spoiled(data, places):
     """The worst of the three indices, against the clean image that the recipe was taught on."""
-    images = [
-        *pairs(data, "bone-he"),
-        *pairs(data, "bone-trichrome"),
-        *pairs(data, "tissue/bone-*"),
-    ]
-    images = [(image, mask) for _, image, mask in images[::step]]
+    images = [*pairs(data, "bone-*"), *pairs(data, "tissue/bone-*")]
+    images = [(image, mask) for _, image, mask in images]
     for stain in ("goldner", "von_kossa"):
         image, truth, _ = bone_section(stain, 512)
         images.append((image, np.where(truth == 1, 1, 2)))
@@ -107,18 +130,19 @@ def spoiled(data, step, places):
     for image, mask in images:
         examples = np.where(mask > 0, dabs(np.where(mask == 1, 1, 2)), 0)
         recipe = hs.Recipe.from_examples(image, examples, names=("bone", "other"))
-        taught.append((image, recipe, indices(recipe, image)[0]))
+        taught.append((image, recipe, indices(recipe, image)))
 
     def row(title, cases):
-        errors, silent = [], 0
+        errors, silent, same_area = [], 0, 0
         limit = 0.1 if title.startswith("Corners") else 0.05
-        for image, recipe, clean in cases:
-            values, status = indices(recipe, image)
+        for image, recipe, (clean, _, clean_area) in cases:
+            values, status, area = indices(recipe, image)
             errors.append(np.abs(values / clean - 1).max())
             silent += errors[-1] > limit and status == "ok"
+            same_area += abs(area / clean_area - 1) < 0.01
         same = sum(error <= limit for error in errors)
         worst = f"{np.median(errors):.1%}", f"{max(errors):.1%}"
-        return title, f"{same} of {len(errors)} within {limit:.0%}", silent, *worst
+        return title, f"{same} of {len(errors)} within {limit:.0%}", silent, *worst, same_area
 
     rows = [
         row(title, ((spoiling(image), *rest) for image, *rest in taught))
@@ -128,7 +152,8 @@ def spoiled(data, step, places):
     spots = np.random.default_rng(0).random((places, 2))
     scans = ((spoil.on_glass(crop, 0.01, place=spot)[0], *rest) for spot in spots)
     rows.append(row("A crop as 1% of a scan", scans))
-    print_table(["Spoiled", "Same", "Wrong and ok", "Median error", "Largest"], rows)
+    header = ["Spoiled", "Same", "Wrong and ok", "Median error", "Largest", "Section within 1%"]
+    print_table(header, rows)
 
 
 def speed(data):
@@ -149,9 +174,10 @@ def speed(data):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--all", action="store_true", help="spoil every bone image, and drift more")
+    parser.add_argument("--all", action="store_true", help="drift each field more often")
     options = parser.parse_args()
     outlines(options.data)
     fields(options.data, 6 if options.all else 1)
-    spoiled(options.data, 1 if options.all else 5, 20)
+    folds(options.data)
+    spoiled(options.data, 20)
     speed(options.data)
