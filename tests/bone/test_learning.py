@@ -140,8 +140,8 @@ def test_painting_everything_keeps_the_file_small_and_a_lone_dab_in_it(field):
 
 
 def test_context_keeps_its_size_in_micrometres():
-    sizes = [Scales.for_pixels_of(size).factors[-1] * size for size in (0.5, 1, 2)]
-    assert sizes == [8, 8, 8]
+    sizes = [Scales.for_pixels_of(size).cells[-1] * size for size in (0.5, 1, 2)]
+    assert sizes == [64, 64, 64]
 
 
 def test_suggestions_lie_on_what_was_not_taught(field, textured):

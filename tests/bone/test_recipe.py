@@ -86,13 +86,13 @@ def test_lacunae_are_filled_and_specks_dropped_but_canals_stay():
 def test_a_recipe_survives_its_file(recipe, tmp_path):
     recipe.save(tmp_path / "r.json")
     assert hs.Recipe.load(tmp_path / "r.json") == recipe
-    assert (tmp_path / "r.json").stat().st_size < 50_000
+    assert (tmp_path / "r.json").stat().st_size < 80_000
 
 
 @pytest.mark.parametrize(
     ("change", "field"),
     [
-        ({"version": 3}, "version is 3"),
+        ({"version": 4}, "version is 4"),
         ({"pixel_size": -1}, "pixel_size"),
         ({"names": ["bone", "other"]}, "names"),
         ({"cleanup": {"lacunae": "big"}}, "cleanup.lacunae"),

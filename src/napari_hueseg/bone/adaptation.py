@@ -5,29 +5,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_hueseg.base.types import Array
-from napari_hueseg.bone import context, features
+from napari_hueseg.bone import settings
+from napari_hueseg.bone.alignment import aligned
 from napari_hueseg.bone.classifier import ColourClassifier, ContextClassifier
 from napari_hueseg.bone.colours import Restaining, Tables, opponent
 from napari_hueseg.bone.dabs import Dabs
 from napari_hueseg.bone.drift import TOLERANCE, Drift, Palette, rank_drifts
-from napari_hueseg.bone.learning import Fit, Problem, Seen
+from napari_hueseg.bone.learning import Fit, Problem
 from napari_hueseg.bone.lessons import PARTS, Colour, Lesson
-from napari_hueseg.bone.metric import Metric, squared_gaps
+from napari_hueseg.bone.metric import Metric, Spread
+from napari_hueseg.bone.sample import Seen
 from napari_hueseg.bone.shades import trained
 from napari_hueseg.bone.specimen import Specimen
 
 #: The costs of a match between which a slide goes from being a taught one to being strange.
-FAMILIAR, STRANGE = 0.18, 0.35
-#: On a taught slide, all other slides together count for no more than this many.
-ELSEWHERE = 3
+FAMILIAR, STRANGE = 0.1, 0.25
+#: On a taught slide, a dab of another counts for so much, and all others for so many slides.
+OTHER, ELSEWHERE = 0.5, 3
 #: What a dab counts for if no person made it.
 INFERRED = 0.3
-#: On a strange slide, contexts move by this share of the change in their mean. The rest of that
-#: change is put down to the classes' shares.
-CENTRING = 0.5
-#: There a dab's colours also follow the slide's colours within about this many levels.
-PULL = 25.0
+#: The most typical places that are fitted.
+_MOST_TYPICAL = 512
 
 
 class Match(NamedTuple):
@@ -50,6 +48,8 @@ class Adapted(NamedTuple):
 
     classifier: ColourClassifier | ContextClassifier
     match: Match
+    #: From 0 on a taught slide to 1 on one that is unlike them all.
+    strangeness: float
     problem: Problem
     fit: Fit
 
@@ -62,49 +62,52 @@ def adapt(
     specimen: Specimen,
 ) -> Adapted:
     """Bring a slide to the recipe's stain, and fit the classes for it."""
-    sample, match = specimen.sample, Match.of(lessons, specimen.palette)
-    tables, nearest = Tables.of(match.restaining, palette), lessons[match.lesson]
-    rgb = match.restaining(features.to_rgb(sample.looks[:, sample.with_context]).T)
-    seen = Seen(rgb, sample.contexts(tables, specimen.scales))
+    match = Match.of(lessons, specimen.palette)
+    tables = Tables.of(match.restaining, palette)
+    seen = specimen.sample.seen(tables, specimen.scales)
     strangeness = float(np.interp(match.drifts[0].cost, (FAMILIAR, STRANGE), (0, 1)))
+    chosen = settings.TAUGHT.towards(settings.STRANGE, strangeness)
 
-    dabs, typical = dabs_of(lessons), typical_in(lessons)
-    unmarked = np.vstack([*(lesson.colours for lesson in lessons), context.colour_of(typical)])
-    marked = dabs.colours
+    taught = [_remembered(lesson, seen) for lesson in lessons]
+    marked = np.vstack([dabs.colours for dabs, _ in taught])
+    typical = Seen.joined([typical for _, typical in taught]).thinned(_MOST_TYPICAL)
+    unmarked = np.vstack([*(lesson.colours for lesson in lessons), typical.colours])
+    spread = Spread.of(seen, typical, chosen)
     # A slide that was taught more than once has the same landmarks each time.
-    own = [lesson.landmarks == nearest.landmarks for lesson in lessons]
-    own_dabs = np.repeat(own, [len(lesson.dabs) for lesson in lessons])
-    elsewhere = ELSEWHERE / max(own.count(False), ELSEWHERE)
-    trust = np.where(own_dabs, 1, elsewhere + (1 - elsewhere) * strangeness)
+    own = [lesson.landmarks == lessons[match.lesson].landmarks for lesson in lessons]
+    taught = [
+        aligned(*pair, seen, spread, chosen, strangeness if is_own else 1)
+        for pair, is_own in zip(taught, own, strict=True)
+    ]
+    dabs = Dabs.joined([dabs for dabs, _ in taught])
+    typical = Seen.joined([typical for _, typical in taught]).thinned(_MOST_TYPICAL)
+
+    elsewhere = OTHER * ELSEWHERE / max(own.count(False), ELSEWHERE)
+    trust = np.where(own, 1, elsewhere + (1 - elsewhere) * strangeness)
+    trust = trust.repeat([len(lesson.dabs) for lesson in lessons])
     trust *= np.where(np.isnan(dabs.places[:, 0]), INFERRED, 1)
-    if strangeness:
-        shift = CENTRING * strangeness * (seen.contexts.mean(axis=0) - typical.mean(axis=0))
-        pull = _pull(dabs.colours, specimen.palette, match.restaining)
-        pull -= _pull(dabs.colours, nearest.palette, nearest.restaining)
-        dabs = dabs._replace(
-            colours=dabs.colours + strangeness * pull, contexts=dabs.contexts + shift
-        )
-        typical += shift
     if background and (glass := _unmarked_glass(dabs, seen, background)):
         dabs, trust = Dabs.joined([dabs, glass]), np.append(trust, 1)
-    metric = Metric.of(dabs, seen.colours, seen.contexts, typical, strangeness)
-    problem = Problem(dabs, trust, classes, seen, metric, strangeness)
+    metric = Metric.of(dabs, seen, spread, chosen)
+    problem = Problem(dabs, trust, classes, seen, typical, metric, chosen, len(lessons))
     fit, classifier = trained(problem, unmarked, marked, tables, specimen.scales)
-    return Adapted(classifier, match, problem, fit)
+    return Adapted(classifier, match, strangeness, problem, fit)
 
 
-def _pull(colours: Array, palette: Palette, restaining: Restaining) -> Array:
-    """The step from each of (..., 3) RGB towards the mean of a slide's colours near it."""
-    points, landmarks = colours.reshape(-1, 3), restaining(features.to_rgb(palette.points).T)
-    near = np.exp(-squared_gaps(opponent(points), opponent(landmarks)) / (2 * PULL**2))
-    near *= palette.weights**2
-    total = near.sum(axis=1, keepdims=True)
-    return np.reshape((near @ landmarks - total * points) / (total + 0.02), colours.shape)
+def _remembered(lesson: Lesson, seen: Seen) -> tuple[Dabs, Seen]:
+    """A lesson's dabs and typical places. What their contexts lack is taken to be average."""
+    dabs, typical = dabs_of([lesson]), typical_in([lesson])
+    for contexts in (dabs.contexts, typical.contexts):
+        if np.isnan(contexts).any():
+            np.copyto(contexts, seen.contexts.mean(axis=0), where=np.isnan(contexts))
+    return dabs, typical
 
 
-def typical_in(lessons: Sequence[Lesson]) -> Array:
-    """The (n, 96) stored contexts of unmarked places."""
-    return np.array([row for lesson in lessons for row in lesson.typical], float)
+def typical_in(lessons: Sequence[Lesson]) -> Seen:
+    """The stored unmarked places as arrays."""
+    stored = [place for lesson in lessons for place in lesson.typical]
+    contexts = np.array([place.context for place in stored], float)
+    return Seen(np.array([place.colour for place in stored]), contexts)
 
 
 def dabs_of(lessons: Sequence[Lesson]) -> Dabs:

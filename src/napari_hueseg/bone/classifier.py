@@ -1,6 +1,6 @@
 """Labelling pixels by their shade and their context.
 
-The costly step is done once for each square of 8 × 8 pixels, and gives a score for every shade that
+The costly step is done once for each cell of 8 × 8 pixels or more, and scores every shade that
 a pixel there could have. A pixel then looks up its own shade's score, so edges stay sharp.
 """
 
@@ -12,17 +12,18 @@ from napari_hueseg.base.jit import kernel
 from napari_hueseg.base.threads import thread_map
 from napari_hueseg.base.types import Array
 from napari_hueseg.bone.colours import Tables
-from napari_hueseg.bone.context import Scales, described
+from napari_hueseg.bone.context import SCALES, Scales, described
 from napari_hueseg.bone.labelling import bands
+from napari_hueseg.bone.picking import pick_doubts, pick_labels
 from napari_hueseg.bone.planes import between, blurred, enlarged, mix_chunk, mixed
-from napari_hueseg.bone.texture import PLANES, SHARES, SQUARE, WEIGHT, look_up, texture_of
+from napari_hueseg.bone.texture import SHARES, WEIGHT, look_up, texture_of
 from napari_hueseg.pixels import lowpass
 from napari_hueseg.pixels.source import LocalFilter, Source, Tile
 from napari_hueseg.pixels.windows import Window
 
-#: Scores are averaged over nearby squares that hold the shade, up to this many squares away.
-SMOOTHING = 3
-_BAND_SQUARES = 1 << 13
+#: Scores are averaged over nearby cells that hold the shade, up to this many cells away.
+SMOOTHING = 1
+_BAND_CELLS = 1 << 13
 _CHUNK = 256
 
 
@@ -66,14 +67,14 @@ class ContextClassifier:
     scales: Scales
     tables: Tables
     shade_table: Array
-    #: (d, 96) and (d,): a context's coordinates are ``projection @ context + origin``.
+    #: (d, 108) and (d,): a context's coordinates are ``projection @ context + origin``.
     projection: Array
     origin: Array
-    #: The (m, d) coordinates of dabs.
+    #: The (m, d) coordinates of the centres: dabs and typical places.
     centres: Array
-    #: (classes - 1, shades, m + 1): what likeness to each dab adds to a score, and then a constant.
+    #: (classes - 1, shades, m + 1): what likeness to each centre adds to a score, then a constant.
     weights: Array
-    #: (shades, 16): how much a square that is all of a palette colour has to say on a shade.
+    #: (shades, 16): how much a cell that is all of a palette colour has to say on a shade.
     presence: Array = field(repr=False)
 
     @property
@@ -82,7 +83,7 @@ class ContextClassifier:
 
     @property
     def halo(self) -> int:
-        return self.scales.halo + (SMOOTHING + 1) * SQUARE
+        return self.scales.halo + (SMOOTHING + 1) * self.scales.cells[0]
 
     def labels(self, tile: Tile, counted: Array | None, inner: Window) -> Array:
         """uint8 labels, counted from 1, for the counted pixels in a part of a tile."""
@@ -93,44 +94,39 @@ class ContextClassifier:
 
     def _run(self, tile: Tile, counted: Array | None, inner: Window, dtype: type) -> Array:
         squares, shades = texture_of(tile, counted, self.tables, self.shade_table)
-        pooled, factors = self.scales.pooled(squares), self.scales.factors
-        parts = np.split(self.projection, len(pooled), axis=1)
-        # Coarse scales are projected on their own grids, and summed on the finest of those.
-        coarse = mixed(parts[-1], described(pooled[-1], len(pooled) - 1))
-        for scale in reversed([i for i, factor in enumerate(factors[:-1]) if factor > 1]):
-            here = mixed(parts[scale], described(pooled[scale], scale))
-            coarse = here + enlarged(coarse, 2, range(here.shape[1]), range(here.shape[2]))
-        fine = factors.count(1)
-        del pooled[fine:]
-        matrix = np.ascontiguousarray(self.projection[:, : fine * PLANES], np.float32)
+        (fine, middle, wide), cell = self.scales.pooled(squares), self.scales.cells[0]
+        matrix, *others = np.split(self.projection.astype(np.float32), SCALES, axis=1)
+        # Coarse scales are projected on their own grids, and summed on the finer of those.
+        coarse, widest = mixed(others[0], described(middle)), mixed(others[1], described(wide))
+        coarse += enlarged(widest, 2, range(coarse.shape[1]), range(coarse.shape[2]))
+        del middle, wide, widest
         out: Array = np.zeros(inner.shape, dtype)
 
         def fill(band: Window) -> None:
-            used = np.flatnonzero(
-                squares[WEIGHT, band.top // SQUARE : -(-band.bottom // SQUARE)].any(axis=0)
-            )
-            if len(used):
-                band = band.clipped(
-                    band._replace(left=int(used[0]) * SQUARE, right=int(used[-1] + 1) * SQUARE)
-                )
-            if not len(used) or not band.shape[1]:
+            weights = fine[WEIGHT, band.top // cell : -(-band.bottom // cell)]
+            if not len(used := np.flatnonzero(weights.any(axis=0))):
                 return
-            around = band.grown(SQUARE // 2 + SMOOTHING * SQUARE, shades.shape, SQUARE)
-            rows, columns = (range(s.start // SQUARE, -(-s.stop // SQUARE)) for s in around.slices)
-            cut = np.s_[:, rows.start : rows.stop, columns.start : columns.stop]
-            near = [np.ascontiguousarray(pooled[scale][cut]) for scale in range(fine)]
-            contexts = np.concatenate([described(sums, i) for i, sums in enumerate(near)])
-            scores = self._scores(contexts, matrix, enlarged(coarse, factors[fine], rows, columns))
-            scores = self._smoothed(scores, near[0])
+            band = band.clipped(
+                band._replace(left=int(used[0]) * cell, right=int(used[-1] + 1) * cell)
+            )
+            if not band.shape[1]:
+                return
+            around = band.grown(cell // 2 + SMOOTHING * cell, shades.shape, cell)
+            rows, columns = (range(s.start // cell, -(-s.stop // cell)) for s in around.slices)
+            near = np.ascontiguousarray(
+                fine[:, rows.start : rows.stop, columns.start : columns.stop]
+            )
+            scores = self._scores(described(near), matrix, enlarged(coarse, 2, rows, columns))
+            scores = self._smoothed(scores, near)
             place = band.within(around)
-            ys = between(np.arange(place.top, place.bottom), SQUARE, len(rows))
-            xs = between(np.arange(place.left, place.right), SQUARE, len(columns))
+            ys = between(np.arange(place.top, place.bottom), cell, len(rows))
+            xs = between(np.arange(place.left, place.right), cell, len(columns))
             found: Array = np.empty(band.shape, dtype)
-            pick = _pick_labels if dtype is np.uint8 else _pick_doubts
+            pick = pick_labels if dtype is np.uint8 else pick_doubts
             pick(scores, shades, band.top, band.left, *ys, *xs, found)
             out[band.within(inner).slices] = found
 
-        height = max(_BAND_SQUARES * SQUARE // inner.shape[1], 48) * SQUARE
+        height = max(_BAND_CELLS * cell // inner.shape[1], 48) * cell
         for _ in thread_map(fill, bands(inner, height)):
             pass
         return out
@@ -141,7 +137,7 @@ class ContextClassifier:
         out = np.empty((len(weights), contexts[0].size), np.float32)
         _regress(
             contexts.reshape(len(contexts), -1),
-            matrix,
+            np.ascontiguousarray(matrix),
             start.reshape(len(start), -1),
             self.origin.astype(np.float32),
             np.ascontiguousarray(-2 * self.centres, np.float32),
@@ -151,9 +147,8 @@ class ContextClassifier:
         )
         return out.reshape(*self.weights.shape[:2], *contexts.shape[1:])
 
-    def _smoothed(self, scores: Array, squares: Array) -> Array:
-        say = mixed(self.presence, squares[SHARES])
-        say *= squares[WEIGHT]
+    def _smoothed(self, scores: Array, sums: Array) -> Array:
+        say = mixed(self.presence, sums[SHARES])
         total = blurred(say, SMOOTHING)
         total += np.float32(1e-30)
         for planes in scores:
@@ -191,89 +186,3 @@ def _regress(
             for x in range(size):
                 values[x] = np.float32(1) / max(values[x] + lengths[x] + constant, np.float32(1))
         mix_chunk(weights, likeness, 0, out, first, size)
-
-
-@kernel
-def _pick_labels(
-    scores: Array,
-    shades: Array,
-    first_row: int,
-    first_column: int,
-    top: Array,
-    bottom: Array,
-    down: Array,
-    left: Array,
-    right: Array,
-    across: Array,
-    out: Array,
-) -> None:
-    """Most pixels lie between four squares that agree on their shade, and need no arithmetic."""
-    classes, count, _, width = scores.shape
-    winners, agreed = np.empty((2, width + 1), np.uint8), np.empty((count, width), np.uint8)
-    best, ready = np.empty(width, np.float32), (np.int64(-1), np.int64(-1))
-    for y in range(len(out)):
-        if ready != (np.int64(top[y]), np.int64(bottom[y])):
-            ready = (np.int64(top[y]), np.int64(bottom[y]))
-            for shade in range(count):
-                for side in range(2):
-                    winner = winners[side]
-                    for x in range(width):
-                        best[x], winner[x] = 0, classes + 1
-                    for index in range(classes):
-                        values, label = scores[index, shade, ready[side]], np.uint8(index + 1)
-                        for x in range(width):
-                            value, so_far, old = values[x], best[x], winner[x]
-                            winner[x] = label if value > so_far else old
-                            best[x] = max(value, so_far)
-                    winner[width] = winner[width - 1]
-                a, b, c, d, same = (
-                    winners[0],
-                    winners[0, 1:],
-                    winners[1],
-                    winners[1, 1:],
-                    agreed[shade],
-                )
-                for x in range(width):
-                    one = a[x]
-                    same[x] = one if (one == b[x]) & (one == c[x]) & (one == d[x]) else np.uint8(0)
-        row, found = shades[first_row + y, first_column:], out[y]
-        for x in range(len(found)):
-            label = agreed[row[x], left[x]]
-            if label == 0:
-                label, most = np.uint8(classes + 1), np.float32(0)
-                for index in range(classes):
-                    shade, y0, y1, x0, x1 = row[x], top[y], bottom[y], left[x], right[x]
-                    upper, lower = scores[index, shade, y0, x0], scores[index, shade, y1, x0]
-                    upper += across[x] * (scores[index, shade, y0, x1] - upper)
-                    lower += across[x] * (scores[index, shade, y1, x1] - lower)
-                    score = upper + down[y] * (lower - upper)
-                    label, most = np.uint8(index + 1) if score > most else label, max(score, most)
-            found[x] = label
-
-
-@kernel
-def _pick_doubts(
-    scores: Array,
-    shades: Array,
-    first_row: int,
-    first_column: int,
-    top: Array,
-    bottom: Array,
-    down: Array,
-    left: Array,
-    right: Array,
-    across: Array,
-    out: Array,
-) -> None:
-    for y in range(len(out)):
-        row = shades[first_row + y, first_column:]
-        for x in range(out.shape[1]):
-            best, second = np.float32(0), np.float32(-np.inf)
-            for index in range(len(scores)):
-                shade, y0, y1, x0, x1 = row[x], top[y], bottom[y], left[x], right[x]
-                upper, lower = scores[index, shade, y0, x0], scores[index, shade, y1, x0]
-                upper += across[x] * (scores[index, shade, y0, x1] - upper)
-                lower += across[x] * (scores[index, shade, y1, x1] - lower)
-                score = upper + down[y] * (lower - upper)
-                best, second = max(best, score), max(second, min(best, score))
-            out[y, x] = max(1 - float(best - second), 0.0) ** 2

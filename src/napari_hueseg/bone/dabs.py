@@ -25,7 +25,7 @@ _BLOCK = 1024
 
 
 class Dabs(NamedTuple):
-    """n dabs: their labels, (n, 2) rows and columns, (n, 3, 3) RGB and (n, 96) contexts."""
+    """n dabs: their labels, (n, 2) rows and columns, (n, 3, 3) RGB and (n, 108) contexts."""
 
     labels: Array
     places: Array

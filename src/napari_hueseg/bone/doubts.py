@@ -16,21 +16,22 @@ from napari_hueseg.bone.edges import Sharpened
 from napari_hueseg.bone.lessons import Lesson
 from napari_hueseg.bone.metric import likeness, squared_gaps
 from napari_hueseg.bone.reading import Reading, Verdicts
+from napari_hueseg.bone.risk import Signs
 from napari_hueseg.bone.specimen import Specimen
 from napari_hueseg.bone.texture import COLOUR, GRAIN
 
 #: Below this share of the sample, a class is as likely to be debris.
 LEAST_SHARE = 0.002
 #: The limit on ``_misfit``.
-MOST_MISFIT = 2.55
+MOST_MISFIT = 2.65
 #: A place is unfamiliar if it is this many tolerances from all that was taught, in its own colour
 #: or in the colour and grain around it. So much of the slide may be, or by colour of its bone.
 FAR_IN_COLOUR, FAR_IN_TEXTURE, MOST_UNFAMILIAR = 2.4, 3.5, 0.25
 #: A place is soft if the logarithm of its fine grain over its coarse is this much below what was
 #: taught. So much of the tissue that has any grain may be.
 SOFT, MOST_SOFT = 0.35, 0.14
-#: The least ``_confidence``: on a taught slide, where the user has seen the mask, and elsewhere.
-LEAST_CONFIDENCE = (0.6, 1.42)
+#: The most ``risk``: on a taught slide, where the user has seen the mask, and elsewhere.
+MOST_RISK = (3.5, 0.0)
 #: How many taught places a slide's are compared with.
 _MOST_KNOWN = 4096
 #: A flag's places are about this many working pixels apart.
@@ -38,9 +39,14 @@ _APART = 96
 
 
 def judged(
-    adapted: Adapted, lessons: Sequence[Lesson], specimen: Specimen, names: Sequence[str], main: int
+    adapted: Adapted,
+    lessons: Sequence[Lesson],
+    specimen: Specimen,
+    names: Sequence[str],
+    main: int,
+    seam: int,
 ) -> Reading:
-    """With the reasons to doubt it, as far as they concern the class ``main``."""
+    """With the reasons to doubt it, as far as they concern the class ``main`` and its ``seam``."""
     fit, seen = adapted.fit, adapted.problem.seen
     scores, metric = fit.scores(seen), fit.metric
     points = np.hstack([metric(seen.contexts), opponent(seen.colours) * metric.colour_unit])
@@ -71,8 +77,8 @@ def judged(
         soft, grainy = _soft(seen.contexts, lessons)
         if soft.sum() > max(MOST_SOFT * grainy.sum(), 0.02 * len(soft)):
             yield flags.out_of_focus(float(soft.sum() / grainy.sum()), where(soft))
-        least = np.interp(adapted.problem.strangeness, (0, 1), LEAST_CONFIDENCE)
-        if not absent and _confidence(lead, fit.leads) < least:
+        most = np.interp(adapted.strangeness, (0, 1), MOST_RISK)
+        if not absent and Signs.of(adapted.problem, fit, (main, seam)).risk > most:
             yield flags.uncertain(name, where(np.abs(lead) <= np.quantile(np.abs(lead), 0.1)))
 
     explanation = adapted.match.drifts[0].explanation
@@ -89,12 +95,12 @@ def _novelty(adapted: Adapted, lessons: Sequence[Lesson]) -> tuple[Array, Array]
     seen, dabs = adapted.problem.seen, dabs_of(lessons)
     colours = [lesson.colours for lesson in lessons]
     colours.append(dabs.colours[:: -(-len(dabs.labels) // _MOST_KNOWN), 1])
-    known = np.vstack([typical_in(lessons), dabs.contexts])
+    known = np.vstack([typical_in(lessons).contexts, dabs.contexts])
     known = known[:: -(-len(known) // _MOST_KNOWN)]
 
     def look(contexts: Array) -> Array:
-        colour = part(contexts, 1, COLOUR) / COLOUR_UNITS / TOLERANCE
-        return np.hstack([colour, 2 * part(contexts, 1, GRAIN) / GRAIN_UNITS])
+        colour = part(contexts, 0, COLOUR) / COLOUR_UNITS / TOLERANCE
+        return np.hstack([colour, 2 * part(contexts, 0, GRAIN) / GRAIN_UNITS])
 
     by_colour = _nearest(opponent(seen.colours), opponent(np.vstack(colours))) / TOLERANCE
     return by_colour, _nearest(look(seen.contexts), look(known))
@@ -109,27 +115,19 @@ def _soft(contexts: Array, lessons: Sequence[Lesson]) -> tuple[Array, Array]:
     """Which places are softer than the softest taught slide, and which have grain to judge by."""
 
     def fine_and_coarse(contexts: Array) -> tuple[Array, Array]:
-        grain = part(contexts, 2, GRAIN) / GRAIN_UNITS
+        grain = part(contexts, 1, GRAIN) / GRAIN_UNITS
         return grain[:, 0], grain[:, 3]
 
     fine, coarse = fine_and_coarse(contexts)
     least, sharpness = np.inf, np.inf
     for lesson in lessons:
-        its_fine, its_coarse = fine_and_coarse(typical_in([lesson]))
+        its_fine, its_coarse = fine_and_coarse(typical_in([lesson]).contexts)
         # Blur takes a little of the coarse grain too.
         its_least = np.quantile(its_coarse, 0.3) - 0.4
         its_sharpness = np.quantile((its_fine - its_coarse)[its_coarse > its_least], 0.15)
         least, sharpness = min(least, its_least), min(sharpness, its_sharpness)
     grainy = coarse > least
     return grainy & (fine - coarse < sharpness - SOFT), grainy
-
-
-def _confidence(lead: Array, left_out: Array) -> float:
-    """High if a class wins clearly, if dabs predict each other clearly, and if few places tie."""
-    found = lead > 0
-    ties = np.mean(np.abs(lead) < 0.3) / np.sqrt(min(found.mean(), 1.01 - found.mean()))
-    predicted = np.append(left_out[left_out > 0], 0.5).mean()
-    return float(lead[found].mean() + 1.3 * predicted - 0.9 * ties)
 
 
 def _crowded(places: Array, count: int = 3) -> Array:

@@ -10,9 +10,11 @@ from napari_hueseg.bone.colours import Restaining, Tables, palette_for
 from napari_hueseg.bone.context import Scales
 from napari_hueseg.bone.dabs import describe_dabs, split_into_dabs
 from napari_hueseg.bone.labelling import lazy_labels
-from napari_hueseg.bone.learning import Problem, Seen
-from napari_hueseg.bone.metric import Metric, likeness
+from napari_hueseg.bone.learning import Problem
+from napari_hueseg.bone.metric import Metric, Spread, likeness
 from napari_hueseg.bone.reading import Verdicts
+from napari_hueseg.bone.sample import Seen
+from napari_hueseg.bone.settings import TAUGHT
 from napari_hueseg.bone.shades import trained
 from napari_hueseg.bone.specimen import Specimen
 from napari_hueseg.bone.texture import PALETTE_SIZE
@@ -97,8 +99,8 @@ def overview(
     seen = Seen(dabs.colours[:, 1], dabs.contexts)
     # Each class gets back the weight that it has in the sample.
     trust = (np.bincount(verdicts.labels) / np.bincount(marks.labels).clip(1))[dabs.labels]
-    metric = Metric.of(dabs, *seen, dabs.contexts)
-    problem = Problem(dabs, 0.1 * np.sqrt(trust / trust.max()), count, seen, metric)
+    metric = Metric.of(dabs, seen, Spread.of(seen, seen, TAUGHT), TAUGHT)
+    problem = Problem(dabs, 0.1 * np.sqrt(trust / trust.max()), count, seen, seen, metric, TAUGHT)
     _, classifier = trained(problem, colours, dabs.colours, tables, scales)
     labels = lazy_labels(tissue, classifier, PixelCleanup(0, 0, 0), count, roles)
     return labels if labels.shape == shape else nearest(labels, shape)

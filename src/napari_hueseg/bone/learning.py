@@ -2,6 +2,10 @@
 
 It is kernel ridge regression. Two pixels are alike as far as their colours and their contexts are.
 Context is left out where colour alone predicts every dab from the others.
+
+Dabs lie where the mask was wrong, so they are mostly odd places. The fit therefore grows in three
+steps: the dabs; then the typical places of the taught slides, with the classes that the dabs give
+them; then the slide's own places, which moves the borders to where it has little tissue.
 """
 
 from typing import NamedTuple
@@ -14,48 +18,43 @@ from napari_hueseg.bone.colours import opponent
 from napari_hueseg.bone.dabs import Dabs
 from napari_hueseg.bone.lessons import PARTS
 from napari_hueseg.bone.metric import Metric, likeness, squared_gaps
+from napari_hueseg.bone.regression import (
+    Basis,
+    Equations,
+    chances_of,
+    far_apart,
+    leads_of,
+    left_out_leads,
+)
+from napari_hueseg.bone.sample import Seen
+from napari_hueseg.bone.settings import BY_COLOUR, Settings
 
-#: How quickly likeness falls with squared distance, where two places of a slide are about 1 apart.
-#: On a strange slide it falls more slowly, since nothing there is very like a dab.
-CONTEXT_RATE, STRANGE_RATE, COLOUR_RATE, COLOUR_ALONE_RATE = 2.0, 0.8, 1.2, 0.3
-#: The kernel's parts: colour alone, context alone, and both together.
-MIX = (0.1, 0.7, 0.3)
-#: How loosely the dabs are fitted: on their own slide, on a strange one, and by colour alone.
-RIDGE, STRANGE_RIDGE, COLOUR_ALONE_RIDGE = 0.09, 0.4, 0.2
 #: Colour is enough if each dab's class leads by this much when the dab itself is left out.
 ENOUGH = 0.5
-#: Unmarked places are taught their own result too, which moves the borders between classes to
-#: where the slide has little tissue. Together they count as this many dabs would at ridge 1.
-UNMARKED = 50.0
-#: A class gains this much score for each unit of the logarithm of its share of the slide. Dabs are
-#: about as many for a rare class as for a common one, which would let the rare one spread.
-COMMONNESS = 0.03
-#: The gain for the logarithm of how much a shade is among a class's dabs. If no dab of fat is
-#: pink, pink is not fat, whatever lies around it.
-SUPPORT = 0.11
-#: The dabs that a pixel is compared with. All dabs are fitted, however many there are.
-MOST_CENTRES, _MOST_COLOUR_CENTRES = 72, 24
+#: What a dab's darkest, middle and brightest thirds count for.
+THIRDS = (0.7, 1.0, 0.7)
+#: The ridge of the first step, which only labels the typical places.
+FIRST_RIDGE = 0.8
+#: The places that a pixel is compared with. All dabs are fitted, however many there are.
+MOST_CENTRES, _MOST_COLOUR_CENTRES = 56, 24
+#: A typical place is taken as a centre before a dab only if it fills a much larger gap.
+_TYPICAL_CLAIM = 0.15
+#: Typical places count for more with the root of the number of slides, up to so many.
+_MOST_SLIDES = 4
 _MOST_UNMARKED = 384
-
-
-class Seen(NamedTuple):
-    """Unmarked places in the recipe's stain: (n, 3) RGB and (n, 96) contexts."""
-
-    colours: Array
-    contexts: Array
 
 
 class Fit(NamedTuple):
     """Scores as a function of shade and context, as leads over the last class."""
 
     metric: Metric
-    #: The (k, 3) RGB of the shades, and the (m, d) coordinates of the dabs to compare with.
+    #: The (k, 3) RGB of the shades, and the (m, d) coordinates of the places to compare with.
     shades: Array
     centres: Array
     #: (classes - 1, k, m + 1): what likeness to each of those adds to a score, then a constant.
     weights: Array
-    #: (n,): by how much each dab's class leads if the dab is left out of the fit.
-    leads: Array
+    #: The index of the class that colour alone gives to each of the slide's places.
+    by_colour: Array = np.empty(0, int)
 
     @property
     def uses_context(self) -> bool:
@@ -76,14 +75,21 @@ class Problem(NamedTuple):
     #: (n,): what each dab counts for, up to 1.
     trust: Array
     classes: int
+    #: Unmarked places of this slide, and of the taught ones.
     seen: Seen
+    typical: Seen
     metric: Metric
-    #: From 0 on a taught slide to 1 on one that is unlike them all.
-    strangeness: float = 0.0
+    settings: Settings
+    #: How many taught slides there are.
+    slides: int = 1
 
-    def between(self, taught: float, strange: float) -> float:
-        """A setting for this slide, from those for a taught slide and for a strange one."""
-        return taught + (strange - taught) * self.strangeness
+    @property
+    def one_hot(self) -> Array:
+        return np.asarray(np.eye(self.classes)[self.dabs.labels - 1])
+
+    def equations(self, rows: Array, weights: Array) -> Equations:
+        """Those of the dabs' thirds, given the basis there and their (n, 3) weights."""
+        return Equations.of(rows, weights.ravel(), leads_of(self.one_hot).repeat(PARTS, axis=0))
 
 
 def fit(problem: Problem, shades: Array, fine_shades: Array) -> Fit:
@@ -94,111 +100,89 @@ def fit(problem: Problem, shades: Array, fine_shades: Array) -> Fit:
     points = np.hstack([metric(dabs.contexts), colours[:, 1] * metric.colour_unit])
     outvoted[voting.strays(points, dabs.labels)] = True
     weights = problem.trust[:, None] * ~outvoted + 1e-6
-    found = _fitted(problem, weights, fine_shades, with_context=False)
+    found, leads = _by_colour(problem, weights, fine_shades)
+    by_colour = found.scores(problem.seen).argmax(axis=0)
     meant = ~outvoted.all(axis=1) & ~np.isnan(dabs.places[:, 0])
-    if found.leads[meant].min(initial=1) <= ENOUGH:
-        found = _fitted(problem, weights, shades, with_context=True)
+    commonness = BY_COLOUR.commonness
+    if leads[meant].min(initial=1) <= ENOUGH:
+        found, commonness = _with_context(problem, weights, shades), problem.settings.commonness
     claimed = np.bincount(found.scores(problem.seen).argmax(axis=0), minlength=problem.classes)
     logs = np.log(claimed + 0.005 * claimed.sum())
-    found.weights[..., -1] += COMMONNESS * (logs[:-1] - logs[-1])[:, None]
-    return found
+    found.weights[..., -1] += commonness * (logs[:-1] - logs[-1])[:, None]
+    return found._replace(by_colour=by_colour)
 
 
 def nearest_shade(rgb: Array, shades: Array) -> Array:
     return np.asarray(squared_gaps(opponent(rgb), opponent(shades)).argmin(axis=1))
 
 
-def _fitted(problem: Problem, weights: Array, shades: Array, with_context: bool) -> Fit:
-    """The least-squares fit of the dabs' (n, 3) weighted thirds, by the subset of regressors."""
-    dabs, count = problem.dabs, len(weights)
-    metric = problem.metric.scaled(problem.between(CONTEXT_RATE, STRANGE_RATE))
-    if with_context:
-        (alone, context, both), rate = MIX, COLOUR_RATE * metric.colour_merit
-        ridge = problem.between(RIDGE, STRANGE_RIDGE)
-    else:
-        (alone, context, both), rate, ridge = (1, 0, 0), COLOUR_ALONE_RATE, COLOUR_ALONE_RIDGE
-    unit = metric.colour_unit * np.sqrt(rate)
-    most = MOST_CENTRES if with_context else _MOST_COLOUR_CENTRES
-    points, colours = metric(dabs.contexts) * with_context, opponent(dabs.colours) * unit
-    chosen = _centres(np.hstack([points, colours[:, 1]]), weights.max(axis=1), most)
-    centres, centre_colours = points[chosen], colours[chosen].reshape(-1, 3)
+def _by_colour(problem: Problem, weights: Array, shades: Array) -> tuple[Fit, Array]:
+    """Also returns by how much each dab's class leads if the dab is left out."""
+    unit = problem.metric.colour_unit * np.sqrt(BY_COLOUR.colour_rate)
+    colours = opponent(problem.dabs.colours) * unit
+    chosen = far_apart(colours[:, 1], weights.max(axis=1) ** 2, _MOST_COLOUR_CENTRES)
+    nowhere, own = np.zeros((1, 1)), colours[chosen].reshape(-1, 3)
+    basis = Basis(BY_COLOUR.mix, nowhere, own, np.zeros(len(own), int))
+    rows, penalty = basis.at(nowhere, colours.reshape(-1, 3)), basis.penalty()
+    weights = weights / BY_COLOUR.ridge
+    unmarked = basis.at(nowhere, opponent(problem.seen.thinned(_MOST_UNMARKED).colours) * unit)
+    solution = _self_taught(problem.equations(rows, weights), penalty, unmarked, 0, BY_COLOUR)
+    constants = basis.weights(solution, opponent(shades) * unit)[..., -1:]
+    found = Fit(problem.metric, shades, np.empty((0, len(problem.metric.origin))), constants)
+    return found, left_out_leads(rows, weights, problem.one_hot, penalty)
 
-    def kernel(points: Array, colours: Array) -> Array:
-        by_colour = likeness(colours, centre_colours)
-        by_context = likeness(points, centres).repeat(PARTS, axis=1) if with_context else 0
-        return np.asarray(alone * by_colour + by_context * (context + both * by_colour) + 1)
 
-    rows = kernel(points.repeat(PARTS, axis=0), colours.reshape(-1, 3))
-    among = rows.reshape(count, PARTS, -1)[chosen].reshape(len(centre_colours), -1)
-    one_hot = np.eye(problem.classes)[dabs.labels - 1]
-    targets = (one_hot[:, :-1] - one_hot[:, -1:]).repeat(PARTS, axis=0)
-    weighted = rows.T * weights.ravel() / ridge
-    normal = weighted @ rows + among + 1e-4 * np.eye(len(among))
-    inverse = np.linalg.inv(normal) @ weighted
-    solution = inverse @ targets
-    leads = _left_out_leads(rows, inverse, targets, weights, one_hot)
+def _with_context(problem: Problem, weights: Array, shades: Array) -> Fit:
+    dabs, settings, count = problem.dabs, problem.settings, len(weights)
+    metric = problem.metric.scaled(settings.context_rate)
+    unit = metric.colour_unit * np.sqrt(settings.colour_rate * metric.colour_merit)
+    points = metric(np.vstack([dabs.contexts, problem.typical.contexts]))
+    colours = opponent(np.vstack([dabs.colours.reshape(-1, 3), problem.typical.colours])) * unit
+    owners = np.append(np.arange(count).repeat(PARTS), np.arange(count, len(points)))
+    claims = np.append(weights.max(axis=1) ** 2, np.full(len(points) - count, _TYPICAL_CLAIM))
+    chosen = far_apart(points, claims, MOST_CENTRES)
+    used = np.isin(owners, chosen)
+    basis = Basis(settings.mix, points[chosen], colours[used], chosen.searchsorted(owners[used]))
+    marked, typical = np.split(basis.at(points[owners], colours), [count * PARTS])
 
-    few = Seen(*(part[:: -(-len(part) // _MOST_UNMARKED)] for part in problem.seen))
-    support = np.zeros((problem.classes - 1, len(shades)))
-    if with_context:
-        logs = _support(dabs, weights, few.colours, shades, problem.classes, metric.colour_unit)
-        support = SUPPORT * (logs[:-1] - logs[-1])
-    unmarked = kernel(metric(few.contexts), opponent(few.colours) * unit)
-    given = support[:, nearest_shade(few.colours, shades)].T
-    say = unmarked.T * UNMARKED / len(unmarked)
-    inverse = np.linalg.inv(normal + say @ unmarked)
+    known, penalty = problem.equations(marked, weights * THIRDS / settings.ridge), basis.penalty()
+    first = known.solved(penalty * FIRST_RIDGE / settings.ridge)
+    chances = chances_of(typical @ first, settings.sharpness)
+    say = chances @ chances.mean(axis=0).clip(0.02) ** -settings.balance
+    say *= settings.typical * np.sqrt(min(problem.slides, _MOST_SLIDES)) / say.sum()
+    known = known.plus(Equations.of(typical, say, leads_of(chances)))
+
+    few = problem.seen.thinned(_MOST_UNMARKED)
+    support = settings.support * leads_of(_support(problem, weights, few.colours, shades))
+    unmarked = basis.at(metric(few.contexts), opponent(few.colours) * unit)
+    given = support[nearest_shade(few.colours, shades)]
+    solution = _self_taught(known, penalty, unmarked, given, settings)
+    found = basis.weights(solution, opponent(shades) * unit)
+    found[..., -1] += support.T
+    return Fit(metric, shades, basis.centres, found)
+
+
+def _self_taught(
+    known: Equations, penalty: Array, rows: Array, given: Array | float, settings: Settings
+) -> Array:
+    """The solution after unmarked places were twice taught their own result."""
+    solution, weight = known.solved(penalty), settings.unmarked / len(rows)
     for _ in range(2):
-        scores = np.pad(unmarked @ solution + given, ((0, 0), (0, 1)))
-        odds = np.exp(6 * (scores - scores.max(axis=1, keepdims=True)))
-        guesses = (odds[:, :-1] - odds[:, -1:]) / odds.sum(axis=1, keepdims=True)
-        solution = inverse @ (weighted @ targets + say @ (guesses - given))
-
-    solution = solution.T.reshape(problem.classes - 1, len(chosen), PARTS)
-    alike = likeness(opponent(shades) * unit, centre_colours).reshape(len(shades), -1, PARTS)
-    by_dab = np.einsum("kmp,cmp->ckm", alike, solution)
-    constant = alone * by_dab.sum(axis=2) + solution.sum(axis=(1, 2))[:, None] + support
-    if not with_context:
-        return Fit(metric, shades, centres[:0], constant[..., None], leads)
-    by_dab = both * by_dab + context * solution.sum(axis=2)[:, None]
-    return Fit(metric, shades, centres, np.dstack([by_dab, constant]), leads)
+        guesses = leads_of(chances_of(rows @ solution + given, settings.sharpness))
+        solution = known.plus(Equations.of(rows, weight, guesses - given)).solved(penalty)
+    return solution
 
 
-def _left_out_leads(
-    rows: Array, inverse: Array, targets: Array, weights: Array, one_hot: Array
-) -> Array:
-    """What each dab would score without itself follows from the hat matrix's 3×3 blocks."""
-    count = len(weights)
-    hat = rows.reshape(count, PARTS, -1) @ inverse.reshape(-1, count, PARTS).transpose(1, 0, 2)
-    residuals = (targets - rows @ (inverse @ targets)).reshape(count, PARTS, -1)
-    thirds = targets.reshape(residuals.shape) - np.linalg.solve(np.eye(PARTS) - hat, residuals)
-    scores = (thirds * weights[..., None]).sum(axis=1) / weights.sum(axis=1, keepdims=True)
-    scores = np.pad(scores, ((0, 0), (0, 1)))
-    return np.asarray((scores * one_hot).sum(axis=1) - (scores - 1e3 * one_hot).max(axis=1))
-
-
-def _support(
-    dabs: Dabs, weights: Array, unmarked: Array, shades: Array, classes: int, unit: float
-) -> Array:
-    """(classes, k) logarithms of how much commoner a shade is in a class's dabs than on the slide.
+def _support(problem: Problem, weights: Array, unmarked: Array, shades: Array) -> Array:
+    """(k, classes) logarithms of how much commoner a shade is in a class's dabs than on the slide.
 
     Each class also has one imagined dab that is spread like the slide's own colours.
     """
+    unit = problem.metric.colour_unit * problem.settings.support_rate
     marked, unmarked, shades = (
-        opponent(rgb.reshape(-1, 3)) * unit * 2.5 for rgb in (dabs.colours, unmarked[::2], shades)
+        opponent(rgb.reshape(-1, 3)) * unit for rgb in (problem.dabs.colours, unmarked[::2], shades)
     )
-    usual = (likeness(marked, unmarked) ** 2).mean(axis=1)
-    members = np.eye(classes)[:, dabs.labels.repeat(PARTS) - 1] * weights.ravel() / PARTS
-    found = members / usual @ likeness(marked, shades) ** 2
-    return np.asarray(np.log((found + 1) / (members.sum(axis=1, keepdims=True) + 1)))
-
-
-def _centres(points: Array, trust: Array, most: int) -> Array:
-    """The indices of trusted dabs that lie far apart."""
-    if len(points) <= most:
-        return np.arange(len(points))
-    gaps, chosen = np.full(len(points), 1e9), []
-    lengths = (points**2).sum(axis=1)
-    for _ in range(most):
-        chosen.append(index := int((gaps * trust**2).argmax()))
-        np.minimum(gaps, lengths + lengths[index] - 2 * points @ points[index], out=gaps)
-    return np.unique(chosen)
+    usual = (likeness(marked, unmarked) ** 2).mean(axis=1, keepdims=True)
+    members = problem.one_hot.repeat(PARTS, axis=0) * weights.reshape(-1, 1) / PARTS
+    found = likeness(shades, marked) ** 2 @ (members / usual)
+    return np.asarray(np.log((found + 1) / (members.sum(axis=0) + 1)))

@@ -15,8 +15,9 @@ Level = Annotated[float, Field(ge=0, le=255)]
 Colour = tuple[Level, Level, Level]
 #: Low-passed red, green and blue, and roughness.
 Look = tuple[Level, Level, Level, Level]
+#: Version 2 files have no shapes, which are None here.
 Context = Annotated[
-    tuple[Annotated[int, Field(ge=-1000, le=1000)], ...],
+    tuple[Annotated[int, Field(ge=-1000, le=1000)] | None, ...],
     Field(min_length=context.SIZE, max_length=context.SIZE),
 ]
 
@@ -43,6 +44,13 @@ class Dab(Record):
     context: Context
 
 
+class Typical(Record):
+    """An unmarked place: the colour of one pixel in the recipe's stain, and its context."""
+
+    colour: Colour
+    context: Context
+
+
 class Lesson(Record):
     """One taught slide."""
 
@@ -52,8 +60,8 @@ class Lesson(Record):
     landmarks: tuple[Landmark, ...] = Field(min_length=1, max_length=256)
     #: What takes its colours to the recipe's stain, which is the first slide's.
     restaining: Restaining
-    #: The contexts of a few unmarked places, for noticing tissue that is new or out of focus.
-    typical: tuple[Context, ...] = Field(min_length=1, max_length=256)
+    #: They show what lies between the dabs, and tell tissue that is new or out of focus.
+    typical: tuple[Typical, ...] = Field(min_length=1, max_length=256)
     dabs: tuple[Dab, ...] = Field(min_length=1, max_length=MAX_DABS)
 
     @property

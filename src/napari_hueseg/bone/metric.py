@@ -9,27 +9,59 @@ from napari_hueseg.bone import context
 from napari_hueseg.bone.colours import opponent
 from napari_hueseg.bone.dabs import Dabs
 from napari_hueseg.bone.lessons import PARTS
-from napari_hueseg.bone.texture import COLOUR, GRAIN, PLANES, SHARES
+from napari_hueseg.bone.sample import Seen
+from napari_hueseg.bone.settings import Settings
+from napari_hueseg.bone.texture import COLOUR, GRAIN, PLANES, SHAPES, SHARES
 
-#: What each scale, and each kind of plane, counts for before the examples have had their say.
-SCALE_WEIGHTS = (0.6, 0.8, 0.7, 1.0)
-KIND_WEIGHTS = (1.0, 0.9, 1.0)
-#: On a strange slide those of colour count for less, since a stain changes them most.
-STRANGE_KINDS = (0.35, 0.6, 1.0)
 #: Within a group of planes, variances are evened out by this power.
-WHITENING = 0.8
+WHITENING = 0.67
 #: The share of a group's weight that follows how well it tells the classes apart.
-RELEVANCE = 0.8
+RELEVANCE = 0.63
+#: Added to the spread within classes, and to the variances in the fit of the best direction.
+LEAST_SPREAD, DIRECTION_RIDGE = 0.33, 0.03
 #: Distances are measured along this many principal axes.
 AXES = 32
 #: Differences of about this many units are noise, however even a slide is.
 _NOISE = 2.0
 
-_GROUPS = [
-    slice(scale * PLANES + kind.start, scale * PLANES + kind.stop)
-    for scale in range(context.SCALES)
-    for kind in (SHARES, COLOUR, GRAIN)
-]
+#: The planes of one scale that are weighed together. Each shape stands alone.
+_KINDS = [SHARES, COLOUR, GRAIN, *(slice(i, i + 1) for i in range(SHAPES.start, SHAPES.stop))]
+_STARTS = [scale * PLANES + kind.start for scale in range(context.SCALES) for kind in _KINDS]
+_SIZES = np.diff([*_STARTS, context.SIZE])
+
+
+class Spread(NamedTuple):
+    """How contexts vary over a slide and the taught ones, before any dab has had its say."""
+
+    mean: Array
+    covariance: Array
+    #: Takes each group of planes to a total variance of 1, and what each group counts for.
+    whitening: Array
+    weights: Array
+
+    @classmethod
+    def of(cls, seen: Seen, typical: Seen, settings: Settings) -> "Spread":
+        mean = (seen.contexts.mean(axis=0) + typical.contexts.mean(axis=0)) / 2
+        covariance = _NOISE**2 * np.eye(context.SIZE)
+        for offsets in (seen.contexts - mean, typical.contexts - mean):
+            covariance += offsets.T @ offsets / len(offsets) / 2
+        whitening = np.diag(covariance.diagonal() ** -0.5)
+        for start, size in zip(_STARTS, _SIZES, strict=True):
+            if size > 1:
+                group = np.s_[start : start + size, start : start + size]
+                variances, axes = np.linalg.eigh(covariance[group])
+                gains = (variances + 0.01 * variances.max()) ** (-WHITENING / 2)
+                whitening[group] = (axes * gains).T / np.sqrt(variances @ gains**2)
+        kinds = [settings.shares, settings.colour, settings.grain]
+        kinds += [settings.shape] * (len(_KINDS) - len(kinds))
+        return cls(mean, covariance, whitening, np.outer(settings.scales, kinds).ravel())
+
+    def projection(self, merits: Array | float = 1.0) -> Array:
+        """Takes two places of a slide to a squared distance of about 1."""
+        weights = self.weights * merits
+        return np.asarray(
+            self.whitening * np.sqrt(weights / weights.sum() / 2).repeat(_SIZES)[:, None]
+        )
 
 
 class Metric(NamedTuple):
@@ -42,36 +74,21 @@ class Metric(NamedTuple):
     colour_merit: float
 
     @classmethod
-    def of(
-        cls, dabs: Dabs, colours: Array, contexts: Array, typical: Array, strangeness: float = 0.0
-    ) -> "Metric":
-        """From dabs, a sample of the slide's RGB and contexts, and the taught slides' contexts."""
-        mean = (contexts.mean(axis=0) + typical.mean(axis=0)) / 2
-        covariance = _NOISE**2 * np.eye(context.SIZE)
-        for offsets in (contexts - mean, typical - mean):
-            covariance += offsets.T @ offsets / len(offsets) / 2
-        whitening = np.zeros_like(covariance)
-        for group in _GROUPS:
-            variances, axes = np.linalg.eigh(covariance[group, group])
-            gains = (variances + 0.01 * variances.max()) ** (-WHITENING / 2)
-            whitening[group, group] = (axes * gains).T / np.sqrt(variances @ gains**2)
-        marked = opponent(dabs.colours.reshape(-1, 3))
-        variance = (opponent(colours).var(axis=0).sum() + marked.var(axis=0).sum()) / 2 + 25
-        starts = [group.start for group in _GROUPS]
+    def of(cls, dabs: Dabs, seen: Seen, spread: Spread, settings: Settings) -> "Metric":
+        offsets, unit = dabs.contexts - spread.mean, colour_unit(dabs.colours, seen)
+        marked = opponent(dabs.colours.reshape(-1, 3)) * unit * np.sqrt(2)
         merits = np.append(
-            _separation(dabs.contexts @ whitening.T, dabs.labels, starts),
-            _separation(marked / np.sqrt(variance), dabs.labels.repeat(PARTS), [0]),
+            _separation(offsets @ spread.whitening.T, dabs.labels, _STARTS),
+            _separation(marked, dabs.labels.repeat(PARTS), [0]),
         )
-        merits = (merits + 1e-9) / (merits[:-1].mean() + 1e-9)
+        merits /= np.average(merits[:-1], weights=spread.weights) + 1e-6
         merits = 1 - RELEVANCE + RELEVANCE * np.minimum(merits, 4)
-        kinds = np.power(STRANGE_KINDS, strangeness) * KIND_WEIGHTS
-        weights = np.outer(SCALE_WEIGHTS, kinds).ravel() * merits[:-1]
-        for group, weight in zip(_GROUPS, weights / weights.sum() / 2, strict=True):
-            whitening[group] *= np.sqrt(weight)
-        offsets = (dabs.contexts - mean) @ whitening.T
-        spread = whitening @ covariance @ whitening.T + offsets.T @ offsets / len(offsets)
-        projection = np.linalg.eigh(spread)[1][:, -AXES:].T @ whitening
-        return cls(projection, -projection @ mean, (2 * variance) ** -0.5, merits[-1])
+        axes = spread.projection(merits[:-1])
+        best = _directions(offsets @ axes.T, dabs.labels) @ axes
+        axes = np.vstack([axes, np.sqrt(settings.direction) * best])
+        covariance = spread.covariance + offsets.T @ offsets / len(offsets)
+        projection = np.linalg.eigh(axes @ covariance @ axes.T)[1][:, -AXES:].T @ axes
+        return cls(projection, -projection @ spread.mean, unit, merits[-1])
 
     def __call__(self, contexts: Array) -> Array:
         return np.asarray(contexts @ self.projection.T + self.origin)
@@ -81,12 +98,26 @@ class Metric(NamedTuple):
         return self._replace(projection=self.projection * rate**0.5, origin=self.origin * rate**0.5)
 
 
+def colour_unit(marked: Array, seen: Seen) -> float:
+    """What takes I, C1 and C2 to a squared distance of about 1, given (..., 3) ``marked`` RGB."""
+    variances = (opponent(rgb.reshape(-1, 3)).var(axis=0).sum() for rgb in (marked, seen.colours))
+    return float((sum(variances) + 50) ** -0.5)
+
+
+def _directions(points: Array, labels: Array) -> Array:
+    """For each class, the linear function of (n, d) points that best tells it from the rest."""
+    points = points - points.mean(axis=0)
+    members = labels[:, None] == np.unique(labels)
+    normal = points.T @ points / len(points) + DIRECTION_RIDGE * np.eye(points.shape[1])
+    return np.asarray(np.sqrt(2) * np.linalg.solve(normal, points.T @ members / len(points)).T)
+
+
 def _separation(points: Array, labels: Array, starts: list[int]) -> Array:
     """For groups of axes: the squared gap between classes, over their spread and the slide's."""
     classes = [points[labels == label] for label in np.unique(labels)]
     between = np.add.reduceat(np.var([members.mean(axis=0) for members in classes], axis=0), starts)
     within = np.add.reduceat(np.mean([members.var(axis=0) for members in classes], axis=0), starts)
-    return np.asarray(4 * between / (2 * within + 1))
+    return np.asarray(4 * between / (2 * within + LEAST_SPREAD))
 
 
 def likeness(first: Array, second: Array) -> Array:

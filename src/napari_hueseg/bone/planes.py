@@ -71,24 +71,31 @@ def _mix(matrix: Array, flat: Array, out: Array) -> None:
 @kernel
 def mix_chunk(matrix: Array, flat: Array, start: int, out: Array, place: int, size: int) -> None:
     """``mixed`` for ``size`` columns, few enough to stay in the processor's cache."""
-    inputs = matrix.shape[1]
-    for row in range(len(matrix)):
-        total, m = out[row, place : place + size], matrix[row]
-        for x in range(size):
-            total[x] = 0
-        for i in range(0, inputs - 7, 8):
+    rows, inputs = matrix.shape
+    out[:rows, place : place + size] = 0
+    # Four rows by four inputs at a time, which is what fits the processor's registers.
+    for row in range(0, rows - 3, 4):
+        s, t = out[row, place:], out[row + 1, place:]
+        u, v = out[row + 2, place:], out[row + 3, place:]
+        for i in range(0, inputs - 3, 4):
             a, b, c = flat[i, start:], flat[i + 1, start:], flat[i + 2, start:]
-            d, e, f = flat[i + 3, start:], flat[i + 4, start:], flat[i + 5, start:]
-            g, h = flat[i + 6, start:], flat[i + 7, start:]
-            ma, mb, mc, md = m[i], m[i + 1], m[i + 2], m[i + 3]
-            me, mf, mg, mh = m[i + 4], m[i + 5], m[i + 6], m[i + 7]
+            d, m = flat[i + 3, start:], matrix[row:, i:]
+            sa, sb, sc, sd = m[0, 0], m[0, 1], m[0, 2], m[0, 3]
+            ta, tb, tc, td = m[1, 0], m[1, 1], m[1, 2], m[1, 3]
+            ua, ub, uc, ud = m[2, 0], m[2, 1], m[2, 2], m[2, 3]
+            va, vb, vc, vd = m[3, 0], m[3, 1], m[3, 2], m[3, 3]
             for x in range(size):
-                first = (ma * a[x] + mb * b[x]) + (mc * c[x] + md * d[x])
-                total[x] += first + ((me * e[x] + mf * f[x]) + (mg * g[x] + mh * h[x]))
-        for i in range(inputs // 8 * 8, inputs):
-            a, ma = flat[i, start:], m[i]
+                p, q, r, w = a[x], b[x], c[x], d[x]
+                s[x] += (sa * p + sb * q) + (sc * r + sd * w)
+                t[x] += (ta * p + tb * q) + (tc * r + td * w)
+                u[x] += (ua * p + ub * q) + (uc * r + ud * w)
+                v[x] += (va * p + vb * q) + (vc * r + vd * w)
+    for row in range(rows):
+        total = out[row, place:]
+        for i in range(inputs // 4 * 4 if row < rows // 4 * 4 else 0, inputs):
+            a, factor = flat[i, start:], matrix[row, i]
             for x in range(size):
-                total[x] += ma * a[x]
+                total[x] += factor * a[x]
 
 
 @kernel

@@ -57,7 +57,7 @@ class Recipe(Record):
     33
     """
 
-    version: Literal[2]
+    version: Literal[3]
     names: tuple[Name, ...] = Field(min_length=2, max_length=MAX_NAMES)
     #: What each class stands for in the measurements.
     roles: tuple[Role, ...]
@@ -253,7 +253,7 @@ class Recipe(Record):
         if self.stain:
             return read_with(self.stain, specimen, self.names, main)
         adapted = adapt(self.lessons, self.palette, len(self.names), roles.background, specimen)
-        return judged(adapted, self.lessons, specimen, self.names, main)
+        return judged(adapted, self.lessons, specimen, self.names, main, roles.osteoid)
 
     def _setup_flags(self, size: PixelSize, found: Reading) -> Iterator[Flag]:
         if "bone" not in self.roles:

@@ -6,16 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.bone.version1.migration import upgraded
+from napari_hueseg.bone import version2
+from napari_hueseg.bone.version1 import migration
 
-VERSION = 2
-MAX_FILE_BYTES = 64 << 20
+VERSION = 3
+MAX_FILE_BYTES = 256 << 20
 
 
 def as_text(fields: dict[str, Any]) -> str:
     text = json.dumps(fields, indent=1, ensure_ascii=False)
     # A line break cannot be part of a name, in which JSON would have escaped it.
-    return re.sub(r"\[\n[-+\d.e,\s]+\]", lambda row: "".join(row[0].split()), text) + "\n"
+    return re.sub(r"\[\n[-+\d.e,\snul]+\]", lambda row: "".join(row[0].split()), text) + "\n"
 
 
 def read_fields(file: Path) -> Any:
@@ -32,4 +33,5 @@ def read_fields(file: Path) -> Any:
             f"its version is {version}, and this release reads up to {VERSION}. "
             "Upgrade napari-hueseg."
         )
-    return upgraded(fields) if version == 1 else fields
+    fields = migration.upgraded(fields) if version == 1 else fields
+    return version2.upgraded(fields) if version in (1, 2) else fields

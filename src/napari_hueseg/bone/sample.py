@@ -25,6 +25,23 @@ CONTEXT_STEP = 4
 _FEWEST_PATCHES, _MOST_PATCHES = 20, 96
 
 
+class Seen(NamedTuple):
+    """Unmarked places in a recipe's stain: (n, 3) RGB and (n, 108) contexts."""
+
+    colours: Array
+    contexts: Array
+
+    @classmethod
+    def joined(cls, parts: "list[Seen]") -> "Seen":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def thinned(self, most: int) -> "Seen":
+        """Up to ``most`` of the places, taken evenly."""
+        count = min(len(self.colours), most)
+        chosen = np.arange(count) * len(self.colours) // count
+        return Seen(self.colours[chosen], self.contexts[chosen])
+
+
 class _Patch(NamedTuple):
     window: Window
     tile: Tile
@@ -73,13 +90,14 @@ class TissueSample:
             [start + np.arange(len(_few(p))) for start, p in zip(ends, self.patches, strict=False)]
         )
 
-    def contexts(self, tables: Tables, scales: Scales) -> Array:
-        """The contexts of those points. Each looks no further than its own patch."""
+    def seen(self, tables: Tables, scales: Scales) -> Seen:
+        """Those points in a recipe's stain. A context looks no further than its own patch."""
 
         def of_patch(patch: _Patch) -> Array:
             return scales.at(texture_of(patch.tile, patch.counted, tables)[0], _few(patch))
 
-        return np.vstack(list(thread_map(of_patch, self.patches)))
+        colours = tables.restaining(features.to_rgb(self.looks[:, self.with_context]).T)
+        return Seen(colours, np.vstack(list(thread_map(of_patch, self.patches))))
 
 
 def _few(patch: _Patch) -> Array:

@@ -9,10 +9,11 @@ from napari_hueseg.bone.colours import Tables, nearest_table, opponent, palette_
 from napari_hueseg.bone.context import Scales
 from napari_hueseg.bone.learning import Fit, Problem
 from napari_hueseg.bone.metric import squared_gaps
+from napari_hueseg.bone.picking import SHADES
 
-#: Where context is used, each shade costs time. Where colour is enough it does not.
-SHADES, FINE_SHADES = 16, 40
-#: How quickly a square's say on a shade falls with their squared distance in colour.
+#: Where colour is enough, a shade costs no time, so there are more.
+FINE_SHADES = 40
+#: How quickly a cell's say on a shade falls with their squared distance in colour.
 PRESENCE = 20.0
 
 

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from napari_hueseg.base.types import Array
 from napari_hueseg.bone import features
 from napari_hueseg.bone.colours import Restaining, Tables, palette_for
 from napari_hueseg.bone.dabs import Dabs, describe_dabs, split_into_dabs
-from napari_hueseg.bone.lessons import Colour, Context, Dab, Lesson, landmarks_of
+from napari_hueseg.bone.lessons import Colour, Dab, Lesson, Typical, landmarks_of
+from napari_hueseg.bone.sample import Seen
 from napari_hueseg.bone.specimen import Specimen
 from napari_hueseg.bone.texture import PALETTE_SIZE
 from napari_hueseg.pixels.marks import Marks
 
 #: How many unmarked places of a slide are remembered.
-TYPICAL = 48
+TYPICAL = 128
 
 
 def palette_of_slide(specimen: Specimen, restaining: Restaining) -> tuple[Colour, ...]:
@@ -39,15 +39,16 @@ def lesson_of(
         glass=specimen.palette.glass,
         landmarks=landmarks_of(specimen.palette),
         restaining=restaining,
-        typical=typical_of(specimen.sample.contexts(tables, specimen.scales)),
+        typical=typical_of(specimen.sample.seen(tables, specimen.scales)),
         dabs=stored(dabs._replace(places=specimen.in_full(dabs.places))),
     )
 
 
-def typical_of(contexts: Array) -> tuple[Context, ...]:
-    """A few of a sample's contexts, as a file holds them."""
-    step = max(len(contexts) // TYPICAL, 1)
-    return tuple(map(tuple, contexts[::step][: 2 * TYPICAL].round().astype(int).tolist()))
+def typical_of(seen: Seen) -> tuple[Typical, ...]:
+    """Some of a sample's places, as a file holds them."""
+    colours, contexts = seen.thinned(TYPICAL)
+    pairs = zip(colours.round(1).tolist(), contexts.round().astype(int).tolist(), strict=True)
+    return tuple(Typical(colour=colour, context=context) for colour, context in pairs)
 
 
 def stored(dabs: Dabs) -> tuple[Dab, ...]:

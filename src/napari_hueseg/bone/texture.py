@@ -1,4 +1,4 @@
-"""What each square of 8 × 8 pixels is like: its palette shares, its colour and its grain.
+"""What each square of 8 × 8 pixels is like: its palette shares, colour, grain and shapes.
 
 The shares use Lucchese and Mitra's palette as texture: marrow is a mixture of colours that bone is
 not. All are found after the colours have been adapted, by one table.
@@ -10,17 +10,19 @@ from napari_hueseg.base.jit import kernel
 from napari_hueseg.base.threads import thread_map
 from napari_hueseg.base.types import Array
 from napari_hueseg.bone.colours import Tables
+from napari_hueseg.bone.spots import KINDS, add_means, spots_of
 from napari_hueseg.pixels import lowpass
 from napari_hueseg.pixels.source import Tile
 
 SQUARE = 8
 PALETTE_SIZE = 16
 #: The planes of a texture. Grain is the mean size of the detail at 1 px, then of intensity and of
-#: chroma at 2 px, and of the same at 4 px. The weight is the share of the square that counts.
-SHARES, COLOUR, GRAIN = slice(0, 16), slice(16, 19), slice(19, 24)
-PLANES = WEIGHT = 24
+#: chroma at 2 px, and of the same at 4 px. Shapes are those of ``spots`` at 2, 4 and 8 px. The
+#: weight is the share of the square that counts.
+SHARES, COLOUR, GRAIN, SHAPES = slice(0, 16), slice(16, 19), slice(19, 24), slice(24, 36)
+PLANES = WEIGHT = 36
 #: How far beyond its square a texture looks.
-HALO = SQUARE
+HALO = 3 * SQUARE
 
 _STRIP_PIXELS = 1 << 19
 
@@ -28,9 +30,9 @@ _STRIP_PIXELS = 1 << 19
 def texture_of(
     tile: Tile, counted: Array | None, tables: Tables, shade_table: Array | None = None
 ) -> tuple[Array, Array]:
-    """The (25, h / 8, w / 8) texture of a tile, and the (h, w) entries of a ``shade_table``.
+    """The (37, h / 8, w / 8) texture of a tile, and the (h, w) entries of a ``shade_table``.
 
-    Pixels that are not ``counted`` have no weight.
+    Pixels that are not ``counted`` have no weight, and each plane is multiplied by the weight.
     """
     height, width = tile.rgb.shape[:2]
     out = np.empty((PLANES + 1, -(-height // SQUARE), -(-width // SQUARE)), np.float32)
@@ -52,6 +54,7 @@ def texture_of(
             out[WEIGHT, first:last] = 1
         else:
             _weigh(counted[top:stop].view(np.uint8), out[WEIGHT, first:last])
+            out[:PLANES, first:last] *= out[WEIGHT, first:last]
         if shade_table is not None:
             look_up(smooth[top - start : stop - start], shade_table, shades[top:stop])
 
@@ -114,20 +117,16 @@ def _describe(
                     shares[x] = np.float32(counted[x]) * np.float32(1 / 16)
 
     quarter = np.empty((2 * rows, 2 * columns), np.float32)
-    out[16:PLANES, first:last] = 0
+    out[16:24, first:last] = 0
     for channel in range(3):
         for y in range(2 * rows):
-            upper, lower, row = half[channel, 2 * y], half[channel, 2 * y + 1], quarter[y]
-            for x in range(2 * columns):
-                total = (upper[2 * x] + upper[2 * x + 1]) + (lower[2 * x] + lower[2 * x + 1])
-                row[x] = total * np.float32(0.25)
+            _mean_of_four(half[channel, 2 * y], half[channel, 2 * y + 1], quarter[y])
         for y in range(first - offset, last - offset):
-            upper, lower, row = quarter[2 * y], quarter[2 * y + 1], out[16 + channel, offset + y]
-            for x in range(columns):
-                total = (upper[2 * x] + upper[2 * x + 1]) + (lower[2 * x] + lower[2 * x + 1])
-                row[x] = total * np.float32(0.25)
+            _mean_of_four(quarter[2 * y], quarter[2 * y + 1], out[16 + channel, offset + y])
         _add_detail(half[channel], 4, first - offset, out[20 + min(channel, 1), first:last])
         _add_detail(quarter, 2, first - offset, out[22 + min(channel, 1), first:last])
+        if channel == 0:
+            _add_shapes(half[0], quarter, first - offset, last - offset, out, first)
 
     sums = np.empty(3 * SQUARE * columns, np.uint16)
     for y in range(first - offset, last - offset):
@@ -146,6 +145,23 @@ def _describe(
 
 
 @kernel
+def _add_shapes(half: Array, quarter: Array, first: int, last: int, out: Array, row: int) -> None:
+    eighth = np.empty((len(quarter) // 2, out.shape[2]), np.float32)
+    for y in range(len(eighth)):
+        _mean_of_four(quarter[2 * y], quarter[2 * y + 1], eighth[y])
+    spots_of(half, 4, first, last, out[24:], row)
+    spots_of(quarter, 2, first, last, out[24 + KINDS :], row)
+    spots_of(eighth, 1, first, last, out[24 + 2 * KINDS :], row)
+
+
+@kernel
+def _mean_of_four(upper: Array, lower: Array, out: Array) -> None:
+    for x in range(len(out)):
+        total = (upper[2 * x] + upper[2 * x + 1]) + (lower[2 * x] + lower[2 * x + 1])
+        out[x] = total * np.float32(0.25)
+
+
+@kernel
 def _add_detail(plane: Array, side: int, first: int, out: Array) -> None:
     """Add, for each square of ``side``, the mean of what a 3×3 binomial filter would remove."""
     height, width = plane.shape
@@ -161,14 +177,7 @@ def _add_detail(plane: Array, side: int, first: int, out: Array) -> None:
             for x in range(width):
                 around = (padded[x] + ahead[x]) + (down[x] + down[x])
                 sums[x] += abs(own[x] - around * np.float32(1 / 16))
-        total = out[row]
-        if side == 2:
-            for x in range(len(total)):
-                total[x] += (sums[2 * x] + sums[2 * x + 1]) * np.float32(1 / 4)
-        else:
-            for x in range(len(total)):
-                four = (sums[4 * x] + sums[4 * x + 1]) + (sums[4 * x + 2] + sums[4 * x + 3])
-                total[x] += four * np.float32(1 / 16)
+        add_means(sums, side, out[row])
 
 
 @kernel

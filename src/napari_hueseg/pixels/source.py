@@ -81,7 +81,7 @@ class Source:
 
     def read(self, window: Window) -> Tile:
         """The colours of a window. Masked, transparent and NaN pixels are not valid."""
-        rgb, valid = to_rgb8(cut(self.data, window), self.white)
+        rgb, valid = to_rgb8(self._cut(window), self.white)
         if self.mask is not None and not (inside := self.mask_in(window)).all():
             valid = inside if valid is None else valid & inside
         return Tile(rgb, valid)
@@ -89,11 +89,14 @@ class Source:
     def load(self, window: Window) -> "Source":
         """A window as an image of its own, in memory."""
         mask = None if self.mask is None else self.mask_in(window)
+        return Source(self._cut(window), self.white, mask)
+
+    def _cut(self, window: Window) -> Array:
         data = self.data
         if isinstance(data, LazyArray) and math.prod(window.shape) <= 1.5 * math.prod(data.block):
             # A block with its halo is read in one piece, which spares copying the pieces together.
             data = replace(data, block=(self.shape[-2], self.shape[-1]))
-        return Source(cut(data, window), self.white, mask)
+        return cut(data, window)
 
     def in_memory(self) -> "Source":
         """The whole image and its mask, read once for several filters."""

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from napari_hueseg.bone import features
 from napari_hueseg.bone.colours import Restaining, Tables, opponent
 from napari_hueseg.bone.dabs import Dabs
 from napari_hueseg.bone.drift import rank_drifts
@@ -21,7 +20,7 @@ _PER_CLASS = 32
 
 
 def upgraded(fields: dict[str, Any]) -> dict[str, Any]:
-    """The fields of a version 1 file as those of today's, to give the labels that they gave."""
+    """The fields of a version 1 file as those of version 2, to give the labels that they gave."""
     names, cleanup = fields.get("names"), fields.get("cleanup")
     plain = [str(name).strip().casefold() for name in names] if isinstance(names, list) else []
     roles = _roles_by_position(plain)
@@ -60,9 +59,9 @@ def lesson_from(
 
     Places there keep the class that the swatches give them, unless a new dab says otherwise.
     """
-    sample, restaining = specimen.sample, new.restaining
-    contexts = sample.contexts(Tables.of(restaining, palette), specimen.scales)
-    colours = restaining(features.to_rgb(sample.looks[:, sample.with_context]).T)
+    colours, contexts = seen = specimen.sample.seen(
+        Tables.of(new.restaining, palette), specimen.scales
+    )
     points = (contexts - contexts.mean(axis=0)) / (contexts.std(axis=0) + 2)
     marked = (np.array([dab.context for dab in new.dabs]) - contexts.mean(axis=0)) / (
         contexts.std(axis=0) + 2
@@ -75,7 +74,7 @@ def lesson_from(
         if was != label:
             theirs = verdicts.labels == was
             third, far = np.quantile(gaps[theirs, dab], [1 / 3, 0.8])
-            disputed |= theirs & (gaps[:, dab] <= max(third, far / 2))
+            disputed |= theirs & (gaps[:, dab] <= max(third, 0.75 * far))
     chosen = []
     for label in np.unique(verdicts.labels):
         sure = np.flatnonzero((verdicts.labels == label) & (verdicts.uncertainty < 0.2) & ~disputed)
@@ -98,6 +97,6 @@ def lesson_from(
         glass=None,
         landmarks=stain.landmarks,
         restaining=Restaining(),
-        typical=typical_of(contexts),
+        typical=typical_of(seen),
         dabs=stored(dabs),
     )
