@@ -32,6 +32,7 @@ def test_tiled_equals_untiled(field, counts, pixel_size, monkeypatch):
     expected = untiled.labels, untiled.uncertainty
     monkeypatch.setattr(labelling, "BLOCK", (331, 250))
     monkeypatch.setattr(texture, "_STRIP_PIXELS", 1)
+    monkeypatch.setattr(texture, "_LEAST_ROWS", 48)
     tiled = recipe.apply(da.from_array(image, (300, 277, 3)), pixel_size, section=section)
     np.testing.assert_array_equal(tiled.working_labels[...], expected[0])
     np.testing.assert_array_equal(tiled.lazy_uncertainty[...], expected[1])

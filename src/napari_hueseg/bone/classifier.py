@@ -1,10 +1,10 @@
 """Labelling pixels by their shade and their context.
 
-The costly step is done once for each cell of 8 × 8 pixels or more, and scores every shade that
+The costly step is done once for each cell of 16 × 16 pixels or more, and scores every shade that
 a pixel there could have. A pixel then looks up its own shade's score, so edges stay sharp.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,18 +12,16 @@ from napari_hueseg.base.jit import kernel
 from napari_hueseg.base.threads import thread_map
 from napari_hueseg.base.types import Array
 from napari_hueseg.bone.colours import Tables
-from napari_hueseg.bone.context import SCALES, Scales, described
+from napari_hueseg.bone.context import Scales, described
 from napari_hueseg.bone.labelling import bands
 from napari_hueseg.bone.picking import pick_doubts, pick_labels
-from napari_hueseg.bone.planes import between, blurred, enlarged, mix_chunk, mixed
-from napari_hueseg.bone.texture import SHARES, WEIGHT, look_up, texture_of
+from napari_hueseg.bone.planes import between, enlarged, mix_chunk, mixed
+from napari_hueseg.bone.texture import PLANES, WEIGHT, look_up, texture_of
 from napari_hueseg.pixels import lowpass
 from napari_hueseg.pixels.source import LocalFilter, Source, Tile
 from napari_hueseg.pixels.windows import Window
 
-#: Scores are averaged over nearby cells that hold the shade, up to this many cells away.
-SMOOTHING = 1
-_BAND_CELLS = 1 << 13
+_BAND_CELLS = 1 << 12
 _CHUNK = 256
 
 
@@ -74,8 +72,6 @@ class ContextClassifier:
     centres: Array
     #: (classes - 1, shades, m + 1): what likeness to each centre adds to a score, then a constant.
     weights: Array
-    #: (shades, 16): how much a cell that is all of a palette colour has to say on a shade.
-    presence: Array = field(repr=False)
 
     @property
     def align(self) -> int:
@@ -83,7 +79,7 @@ class ContextClassifier:
 
     @property
     def halo(self) -> int:
-        return self.scales.halo + (SMOOTHING + 1) * self.scales.cells[0]
+        return self.scales.halo
 
     def labels(self, tile: Tile, counted: Array | None, inner: Window) -> Array:
         """uint8 labels, counted from 1, for the counted pixels in a part of a tile."""
@@ -93,13 +89,11 @@ class ContextClassifier:
         return self._run(tile, counted, inner, np.float32)
 
     def _run(self, tile: Tile, counted: Array | None, inner: Window, dtype: type) -> Array:
-        squares, shades = texture_of(tile, counted, self.tables, self.shade_table)
-        (fine, middle, wide), cell = self.scales.pooled(squares), self.scales.cells[0]
-        matrix, *others = np.split(self.projection.astype(np.float32), SCALES, axis=1)
-        # Coarse scales are projected on their own grids, and summed on the finer of those.
-        coarse, widest = mixed(others[0], described(middle)), mixed(others[1], described(wide))
-        coarse += enlarged(widest, 2, range(coarse.shape[1]), range(coarse.shape[2]))
-        del middle, wide, widest
+        cells, shades = texture_of(tile, counted, self.tables, self.shade_table)
+        (fine, middle, wide), cell = self.scales.pooled(cells), self.scales.cells[0]
+        # The widest scale is projected on its own, coarser grid.
+        matrix = np.ascontiguousarray(self.projection[:, : 2 * PLANES], np.float32)
+        coarse = mixed(self.projection[:, 2 * PLANES :], described(wide))
         out: Array = np.zeros(inner.shape, dtype)
 
         def fill(band: Window) -> None:
@@ -111,13 +105,11 @@ class ContextClassifier:
             )
             if not band.shape[1]:
                 return
-            around = band.grown(cell // 2 + SMOOTHING * cell, shades.shape, cell)
+            around = band.grown(cell // 2, shades.shape, cell)
             rows, columns = (range(s.start // cell, -(-s.stop // cell)) for s in around.slices)
-            near = np.ascontiguousarray(
-                fine[:, rows.start : rows.stop, columns.start : columns.stop]
-            )
-            scores = self._scores(described(near), matrix, enlarged(coarse, 2, rows, columns))
-            scores = self._smoothed(scores, near)
+            near = np.s_[:, rows.start : rows.stop, columns.start : columns.stop]
+            contexts = np.concatenate([described(sums[near]) for sums in (fine, middle)])
+            scores = self._scores(contexts, matrix, enlarged(coarse, 2, rows, columns))
             place = band.within(around)
             ys = between(np.arange(place.top, place.bottom), cell, len(rows))
             xs = between(np.arange(place.left, place.right), cell, len(columns))
@@ -126,18 +118,18 @@ class ContextClassifier:
             pick(scores, shades, band.top, band.left, *ys, *xs, found)
             out[band.within(inner).slices] = found
 
-        height = max(_BAND_CELLS * cell // inner.shape[1], 48) * cell
+        height = max(_BAND_CELLS * cell // inner.shape[1], 24) * cell
         for _ in thread_map(fill, bands(inner, height)):
             pass
         return out
 
     def _scores(self, contexts: Array, matrix: Array, start: Array) -> Array:
-        """(classes - 1, shades, h, w), given what the coarse scales add to the coordinates."""
+        """(classes - 1, shades, h, w), given what the widest scale adds to the coordinates."""
         weights = self.weights.reshape(-1, self.weights.shape[2]).astype(np.float32)
         out = np.empty((len(weights), contexts[0].size), np.float32)
         _regress(
             contexts.reshape(len(contexts), -1),
-            np.ascontiguousarray(matrix),
+            matrix,
             start.reshape(len(start), -1),
             self.origin.astype(np.float32),
             np.ascontiguousarray(-2 * self.centres, np.float32),
@@ -146,15 +138,6 @@ class ContextClassifier:
             out,
         )
         return out.reshape(*self.weights.shape[:2], *contexts.shape[1:])
-
-    def _smoothed(self, scores: Array, sums: Array) -> Array:
-        say = mixed(self.presence, sums[SHARES])
-        total = blurred(say, SMOOTHING)
-        total += np.float32(1e-30)
-        for planes in scores:
-            planes *= say
-            np.divide(blurred(planes, SMOOTHING), total, out=planes)
-        return scores
 
 
 @kernel

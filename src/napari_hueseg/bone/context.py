@@ -14,7 +14,7 @@ from napari_hueseg.base.types import Array
 from napari_hueseg.bone import texture
 from napari_hueseg.bone.planes import at_places, blurred, halved
 from napari_hueseg.bone.spots import BRIGHT, DARK, KINDS, LINES, SKEW
-from napari_hueseg.bone.texture import GRAIN, PLANES, SHAPES, SQUARE, WEIGHT
+from napari_hueseg.bone.texture import CELL, GRAIN, PLANES, SHAPES, WEIGHT
 
 SCALES = 3
 #: The length of a context: the planes of a texture, at one scale after another.
@@ -40,7 +40,7 @@ class Scales(NamedTuple):
     @property
     def cells(self) -> tuple[int, ...]:
         """The side of a cell of each scale's grid, in pixels."""
-        return tuple(SQUARE << (self.octaves + scale) for scale in range(SCALES))
+        return tuple(CELL << (self.octaves + doubled) for doubled in (0, 0, 1))
 
     @property
     def align(self) -> int:
@@ -49,20 +49,20 @@ class Scales(NamedTuple):
 
     @property
     def halo(self) -> int:
-        """Two of the widest cells to blur, and two to interpolate and for the scale below."""
-        return 4 * self.align + texture.HALO
+        """Two of the widest cells to blur, one to interpolate, and two for all that is finer."""
+        return 5 * self.align
 
-    def pooled(self, sums: Array) -> list[Array]:
-        """A texture at each scale, on that scale's grid. The texture itself is used up."""
+    def pooled(self, fine: Array) -> list[Array]:
+        """A texture at each scale, on that scale's grid."""
         for _ in range(self.octaves):
-            sums = halved(sums)
-        wide = blurred(halved(sums))
-        return [blurred(sums, out=sums), wide, blurred(halved(wide), 2)]
+            fine = halved(blurred(fine))
+        middle = blurred(fine)
+        return [fine, middle, blurred(halved(middle), 2)]
 
-    def at(self, squares: Array, places: Array) -> Array:
+    def at(self, cells: Array, places: Array) -> Array:
         """The (n, ``SIZE``) contexts at (n, 2) pixels of a texture's tile."""
         found = []
-        for cell, sums in zip(self.cells, self.pooled(squares), strict=True):
+        for cell, sums in zip(self.cells, self.pooled(cells), strict=True):
             values = np.ascontiguousarray(at_places(sums, cell, places).T)
             found.append(described(values[:, None])[:, 0].T)
         return np.hstack(found)

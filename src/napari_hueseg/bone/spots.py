@@ -16,10 +16,10 @@ KINDS = 4
 
 
 @kernel
-def spots_of(plane: Array, side: int, first: int, last: int, out: Array, row: int) -> None:
-    """Write the means for the rows ``first:last`` of squares of ``side`` to ``out[:, row:]``."""
-    width = plane.shape[1]
-    smooth = smoothed_rows(plane, side * first - 1, side * last + 1)
+def spots_of(plane: Array, side: int, first: int, out: Array) -> None:
+    """Fill ``out`` with the means in squares of ``side``, from their row ``first`` on."""
+    width, last = plane.shape[1], first + out.shape[1]
+    smooth = _smoothed_rows(plane, side * first - 1, side * last + 1)
     sums = np.empty((KINDS, width), np.float32)
     dark, bright, lines, skew = sums[DARK], sums[BRIGHT], sums[LINES], sums[SKEW]
     zero, half, quarter = np.float32(0), np.float32(0.5), np.float32(0.25)
@@ -43,13 +43,13 @@ def spots_of(plane: Array, side: int, first: int, last: int, out: Array, row: in
                 detail = raw[x] - e[x]
                 skew[x] += detail * abs(detail)
         for kind in range(KINDS):
-            total = out[kind, row + square]
+            total = out[kind, square]
             total[:] = 0
             add_means(sums[kind], side, total)
 
 
 @kernel
-def smoothed_rows(plane: Array, start: int, stop: int) -> Array:
+def _smoothed_rows(plane: Array, start: int, stop: int) -> Array:
     """Rows after the 3×3 binomial filter, with a column more on each side. The frame repeats."""
     height, width = plane.shape
     out, padded = np.empty((stop - start, width + 2), np.float32), np.empty(width + 2, np.float32)

@@ -1,4 +1,4 @@
-"""What each square of 8 × 8 pixels is like: its palette shares, colour, grain and shapes.
+"""What each cell of 16 × 16 pixels is like: its palette shares, colour, grain and shapes.
 
 The shares use Lucchese and Mitra's palette as texture: marrow is a mixture of colours that bone is
 not. All are found after the colours have been adapted, by one table.
@@ -10,51 +10,55 @@ from napari_hueseg.base.jit import kernel
 from napari_hueseg.base.threads import thread_map
 from napari_hueseg.base.types import Array
 from napari_hueseg.bone.colours import Tables
+from napari_hueseg.bone.planes import blurred, halved
 from napari_hueseg.bone.spots import KINDS, add_means, spots_of
 from napari_hueseg.pixels import lowpass
 from napari_hueseg.pixels.source import Tile
 
-SQUARE = 8
+#: A cell's texture is a smooth mean of those of squares.
+SQUARE, CELL = 8, 16
 PALETTE_SIZE = 16
 #: The planes of a texture. Grain is the mean size of the detail at 1 px, then of intensity and of
 #: chroma at 2 px, and of the same at 4 px. Shapes are those of ``spots`` at 2, 4 and 8 px. The
-#: weight is the share of the square that counts.
+#: weight is the share of the cell that counts.
 SHARES, COLOUR, GRAIN, SHAPES = slice(0, 16), slice(16, 19), slice(19, 24), slice(24, 36)
 PLANES = WEIGHT = 36
-#: How far beyond its square a texture looks.
-HALO = 3 * SQUARE
-
-_STRIP_PIXELS = 1 << 19
+#: How far beyond its cell a texture looks.
+_HALO = 4 * SQUARE
+_STRIP_PIXELS, _LEAST_ROWS = 1 << 19, 256
 
 
 def texture_of(
     tile: Tile, counted: Array | None, tables: Tables, shade_table: Array | None = None
 ) -> tuple[Array, Array]:
-    """The (37, h / 8, w / 8) texture of a tile, and the (h, w) entries of a ``shade_table``.
+    """The (37, h / 16, w / 16) texture of a tile, and the (h, w) entries of a ``shade_table``.
 
     Pixels that are not ``counted`` have no weight, and each plane is multiplied by the weight.
     """
     height, width = tile.rgb.shape[:2]
-    out = np.empty((PLANES + 1, -(-height // SQUARE), -(-width // SQUARE)), np.float32)
+    out = np.empty((PLANES + 1, -(-height // CELL), -(-width // CELL)), np.float32)
     shades = np.empty((0, 0) if shade_table is None else (height, width), np.uint8)
-    step = max(_STRIP_PIXELS // width // SQUARE, 16) * SQUARE
+    step = max(_STRIP_PIXELS // width, _LEAST_ROWS) // CELL * CELL
 
     def fill(top: int) -> None:
-        start, stop = max(top - HALO, 0), min(top + step, height)
-        rows = slice(start, stop + HALO)
+        start, stop = max(top - _HALO, 0), min(top + step, height)
+        rows = slice(start, stop + _HALO)
         raw = tile.rgb[rows]
         valid = None if tile.valid is None else tile.valid[rows]
         smooth = lowpass.lowpass(Tile(raw, valid), lowpass.KEEP_EDGES).reshape(len(raw), -1)
-        first, last = top // SQUARE, -(-stop // SQUARE)
+        first, last = max(top // SQUARE - 1, 0), -(-min(stop + SQUARE, height) // SQUARE)
+        squares = np.empty((PLANES + 1, last - first, -(-width // SQUARE)), np.float32)
         _describe(
-            raw.reshape(smooth.shape), smooth, tables.texture, start // SQUARE, first, last, out
+            raw.reshape(smooth.shape), smooth, tables.texture, first - start // SQUARE, squares
         )
-        out[GRAIN.start, first:last] *= np.float32(tables.gain)
+        squares[GRAIN.start] *= np.float32(tables.gain)
         if counted is None:
-            out[WEIGHT, first:last] = 1
+            squares[WEIGHT] = 1
         else:
-            _weigh(counted[top:stop].view(np.uint8), out[WEIGHT, first:last])
-            out[:PLANES, first:last] *= out[WEIGHT, first:last]
+            _weigh(counted[first * SQUARE : last * SQUARE].view(np.uint8), squares[WEIGHT])
+            squares[:PLANES] *= squares[WEIGHT]
+        own = range(top // SQUARE - first, -(-stop // SQUARE) - first)
+        out[:, top // CELL : -(-stop // CELL)] = halved(blurred(squares, out=squares), own)
         if shade_table is not None:
             look_up(smooth[top - start : stop - start], shade_table, shades[top:stop])
 
@@ -83,11 +87,10 @@ def _keys(row: Array, keys: Array) -> None:
 
 
 @kernel
-def _describe(
-    raw: Array, smooth: Array, table: Array, offset: int, first: int, last: int, out: Array
-) -> None:
-    """Fill the rows ``first:last`` of ``out`` from a strip that starts at its row ``offset``."""
+def _describe(raw: Array, smooth: Array, table: Array, first: int, out: Array) -> None:
+    """Fill ``out`` with a strip's rows of squares from ``first`` on."""
     height, width, columns = len(raw), raw.shape[1] // 3, out.shape[2]
+    last = first + out.shape[1]
     rows = -(-height // SQUARE)
     # Every other pixel is enough after the low-pass filter. The frame is repeated outwards.
     half = np.empty((3, 4 * rows, 4 * columns), np.float32)
@@ -110,33 +113,33 @@ def _describe(
             counts[:] = 0
         for x in range(4 * columns):
             counts[entries[x] >> 24, np.uint64(x) >> np.uint64(2)] += 1
-        if y % 4 == 3 and first <= offset + y // 4 < last:
+        if y % 4 == 3 and first <= y // 4 < last:
             for i in range(PALETTE_SIZE):
-                shares, counted = out[i, offset + y // 4], counts[i]
+                shares, counted = out[i, y // 4 - first], counts[i]
                 for x in range(columns):
                     shares[x] = np.float32(counted[x]) * np.float32(1 / 16)
 
     quarter = np.empty((2 * rows, 2 * columns), np.float32)
-    out[16:24, first:last] = 0
+    out[16:24] = 0
     for channel in range(3):
         for y in range(2 * rows):
             _mean_of_four(half[channel, 2 * y], half[channel, 2 * y + 1], quarter[y])
-        for y in range(first - offset, last - offset):
-            _mean_of_four(quarter[2 * y], quarter[2 * y + 1], out[16 + channel, offset + y])
-        _add_detail(half[channel], 4, first - offset, out[20 + min(channel, 1), first:last])
-        _add_detail(quarter, 2, first - offset, out[22 + min(channel, 1), first:last])
+        for y in range(first, last):
+            _mean_of_four(quarter[2 * y], quarter[2 * y + 1], out[16 + channel, y - first])
+        _add_detail(half[channel], 4, first, out[20 + min(channel, 1)])
+        _add_detail(quarter, 2, first, out[22 + min(channel, 1)])
         if channel == 0:
-            _add_shapes(half[0], quarter, first - offset, last - offset, out, first)
+            _add_shapes(half[0], quarter, first, out[24:])
 
     sums = np.empty(3 * SQUARE * columns, np.uint16)
-    for y in range(first - offset, last - offset):
+    for y in range(first, last):
         sums[:] = 0
         lines = min(SQUARE, height - SQUARE * y)
         for line in range(SQUARE * y, SQUARE * y + lines):
             a, b = raw[line], smooth[line]
             for x in range(3 * width):
                 sums[x] += np.uint8(max(a[x], b[x]) - min(a[x], b[x]))
-        row = out[19, offset + y]
+        row = out[19, y - first]
         for x in range(columns):
             whole = np.uint16(0)
             for i in range(3 * SQUARE):
@@ -145,13 +148,13 @@ def _describe(
 
 
 @kernel
-def _add_shapes(half: Array, quarter: Array, first: int, last: int, out: Array, row: int) -> None:
+def _add_shapes(half: Array, quarter: Array, first: int, out: Array) -> None:
     eighth = np.empty((len(quarter) // 2, out.shape[2]), np.float32)
     for y in range(len(eighth)):
         _mean_of_four(quarter[2 * y], quarter[2 * y + 1], eighth[y])
-    spots_of(half, 4, first, last, out[24:], row)
-    spots_of(quarter, 2, first, last, out[24 + KINDS :], row)
-    spots_of(eighth, 1, first, last, out[24 + 2 * KINDS :], row)
+    spots_of(half, 4, first, out)
+    spots_of(quarter, 2, first, out[KINDS:])
+    spots_of(eighth, 1, first, out[2 * KINDS :])
 
 
 @kernel
