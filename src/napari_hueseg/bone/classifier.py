@@ -1,6 +1,6 @@
 """Labelling pixels by their shade and their context.
 
-The costly step is done once for each cell of 16 × 16 pixels or more, and scores every shade that
+The costly step is done once for each cell of 8 × 8 pixels or more, and scores every shade that
 a pixel there could have. A pixel then looks up its own shade's score, so edges stay sharp.
 """
 
@@ -12,11 +12,11 @@ from napari_hueseg.base.jit import kernel
 from napari_hueseg.base.threads import thread_map
 from napari_hueseg.base.types import Array
 from napari_hueseg.bone.colours import Tables
-from napari_hueseg.bone.context import Scales, described
+from napari_hueseg.bone.context import SCALES, Scales, described
 from napari_hueseg.bone.labelling import bands
 from napari_hueseg.bone.picking import pick_doubts, pick_labels
 from napari_hueseg.bone.planes import between, enlarged, mix_chunk, mixed
-from napari_hueseg.bone.texture import PLANES, WEIGHT, look_up, texture_of
+from napari_hueseg.bone.texture import WEIGHT, look_up, texture_of
 from napari_hueseg.pixels import lowpass
 from napari_hueseg.pixels.source import LocalFilter, Source, Tile
 from napari_hueseg.pixels.windows import Window
@@ -91,9 +91,13 @@ class ContextClassifier:
     def _run(self, tile: Tile, counted: Array | None, inner: Window, dtype: type) -> Array:
         cells, shades = texture_of(tile, counted, self.tables, self.shade_table)
         (fine, middle, wide), cell = self.scales.pooled(cells), self.scales.cells[0]
-        # The widest scale is projected on its own, coarser grid.
-        matrix = np.ascontiguousarray(self.projection[:, : 2 * PLANES], np.float32)
-        coarse = mixed(self.projection[:, 2 * PLANES :], described(wide))
+        # Coarse scales are projected on their own grids, and summed on the finer of those.
+        matrix, *others = (
+            np.ascontiguousarray(part, np.float32) for part in np.split(self.projection, SCALES, 1)
+        )
+        coarse, widest = mixed(others[0], described(middle)), mixed(others[1], described(wide))
+        coarse += enlarged(widest, 2, range(coarse.shape[1]), range(coarse.shape[2]))
+        del middle, wide, widest
         out: Array = np.zeros(inner.shape, dtype)
 
         def fill(band: Window) -> None:
@@ -107,9 +111,8 @@ class ContextClassifier:
                 return
             around = band.grown(cell // 2, shades.shape, cell)
             rows, columns = (range(s.start // cell, -(-s.stop // cell)) for s in around.slices)
-            near = np.s_[:, rows.start : rows.stop, columns.start : columns.stop]
-            contexts = np.concatenate([described(sums[near]) for sums in (fine, middle)])
-            scores = self._scores(contexts, matrix, enlarged(coarse, 2, rows, columns))
+            near = described(fine[:, rows.start : rows.stop, columns.start : columns.stop])
+            scores = self._scores(near, matrix, enlarged(coarse, 2, rows, columns))
             place = band.within(around)
             ys = between(np.arange(place.top, place.bottom), cell, len(rows))
             xs = between(np.arange(place.left, place.right), cell, len(columns))
@@ -124,7 +127,7 @@ class ContextClassifier:
         return out
 
     def _scores(self, contexts: Array, matrix: Array, start: Array) -> Array:
-        """(classes - 1, shades, h, w), given what the widest scale adds to the coordinates."""
+        """(classes - 1, shades, h, w), given what the coarse scales add to the coordinates."""
         weights = self.weights.reshape(-1, self.weights.shape[2]).astype(np.float32)
         out = np.empty((len(weights), contexts[0].size), np.float32)
         _regress(

@@ -14,7 +14,7 @@ from napari_hueseg.base.types import Array
 from napari_hueseg.bone import texture
 from napari_hueseg.bone.planes import at_places, blurred, halved
 from napari_hueseg.bone.spots import BRIGHT, DARK, KINDS, LINES, SKEW
-from napari_hueseg.bone.texture import CELL, GRAIN, PLANES, SHAPES, WEIGHT
+from napari_hueseg.bone.texture import GRAIN, PLANES, SHAPES, SQUARE, WEIGHT
 
 SCALES = 3
 #: The length of a context: the planes of a texture, at one scale after another.
@@ -40,7 +40,7 @@ class Scales(NamedTuple):
     @property
     def cells(self) -> tuple[int, ...]:
         """The side of a cell of each scale's grid, in pixels."""
-        return tuple(CELL << (self.octaves + doubled) for doubled in (0, 0, 1))
+        return tuple(SQUARE << (self.octaves + scale) for scale in range(SCALES))
 
     @property
     def align(self) -> int:
@@ -55,8 +55,8 @@ class Scales(NamedTuple):
     def pooled(self, fine: Array) -> list[Array]:
         """A texture at each scale, on that scale's grid."""
         for _ in range(self.octaves):
-            fine = halved(blurred(fine))
-        middle = blurred(fine)
+            fine = blurred(halved(fine))
+        middle = blurred(halved(fine))
         return [fine, middle, blurred(halved(middle), 2)]
 
     def at(self, cells: Array, places: Array) -> Array:
@@ -80,7 +80,7 @@ def described(sums: Array) -> Array:
     become shares of all the shapes of their size, and lines a logarithm.
     """
     out = np.empty((PLANES, *sums.shape[1:]), np.float32)
-    _means(sums.reshape(PLANES + 1, -1), out.reshape(PLANES, -1))
+    _means(np.ascontiguousarray(sums).reshape(PLANES + 1, -1), out.reshape(PLANES, -1))
     for planes in (out[GRAIN], out[SHAPES][LINES::KINDS]):
         np.log(planes, out=planes)
         planes *= GRAIN_UNITS

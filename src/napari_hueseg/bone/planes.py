@@ -27,11 +27,11 @@ def blurred(planes: Array, times: int = 1, out: Array | None = None) -> Array:
     return out
 
 
-def halved(planes: Array, rows: range | None = None) -> Array:
-    """The means of 2×2 squares of all rows or of some, with zeros beyond those."""
-    rows = rows or range(planes.shape[1])
-    out = np.empty((len(planes), -(-len(rows) // 2), -(-planes.shape[2] // 2)), np.float32)
-    _halve(planes, rows.start, len(rows), out)
+def halved(planes: Array) -> Array:
+    """The means of 2×2 squares, with zeros beyond the frame."""
+    count, height, width = planes.shape
+    out = np.empty((count, -(-height // 2), -(-width // 2)), np.float32)
+    _halve(planes, out)
     return out
 
 
@@ -126,12 +126,12 @@ def _blur(planes: Array, times: int, out: Array) -> None:
 
 
 @kernel
-def _halve(planes: Array, top: int, height: int, out: Array) -> None:
-    count, _, width = planes.shape
+def _halve(planes: Array, out: Array) -> None:
+    count, height, width = planes.shape
     sums = np.zeros(width + 1, np.float32)
     for i in range(count):
         for y in range(out.shape[1]):
-            upper, lower = planes[i, top + 2 * y], planes[i, top + min(2 * y + 1, height - 1)]
+            upper, lower = planes[i, 2 * y], planes[i, min(2 * y + 1, height - 1)]
             present, row = np.float32(2 * y + 1 < height), out[i, y]
             for x in range(width):
                 sums[x] = upper[x] + present * lower[x]

@@ -1,4 +1,4 @@
-"""What each cell of 16 × 16 pixels is like: its palette shares, colour, grain and shapes.
+"""What each square of 8 × 8 pixels is like: its palette shares, colour, grain and shapes.
 
 The shares use Lucchese and Mitra's palette as texture: marrow is a mixture of colours that bone is
 not. All are found after the colours have been adapted, by one table.
@@ -10,20 +10,19 @@ from napari_hueseg.base.jit import kernel
 from napari_hueseg.base.threads import thread_map
 from napari_hueseg.base.types import Array
 from napari_hueseg.bone.colours import Tables
-from napari_hueseg.bone.planes import blurred, halved
+from napari_hueseg.bone.planes import blurred
 from napari_hueseg.bone.spots import KINDS, add_means, spots_of
 from napari_hueseg.pixels import lowpass
 from napari_hueseg.pixels.source import Tile
 
-#: A cell's texture is a smooth mean of those of squares.
-SQUARE, CELL = 8, 16
+SQUARE = 8
 PALETTE_SIZE = 16
 #: The planes of a texture. Grain is the mean size of the detail at 1 px, then of intensity and of
 #: chroma at 2 px, and of the same at 4 px. Shapes are those of ``spots`` at 2, 4 and 8 px. The
-#: weight is the share of the cell that counts.
+#: weight is the share of the square that counts.
 SHARES, COLOUR, GRAIN, SHAPES = slice(0, 16), slice(16, 19), slice(19, 24), slice(24, 36)
 PLANES = WEIGHT = 36
-#: How far beyond its cell a texture looks.
+#: How far beyond its square a texture looks.
 _HALO = 4 * SQUARE
 _STRIP_PIXELS, _LEAST_ROWS = 1 << 19, 256
 
@@ -31,14 +30,14 @@ _STRIP_PIXELS, _LEAST_ROWS = 1 << 19, 256
 def texture_of(
     tile: Tile, counted: Array | None, tables: Tables, shade_table: Array | None = None
 ) -> tuple[Array, Array]:
-    """The (37, h / 16, w / 16) texture of a tile, and the (h, w) entries of a ``shade_table``.
+    """A tile's blurred (37, h / 8, w / 8) texture, and the (h, w) entries of a ``shade_table``.
 
     Pixels that are not ``counted`` have no weight, and each plane is multiplied by the weight.
     """
     height, width = tile.rgb.shape[:2]
-    out = np.empty((PLANES + 1, -(-height // CELL), -(-width // CELL)), np.float32)
+    out = np.empty((PLANES + 1, -(-height // SQUARE), -(-width // SQUARE)), np.float32)
     shades = np.empty((0, 0) if shade_table is None else (height, width), np.uint8)
-    step = max(_STRIP_PIXELS // width, _LEAST_ROWS) // CELL * CELL
+    step = max(_STRIP_PIXELS // width, _LEAST_ROWS) // SQUARE * SQUARE
 
     def fill(top: int) -> None:
         start, stop = max(top - _HALO, 0), min(top + step, height)
@@ -57,8 +56,8 @@ def texture_of(
         else:
             _weigh(counted[first * SQUARE : last * SQUARE].view(np.uint8), squares[WEIGHT])
             squares[:PLANES] *= squares[WEIGHT]
-        own = range(top // SQUARE - first, -(-stop // SQUARE) - first)
-        out[:, top // CELL : -(-stop // CELL)] = halved(blurred(squares, out=squares), own)
+        own = blurred(squares, out=squares)[:, top // SQUARE - first : -(-stop // SQUARE) - first]
+        out[:, top // SQUARE : -(-stop // SQUARE)] = own
         if shade_table is not None:
             look_up(smooth[top - start : stop - start], shade_table, shades[top:stop])
 
