@@ -5,6 +5,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_json
+
 from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.bone import version2
 from napari_hueseg.bone.version1 import migration
@@ -14,7 +16,7 @@ MAX_FILE_BYTES = 256 << 20
 
 
 def as_text(fields: dict[str, Any]) -> str:
-    text = json.dumps(fields, indent=1, ensure_ascii=False)
+    text = to_json(fields, indent=1).decode()
     # A line break cannot be part of a name, in which JSON would have escaped it.
     return re.sub(r"\[\n[-+\d.e,\snul]+\]", lambda row: "".join(row[0].split()), text) + "\n"
 
