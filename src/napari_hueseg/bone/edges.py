@@ -71,11 +71,12 @@ def _snap(
                 down = _gap(rgb, row - 1, column, row + 1, column)
                 across = _gap(rgb, row, column - 1, row, column + 1)
                 dy, dx, contrast = int(down > across), int(down <= across), max(down, across)
+                first, second = labels[y - dy, x - dx], labels[y + dy, x + dx]
+                if contrast <= _LEAST_CONTRAST**2 or first == second or not (first and second):
+                    continue
                 to_first = _gap(rgb, row, column, row - dy, column - dx)
                 to_second = _gap(rgb, row, column, row + dy, column + dx)
-                first, second = labels[y - dy, x - dx], labels[y + dy, x + dx]
-                is_blend = contrast > _LEAST_CONTRAST**2 and to_first + to_second <= 1.1 * contrast
-                if is_blend and first and second and first != second:
+                if to_first + to_second <= 1.1 * contrast:  # a blend lies between the two
                     out[y, x] = first if to_first < to_second else second
 
 
