@@ -15,25 +15,33 @@ from scipy import ndimage
 from timing import HEADER, beside
 
 import napari_hueseg as hs
+from napari_hueseg.bone import settings
 from napari_hueseg.pixels.slide import as_slide
 from napari_hueseg.section.outline import survey
 
 STEPS = (10, 20, 40)
+
+
+def in_every_fit(**changes):
+    return {
+        f"settings.{n}": getattr(settings, n)._replace(**changes) for n in ("TAUGHT", "STRANGE")
+    }
+
+
 #: What to set in ``napari_hueseg.bone`` to leave each part out.
 ABLATIONS = {
     "Nothing": {},
     "Context": {"learning.ENOUGH": -np.inf},
-    "The widest scale": {"metric.SCALE_WEIGHTS": (0.6, 0.8, 0.7, 0)},
-    "Palette shares": {"metric.KIND_WEIGHTS": (0, 0.9, 1)},
-    "Grain": {"metric.KIND_WEIGHTS": (1, 0.9, 0)},
-    "Weights from the dabs": {"metric.RELEVANCE": 0},
-    "Corrections for rare classes": {
-        "learning.UNMARKED": 0,
-        "learning.COMMONNESS": 0,
-        "learning.SUPPORT": 0,
-    },
+    "Palette shares": in_every_fit(shares=0),
+    "Grain": in_every_fit(grain=0),
+    "Shapes": in_every_fit(shape=0),
+    "Weights from the dabs": in_every_fit(direction=0) | {"metric.RELEVANCE": 0},
+    "Typical places": in_every_fit(typical=0) | {"learning._TYPICAL_CLAIM": 0},
+    "The slide's own places": in_every_fit(unmarked=0),
+    "Corrections for rare classes": in_every_fit(commonness=0, support=0),
+    "Moving lessons to the slide": in_every_fit(following=(0, 0, 0)),
     "Smoothing of scores": {"classifier.SMOOTHING": 0},
-    "Looser fit on other slides": {"adaptation.FAMILIAR": 1e3, "adaptation.STRANGE": 2e3},
+    "Looser fit on other slides": {"settings.STRANGE": settings.TAUGHT},
 }
 
 

@@ -4,6 +4,7 @@ from scenes import GREEN, RED, WHITE, dabs, dice, restained, stripes
 from scipy import ndimage
 
 import napari_hueseg as hs
+from napari_hueseg.bone.risk import Signs
 from napari_hueseg.samples import bone_section
 
 
@@ -70,6 +71,26 @@ def test_classes_that_shade_into_each_other_are_uncertain():
     recipe = hs.Recipe.from_examples(image, examples)
     middle = image[:, 90:210].repeat(2, axis=1)
     assert flags(recipe, middle, None)["uncertain"].places
+
+
+def test_each_sign_of_a_poor_mask_is_seen_and_adds_to_the_risk(field, textured, monkeypatch):
+    seen = []
+    monkeypatch.setattr(Signs, "risk", property(lambda signs: seen.append(signs) or -1))
+    apart, band = stripes([GREEN, RED], [150, 150])
+    ramp = np.linspace((120, 60, 140), (220, 170, 210), 300)
+    ramp = (ramp + np.random.default_rng(0).normal(0, 2, (len(band), 300, 3))).astype(np.uint8)
+    for image in (apart, ramp):
+        hs.Recipe.from_examples(image, dabs(band + 1)).apply(image)
+    textured.apply(field.image, 2.0)
+    plain, shading, look_alike = seen
+    assert plain.hangs_on_stain == plain.hangs_on_context == 0
+    assert shading.hangs_on_stain > 0.1
+    assert look_alike.hangs_on_context > 0.1
+    assert plain.strays_from_dabs < min(0.2, look_alike.strays_from_dabs)
+    monkeypatch.undo()
+    middling = Signs(0.05, 0.1, 0.3)
+    assert middling.risk < 0
+    assert all(middling._replace(**{sign: 0.7}).risk > 0 for sign in Signs._fields)
 
 
 def test_a_new_texture_in_a_taught_colour_is_flagged():

@@ -8,7 +8,7 @@ from scenes import dice
 from scipy import ndimage
 
 import napari_hueseg as hs
-from napari_hueseg.bone import labelling, planes, texture
+from napari_hueseg.bone import labelling, picking, planes, texture
 from napari_hueseg.pixels.lazy import LazyArray
 from napari_hueseg.pixels.slide import Slide
 from napari_hueseg.pixels.source import Tile
@@ -90,6 +90,27 @@ def test_a_roi_changes_no_label_and_an_artefact_is_background(field, textured):
     assert dice(undone.labels[:, 200:300] == 1, field.bone[:, 200:300]) > 0.97
 
 
+def test_a_black_border_changes_next_to_no_label(field, textured):
+    bordered = np.pad(field.image, ((64, 64), (64, 64), (0, 0)))
+    section = Section(shapely.box(64, 64, 504, 464))
+    inside = textured.apply(bordered, 2.0, section=section).uncertainty[64:-64, 64:-64]
+    plain = textured.apply(field.image, 2.0).uncertainty
+    assert np.abs(inside - plain)[:8].mean() < 0.03
+
+
+@given(st.integers(1, 16), st.integers(1, 30), st.integers(1, 30))
+def test_each_pixel_takes_the_best_of_its_shades_interpolated_scores(classes, height, width):
+    rng = np.random.default_rng(classes)
+    scores = rng.normal(size=(classes, 16, 4, 4)) + 3 * rng.normal(size=(classes, 16, 1, 1))
+    scores, shades = scores.astype(np.float32), rng.integers(0, 16, (height, width), np.uint8)
+    ys, xs = (planes.between(np.arange(side), 8, 4) for side in (height, width))
+    found = np.empty((height, width), np.uint8)
+    picking.pick_labels(scores, shades, 0, 0, *ys, *xs, found)
+    fine = np.array([planes.enlarged(each, 8, range(height), range(width)) for each in scores])
+    own = np.take_along_axis(fine, shades[None, None], axis=1)[:, 0]
+    np.testing.assert_array_equal(found, np.vstack([own, 0 * own[:1]]).argmax(axis=0) + 1)
+
+
 def test_a_preview_reads_a_coarse_level_only(field, textured):
     image, reads = np.tile(field.image, (4, 4, 1)), []
     fine = LazyArray(
@@ -111,7 +132,7 @@ def test_tiny_images_are_labelled(field, textured, shape):
 @given(st.integers(1, 20), st.integers(1, 20), st.integers(1, 19), st.integers(1, 3))
 def test_arithmetic_on_planes_agrees_with_scipy(height, width, count, times):
     rng = np.random.default_rng(count)
-    stack, matrix = rng.random((count, height, width), np.float32), rng.random((3, count))
+    stack, matrix = rng.random((count, height, width), np.float32), rng.random((height, count))
     np.testing.assert_allclose(planes.mixed(matrix, stack), np.tensordot(matrix, stack, 1), 1e-5)
     expected = stack
     for _ in range(times):

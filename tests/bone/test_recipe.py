@@ -97,6 +97,7 @@ def test_a_recipe_survives_its_file(recipe, tmp_path):
         ({"names": ["bone", "other"]}, "names"),
         ({"cleanup": {"lacunae": "big"}}, "cleanup.lacunae"),
         ({"colour": 1}, "colour"),
+        ({"version": 2, "lessons": [{"typical": 1}]}, "lessons"),
         ({"stain": None}, "stain"),
         ({"version": 2, "roles": ["bone", "bone", "none"]}, "roles"),
     ],
@@ -107,9 +108,29 @@ def test_a_bad_file_names_the_field(tmp_path, change, field):
         hs.Recipe.load(tmp_path / "r.json")
 
 
-def test_a_version_2_file_opens(section):
-    recipe = hs.Recipe.load(VERSION_1.with_name("recipe-v2.json"))
-    assert np.mean(recipe.apply(section.image, 2.0).labels == section.truth) > 0.99
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_stored_file_opens_and_learns_more(section, version, tmp_path):
+    stored = VERSION_1.with_name(f"recipe-v{version}.json")
+    recipe, other = hs.Recipe.load(stored), bone_section("masson", 400, seed=1)
+    assert len(recipe.lessons[0].dabs) == len(json.loads(stored.read_text())["lessons"][0]["dabs"])
+    recipe.with_examples(other.image, dabs(other.truth), 2.0).save(tmp_path / "r.json")
+    more = hs.Recipe.load(tmp_path / "r.json")
+    for each, slide in ((recipe, section), (more, section), (more, other)):
+        assert np.mean(each.apply(slide.image, 2.0).labels == slide.truth) > 0.99
+
+
+def test_a_version_2_file_keeps_its_textures(field, textured, tmp_path):
+    def old(context):
+        scales = np.reshape(context, (3, 36))[:, :24]
+        return scales[[0, 0, 1, 2]].ravel().tolist()
+
+    fields = json.loads(textured.to_json()) | {"version": 2}
+    (lesson,) = fields["lessons"]
+    lesson["typical"] = [old(place["context"]) for place in lesson["typical"]]
+    lesson["dabs"] = [dab | {"context": old(dab["context"])} for dab in lesson["dabs"]]
+    (tmp_path / "r.json").write_text(json.dumps(fields))
+    labels = hs.Recipe.load(tmp_path / "r.json").apply(field.image, 2.0).labels
+    assert dice(labels == 1, field.bone) > 0.97
 
 
 def test_bad_examples_name_their_cause(section):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_hueseg.bone import settings
-from napari_hueseg.bone.alignment import aligned
+from napari_hueseg.bone.alignment import aligned, strangeness_of
 from napari_hueseg.bone.classifier import ColourClassifier, ContextClassifier
 from napari_hueseg.bone.colours import Restaining, Tables, opponent
 from napari_hueseg.bone.dabs import Dabs
@@ -18,8 +18,6 @@ from napari_hueseg.bone.sample import Seen
 from napari_hueseg.bone.shades import trained
 from napari_hueseg.bone.specimen import Specimen
 
-#: The costs of a match between which a slide goes from being a taught one to being strange.
-FAMILIAR, STRANGE = 0.1, 0.25
 #: On a taught slide, a dab of another counts for so much, and all others for so many slides.
 OTHER, ELSEWHERE = 0.5, 3
 #: What a dab counts for if no person made it.
@@ -65,14 +63,14 @@ def adapt(
     match = Match.of(lessons, specimen.palette)
     tables = Tables.of(match.restaining, palette)
     seen = specimen.sample.seen(tables, specimen.scales)
-    strangeness = float(np.interp(match.drifts[0].cost, (FAMILIAR, STRANGE), (0, 1)))
-    chosen = settings.TAUGHT.towards(settings.STRANGE, strangeness)
-
     taught = [_remembered(lesson, seen) for lesson in lessons]
     marked = np.vstack([dabs.colours for dabs, _ in taught])
     typical = Seen.joined([typical for _, typical in taught]).thinned(_MOST_TYPICAL)
     unmarked = np.vstack([*(lesson.colours for lesson in lessons), typical.colours])
-    spread = Spread.of(seen, typical, chosen)
+    spread = Spread.of(seen, typical)
+    strangeness = strangeness_of(seen, taught[match.lesson][1], spread)
+    chosen = settings.TAUGHT.towards(settings.STRANGE, strangeness)
+
     # A slide that was taught more than once has the same landmarks each time.
     own = [lesson.landmarks == lessons[match.lesson].landmarks for lesson in lessons]
     taught = [

@@ -13,12 +13,24 @@ from napari_hueseg.bone.context import SCALES
 from napari_hueseg.bone.dabs import Dabs
 from napari_hueseg.bone.metric import Spread, colour_unit, squared_gaps
 from napari_hueseg.bone.sample import Seen
-from napari_hueseg.bone.settings import Settings
+from napari_hueseg.bone.settings import TAUGHT, Settings
 from napari_hueseg.bone.texture import COLOUR, PLANES
 
 #: How quickly two places' claim to be a pair falls with squared distance in context and in colour.
 PAIRING = (4.6, 3.5)
 _MOST_PLACES = 384
+#: The squared distances to a counterpart between which a slide goes from taught to strange.
+FAMILIAR, STRANGE = 0.05, 0.2
+
+
+def strangeness_of(seen: Seen, typical: Seen, spread: Spread) -> float:
+    """0 for the picture that a lesson was taught on, however it is framed or lit, up to 1.
+
+    Only there do nearly all typical places have a close counterpart in their wide surroundings.
+    """
+    projection = spread.projection(TAUGHT._replace(scales=(0, 0.3, 1))).T
+    gaps = squared_gaps(typical.contexts @ projection, seen.contexts @ projection).min(axis=1)
+    return float(np.interp(np.quantile(gaps, 0.75), (FAMILIAR, STRANGE), (0, 1)))
 
 
 def aligned(
@@ -27,7 +39,7 @@ def aligned(
     """A lesson's dabs and typical places, moved by a ``share`` of the step to a slide."""
     if not share:
         return dabs, typical
-    seen, projection = seen.thinned(_MOST_PLACES), spread.projection() * np.sqrt(PAIRING[0])
+    seen, projection = seen.thinned(_MOST_PLACES), spread.projection(settings) * np.sqrt(PAIRING[0])
     unit = colour_unit(dabs.colours, seen) * np.sqrt(PAIRING[1])
     gaps = squared_gaps(
         *(

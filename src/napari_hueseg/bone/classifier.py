@@ -15,12 +15,14 @@ from napari_hueseg.bone.colours import Tables
 from napari_hueseg.bone.context import SCALES, Scales, described
 from napari_hueseg.bone.labelling import bands
 from napari_hueseg.bone.picking import pick_doubts, pick_labels
-from napari_hueseg.bone.planes import between, enlarged, mix_chunk, mixed
-from napari_hueseg.bone.texture import WEIGHT, look_up, texture_of
+from napari_hueseg.bone.planes import between, blurred, enlarged, mix_chunk, mixed
+from napari_hueseg.bone.texture import SHARES, WEIGHT, look_up, texture_of
 from napari_hueseg.pixels import lowpass
 from napari_hueseg.pixels.source import LocalFilter, Source, Tile
 from napari_hueseg.pixels.windows import Window
 
+#: Scores are averaged over nearby cells that hold the shade, up to this many cells away.
+SMOOTHING = 1
 _BAND_CELLS = 1 << 12
 _CHUNK = 256
 
@@ -72,6 +74,8 @@ class ContextClassifier:
     centres: Array
     #: (classes - 1, shades, m + 1): what likeness to each centre adds to a score, then a constant.
     weights: Array
+    #: (shades, 16): how much a cell that is all of a palette colour has to say on a shade.
+    presence: Array
 
     @property
     def align(self) -> int:
@@ -79,7 +83,7 @@ class ContextClassifier:
 
     @property
     def halo(self) -> int:
-        return self.scales.halo
+        return self.scales.halo + SMOOTHING * self.scales.cells[0]
 
     def labels(self, tile: Tile, counted: Array | None, inner: Window) -> Array:
         """uint8 labels, counted from 1, for the counted pixels in a part of a tile."""
@@ -109,10 +113,13 @@ class ContextClassifier:
             )
             if not band.shape[1]:
                 return
-            around = band.grown(cell // 2, shades.shape, cell)
+            around = band.grown(cell // 2 + SMOOTHING * cell, shades.shape, cell)
             rows, columns = (range(s.start // cell, -(-s.stop // cell)) for s in around.slices)
-            near = described(fine[:, rows.start : rows.stop, columns.start : columns.stop])
-            scores = self._scores(near, matrix, enlarged(coarse, 2, rows, columns))
+            near = np.ascontiguousarray(
+                fine[:, rows.start : rows.stop, columns.start : columns.stop]
+            )
+            scores = self._scores(described(near), matrix, enlarged(coarse, 2, rows, columns))
+            scores = self._smoothed(scores, near)
             place = band.within(around)
             ys = between(np.arange(place.top, place.bottom), cell, len(rows))
             xs = between(np.arange(place.left, place.right), cell, len(columns))
@@ -121,7 +128,7 @@ class ContextClassifier:
             pick(scores, shades, band.top, band.left, *ys, *xs, found)
             out[band.within(inner).slices] = found
 
-        height = max(_BAND_CELLS * cell // inner.shape[1], 24) * cell
+        height = max(_BAND_CELLS * cell // inner.shape[1], 32) * cell
         for _ in thread_map(fill, bands(inner, height)):
             pass
         return out
@@ -141,6 +148,15 @@ class ContextClassifier:
             out,
         )
         return out.reshape(*self.weights.shape[:2], *contexts.shape[1:])
+
+    def _smoothed(self, scores: Array, sums: Array) -> Array:
+        say = mixed(self.presence, sums[SHARES])
+        total = blurred(say, SMOOTHING)
+        total += np.float32(1e-30)
+        for planes in scores:
+            planes *= say
+            np.divide(blurred(planes, SMOOTHING, out=planes), total, out=planes)
+        return scores
 
 
 @kernel

@@ -80,7 +80,7 @@ def described(sums: Array) -> Array:
     become shares of all the shapes of their size, and lines a logarithm.
     """
     out = np.empty((PLANES, *sums.shape[1:]), np.float32)
-    _means(np.ascontiguousarray(sums).reshape(PLANES + 1, -1), out.reshape(PLANES, -1))
+    _means(sums.reshape(PLANES + 1, -1), out.reshape(PLANES, -1))
     for planes in (out[GRAIN], out[SHAPES][LINES::KINDS]):
         np.log(planes, out=planes)
         planes *= GRAIN_UNITS

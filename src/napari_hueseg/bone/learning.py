@@ -36,7 +36,7 @@ THIRDS = (0.7, 1.0, 0.7)
 #: The ridge of the first step, which only labels the typical places.
 FIRST_RIDGE = 0.8
 #: The places that a pixel is compared with. All dabs are fitted, however many there are.
-MOST_CENTRES, _MOST_COLOUR_CENTRES = 56, 24
+MOST_CENTRES, _MOST_COLOUR_CENTRES = 48, 24
 #: A typical place is taken as a centre before a dab only if it fills a much larger gap.
 _TYPICAL_CLAIM = 0.15
 #: Typical places count for more with the root of the number of slides, up to so many.
@@ -98,7 +98,8 @@ def fit(problem: Problem, shades: Array, fine_shades: Array) -> Fit:
     colours = opponent(dabs.colours)
     outvoted = voting.spilled(colours, dabs.labels)
     points = np.hstack([metric(dabs.contexts), colours[:, 1] * metric.colour_unit])
-    outvoted[voting.strays(points, dabs.labels)] = True
+    clean = np.flatnonzero(~outvoted.any(axis=1))
+    outvoted[clean[voting.strays(points[clean], dabs.labels[clean])]] = True
     weights = problem.trust[:, None] * ~outvoted + 1e-6
     found, leads = _by_colour(problem, weights, fine_shades)
     by_colour = found.scores(problem.seen).argmax(axis=0)

@@ -20,7 +20,7 @@ RELEVANCE = 0.63
 #: Added to the spread within classes, and to the variances in the fit of the best direction.
 LEAST_SPREAD, DIRECTION_RIDGE = 0.33, 0.03
 #: Distances are measured along this many principal axes.
-AXES = 32
+AXES = 28
 #: Differences of about this many units are noise, however even a slide is.
 _NOISE = 2.0
 
@@ -35,12 +35,11 @@ class Spread(NamedTuple):
 
     mean: Array
     covariance: Array
-    #: Takes each group of planes to a total variance of 1, and what each group counts for.
+    #: Takes each group of planes to a total variance of 1.
     whitening: Array
-    weights: Array
 
     @classmethod
-    def of(cls, seen: Seen, typical: Seen, settings: Settings) -> "Spread":
+    def of(cls, seen: Seen, typical: Seen) -> "Spread":
         mean = (seen.contexts.mean(axis=0) + typical.contexts.mean(axis=0)) / 2
         covariance = _NOISE**2 * np.eye(context.SIZE)
         for offsets in (seen.contexts - mean, typical.contexts - mean):
@@ -52,16 +51,13 @@ class Spread(NamedTuple):
                 variances, axes = np.linalg.eigh(covariance[group])
                 gains = (variances + 0.01 * variances.max()) ** (-WHITENING / 2)
                 whitening[group] = (axes * gains).T / np.sqrt(variances @ gains**2)
-        kinds = [settings.shares, settings.colour, settings.grain]
-        kinds += [settings.shape] * (len(_KINDS) - len(kinds))
-        return cls(mean, covariance, whitening, np.outer(settings.scales, kinds).ravel())
+        return cls(mean, covariance, whitening)
 
-    def projection(self, merits: Array | float = 1.0) -> Array:
+    def projection(self, settings: Settings, merits: Array | float = 1.0) -> Array:
         """Takes two places of a slide to a squared distance of about 1."""
-        weights = self.weights * merits
-        return np.asarray(
-            self.whitening * np.sqrt(weights / weights.sum() / 2).repeat(_SIZES)[:, None]
-        )
+        weights = _weights(settings) * merits
+        factors = np.sqrt(weights / weights.sum() / 2).repeat(_SIZES)
+        return np.asarray(self.whitening * factors[:, None])
 
 
 class Metric(NamedTuple):
@@ -81,9 +77,9 @@ class Metric(NamedTuple):
             _separation(offsets @ spread.whitening.T, dabs.labels, _STARTS),
             _separation(marked, dabs.labels.repeat(PARTS), [0]),
         )
-        merits /= np.average(merits[:-1], weights=spread.weights) + 1e-6
+        merits /= np.average(merits[:-1], weights=_weights(settings)) + 1e-6
         merits = 1 - RELEVANCE + RELEVANCE * np.minimum(merits, 4)
-        axes = spread.projection(merits[:-1])
+        axes = spread.projection(settings, merits[:-1])
         best = _directions(offsets @ axes.T, dabs.labels) @ axes
         axes = np.vstack([axes, np.sqrt(settings.direction) * best])
         covariance = spread.covariance + offsets.T @ offsets / len(offsets)
@@ -102,6 +98,13 @@ def colour_unit(marked: Array, seen: Seen) -> float:
     """What takes I, C1 and C2 to a squared distance of about 1, given (..., 3) ``marked`` RGB."""
     variances = (opponent(rgb.reshape(-1, 3)).var(axis=0).sum() for rgb in (marked, seen.colours))
     return float((sum(variances) + 50) ** -0.5)
+
+
+def _weights(settings: Settings) -> Array:
+    """What each group of planes counts for before the dabs have had their say."""
+    kinds = [settings.shares, settings.colour, settings.grain]
+    kinds += [settings.shape] * (len(_KINDS) - len(kinds))
+    return np.outer(settings.scales, kinds).ravel()
 
 
 def _directions(points: Array, labels: Array) -> Array:

@@ -39,8 +39,8 @@ class Signs(NamedTuple):
     @property
     def risk(self) -> float:
         """Over 0 where a mask is likely to be poor. It is a logistic fit to masks of known Dice."""
-        stain = 3.4 * np.log(self.hangs_on_stain + 0.02)
-        return float(stain + 8 * self.hangs_on_context + 9.6 * self.strays_from_dabs + 2.6)
+        stain = 3.3 * np.log(self.hangs_on_stain + 0.02)
+        return float(stain + 6 * self.hangs_on_context + 11.5 * self.strays_from_dabs + 2.1)
 
 
 def _found(fit: Fit, seen: Seen, labels: Sequence[int]) -> Array:

@@ -5,13 +5,16 @@ import numpy as np
 from napari_hueseg.base.types import Array
 from napari_hueseg.bone import learning
 from napari_hueseg.bone.classifier import ColourClassifier, ContextClassifier
-from napari_hueseg.bone.colours import Tables, nearest_table, palette_for
+from napari_hueseg.bone.colours import Tables, nearest_table, opponent, palette_for
 from napari_hueseg.bone.context import Scales
 from napari_hueseg.bone.learning import Fit, Problem
+from napari_hueseg.bone.metric import squared_gaps
 from napari_hueseg.bone.picking import SHADES
 
 #: Where colour is enough, a shade costs no time, so there are more.
 FINE_SHADES = 40
+#: How quickly a cell's say on a shade falls with their squared distance in colour.
+PRESENCE = 20.0
 
 
 def trained(
@@ -26,6 +29,7 @@ def trained(
     shade_table = nearest_table(tables.colours, fit.shades)
     if not fit.uses_context:
         return fit, ColourClassifier(shade_table, np.pad(fit.weights[..., -1], ((0, 1), (0, 0))))
+    gaps = squared_gaps(opponent(fit.shades), opponent(tables.palette)) * fit.metric.colour_unit**2
     return fit, ContextClassifier(
         scales=scales,
         tables=tables,
@@ -34,4 +38,5 @@ def trained(
         origin=fit.metric.origin,
         centres=fit.centres,
         weights=fit.weights,
+        presence=np.exp(-PRESENCE * gaps) + 0.003,
     )

@@ -5,6 +5,7 @@ not. All are found after the colours have been adapted, by one table.
 """
 
 import numpy as np
+from scipy.ndimage import minimum_filter
 
 from napari_hueseg.base.jit import kernel
 from napari_hueseg.base.threads import thread_map
@@ -24,6 +25,8 @@ SHARES, COLOUR, GRAIN, SHAPES = slice(0, 16), slice(16, 19), slice(19, 24), slic
 PLANES = WEIGHT = 36
 #: How far beyond its square a texture looks.
 _HALO = 4 * SQUARE
+#: The weight of a square that counts but lies beside one that does not.
+_BESIDE = 0.01
 _STRIP_PIXELS, _LEAST_ROWS = 1 << 19, 256
 
 
@@ -54,7 +57,7 @@ def texture_of(
         if counted is None:
             squares[WEIGHT] = 1
         else:
-            _weigh(counted[first * SQUARE : last * SQUARE].view(np.uint8), squares[WEIGHT])
+            squares[WEIGHT] = _weights(counted[rows])[first - start // SQUARE :][: last - first]
             squares[:PLANES] *= squares[WEIGHT]
         own = blurred(squares, out=squares)[:, top // SQUARE - first : -(-stop // SQUARE) - first]
         out[:, top // SQUARE : -(-stop // SQUARE)] = own
@@ -182,8 +185,16 @@ def _add_detail(plane: Array, side: int, first: int, out: Array) -> None:
         add_means(sums, side, out[row])
 
 
+def _weights(counted: Array) -> Array:
+    """A square on or beside the edge of what counts shows mostly that edge, so it counts little."""
+    covered = np.empty([-(-side // SQUARE) for side in counted.shape], np.float32)
+    _cover(counted.view(np.uint8), covered)
+    covered = np.square(np.square(covered))
+    return np.asarray(np.maximum(minimum_filter(covered, 3, mode="nearest"), _BESIDE * covered))
+
+
 @kernel
-def _weigh(counted: Array, out: Array) -> None:
+def _cover(counted: Array, out: Array) -> None:
     height, width = counted.shape
     sums = np.empty(SQUARE * out.shape[1], np.uint8)
     for y in range(len(out)):
@@ -197,5 +208,4 @@ def _weigh(counted: Array, out: Array) -> None:
             total = 0
             for i in range(SQUARE):
                 total += sums[np.uint64(SQUARE * x + i)]
-            # A square on the edge is mostly the edge's own grain, so it counts for little.
-            out[y, x] = (total / (lines * min(SQUARE, width - SQUARE * x))) ** 4
+            out[y, x] = total / (lines * min(SQUARE, width - SQUARE * x))

@@ -13,7 +13,8 @@ _ALIKE = 18.0
 MAJORITY = 4.0
 #: A stray dab is this many times as far from its own class as from two dabs of another.
 STRAY = 2.5
-INSIDE = 1.0
+#: It also lies among them: no further from two than this many times their usual squared spacing.
+INSIDE = 1.5
 _MOST_VOTERS = 512
 
 
