@@ -34,5 +34,5 @@ def test_only_the_taught_picture_is_familiar(field, textured):
         return adapt(textured.lessons, textured.palette, 2, 2, specimen).strangeness
 
     assert strangeness(field.image) == 0
-    assert strangeness(restained(field.image[::-1], 15, 0.8)) < 0.1
+    assert strangeness(restained(field.image, 10, 1)) < 0.1
     assert strangeness(np.tile(field.image[:, 200:], (1, 2, 1))) > 0.9

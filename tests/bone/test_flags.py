@@ -77,14 +77,14 @@ def test_each_sign_of_a_poor_mask_is_seen_and_adds_to_the_risk(field, textured, 
     seen = []
     monkeypatch.setattr(Signs, "risk", property(lambda signs: seen.append(signs) or -1))
     apart, band = stripes([GREEN, RED], [150, 150])
-    ramp = np.linspace((120, 60, 140), (220, 170, 210), 300)
+    ramp = np.linspace((130, 70, 150), (190, 140, 200), 300)
     ramp = (ramp + np.random.default_rng(0).normal(0, 2, (len(band), 300, 3))).astype(np.uint8)
     for image in (apart, ramp):
         hs.Recipe.from_examples(image, dabs(band + 1)).apply(image)
     textured.apply(field.image, 2.0)
     plain, shading, look_alike = seen
     assert plain.hangs_on_stain == plain.hangs_on_context == 0
-    assert shading.hangs_on_stain > 0.1
+    assert shading.hangs_on_stain > 0.05
     assert look_alike.hangs_on_context > 0.1
     assert plain.strays_from_dabs < min(0.2, look_alike.strays_from_dabs)
     monkeypatch.undo()

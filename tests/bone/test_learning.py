@@ -7,6 +7,7 @@ from scipy import ndimage
 
 import napari_hueseg as hs
 from napari_hueseg.bone import learning, voting
+from napari_hueseg.bone.adaptation import adapt
 from napari_hueseg.bone.context import Scales
 from napari_hueseg.bone.dabs import split_into_dabs
 from napari_hueseg.pixels.marks import Marks
@@ -52,6 +53,26 @@ def test_a_stray_dab_is_outvoted_and_pointed_out(field):
     result = hs.Recipe.from_examples(field.image, examples).apply(field.image)
     assert np.mean(result.labels[field.tissue == 2] == 1) < 0.005
     np.testing.assert_allclose(result.outvoted(examples), [(column, row)], atol=2)
+    (flag,) = result.flags
+    assert flag.code == "dab-outvoted"
+    np.testing.assert_allclose(flag.places, [(column, row)], atol=2)
+
+
+def test_the_dabs_of_other_slides_do_not_set_a_dab_aside(field, other_field):
+    first = hs.Recipe.from_examples(field.image, field.dabs(6, 12))
+    examples, odd = other_field.dabs(4), other_field.dabs(0, 1, seed=1) > 0
+    examples[odd] = 1
+    result = first.with_examples(other_field.image, examples).apply(other_field.image)
+    assert np.mean(result.labels[odd] == 1) > 0.5 or result.uncertainty[odd].mean() > 0.2
+
+
+def test_on_a_new_slide_the_taught_slide_most_like_it_counts_most(field, other_field):
+    recipe = hs.Recipe.from_examples(field.image, field.dabs(6, 5, 5))
+    other = hs.samples.bone_section("he", 400)
+    recipe = recipe.with_examples(other.image, dabs(np.where(other.truth == 1, 1, 2)))
+    specimen = recipe.apply(np.tile(other_field.image[:, 60:300], (1, 2, 1))).specimen
+    problem = adapt(recipe.lessons, recipe.palette, 2, 2, specimen).problem
+    assert problem.trust[problem.slides == 1].max() < 0.5 * problem.trust[problem.slides == 0].min()
 
 
 @pytest.mark.parametrize("canal_is_marked", [False, True])

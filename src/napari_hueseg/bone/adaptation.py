@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from napari_hueseg.base.types import Array
 from napari_hueseg.bone import settings
-from napari_hueseg.bone.alignment import aligned, strangeness_of
+from napari_hueseg.bone.alignment import aligned, gap_between
 from napari_hueseg.bone.classifier import ColourClassifier, ContextClassifier
 from napari_hueseg.bone.colours import Restaining, Tables, opponent
 from napari_hueseg.bone.dabs import Dabs
@@ -14,12 +15,16 @@ from napari_hueseg.bone.drift import TOLERANCE, Drift, Palette, rank_drifts
 from napari_hueseg.bone.learning import Fit, Problem
 from napari_hueseg.bone.lessons import PARTS, Colour, Lesson
 from napari_hueseg.bone.metric import Metric, Spread
-from napari_hueseg.bone.sample import Seen
+from napari_hueseg.bone.sample import Seen, evenly
 from napari_hueseg.bone.shades import trained
 from napari_hueseg.bone.specimen import Specimen
 
-#: On a taught slide, a dab of another counts for so much, and all others for so many slides.
-OTHER, ELSEWHERE = 0.5, 3
+#: The gaps between which a slide goes from being a taught one to being strange.
+FAMILIAR, STRANGE = 0.05, 0.2
+#: On a taught slide, all other slides together count for no more than this many.
+ELSEWHERE = 3
+#: On a strange one, those most like it count most. Gaps well under this make no difference.
+_SMALL_GAP = 0.3
 #: What a dab counts for if no person made it.
 INFERRED = 0.3
 #: The most typical places that are fitted.
@@ -68,28 +73,41 @@ def adapt(
     typical = Seen.joined([typical for _, typical in taught]).thinned(_MOST_TYPICAL)
     unmarked = np.vstack([*(lesson.colours for lesson in lessons), typical.colours])
     spread = Spread.of(seen, typical)
-    strangeness = strangeness_of(seen, taught[match.lesson][1], spread)
+    gaps = np.array([gap_between(seen, typical, spread) for _, typical in taught])
+    strangeness = float(np.interp(gaps[match.lesson], (FAMILIAR, STRANGE), (0, 1)))
     chosen = settings.TAUGHT.towards(settings.STRANGE, strangeness)
 
     # A slide that was taught more than once has the same landmarks each time.
-    own = [lesson.landmarks == lessons[match.lesson].landmarks for lesson in lessons]
+    landmarks = [lesson.landmarks for lesson in lessons]
+    slides = np.array([landmarks.index(each) for each in landmarks])
+    own = slides == slides[match.lesson]
     taught = [
         aligned(*pair, seen, spread, chosen, strangeness if is_own else 1)
         for pair, is_own in zip(taught, own, strict=True)
     ]
     dabs = Dabs.joined([dabs for dabs, _ in taught])
-    typical = Seen.joined([typical for _, typical in taught]).thinned(_MOST_TYPICAL)
-
-    elsewhere = OTHER * ELSEWHERE / max(own.count(False), ELSEWHERE)
-    trust = np.where(own, 1, elsewhere + (1 - elsewhere) * strangeness)
-    trust = trust.repeat([len(lesson.dabs) for lesson in lessons])
+    typical = Seen.joined([typical for _, typical in taught])
+    by_lesson, counts = _trust(own, gaps, strangeness), [len(lesson.dabs) for lesson in lessons]
+    typical_trust = by_lesson.repeat([len(lesson.typical) for lesson in lessons])
+    typical, typical_trust = typical.thinned(_MOST_TYPICAL), evenly(typical_trust, _MOST_TYPICAL)
+    trust, slides = by_lesson.repeat(counts), slides.repeat(counts)
+    for label in np.unique(dabs.labels):  # a class that only other slides show must not fade
+        trust[dabs.labels == label] /= trust[dabs.labels == label].max()
     trust *= np.where(np.isnan(dabs.places[:, 0]), INFERRED, 1)
     if background and (glass := _unmarked_glass(dabs, seen, background)):
-        dabs, trust = Dabs.joined([dabs, glass]), np.append(trust, 1)
+        dabs, trust, slides = Dabs.joined([dabs, glass]), np.append(trust, 1), np.append(slides, -1)
     metric = Metric.of(dabs, seen, spread, chosen)
-    problem = Problem(dabs, trust, classes, seen, typical, metric, chosen, len(lessons))
+    problem = Problem(dabs, trust, slides, classes, seen, typical, typical_trust, metric, chosen)
     fit, classifier = trained(problem, unmarked, marked, tables, specimen.scales)
     return Adapted(classifier, match, strangeness, problem, fit)
+
+
+def _trust(own: Array, gaps: Array, strangeness: float) -> Array:
+    """What each lesson counts for, given which are of the nearest slide and how far each is."""
+    elsewhere = ELSEWHERE / max(int((~own).sum()), ELSEWHERE)
+    alike = (gaps.min() + _SMALL_GAP) / (gaps + _SMALL_GAP)
+    trust = np.where(own, 1, elsewhere + (1 - elsewhere) * strangeness)
+    return np.asarray(trust * alike ** (2 * strangeness))
 
 
 def _remembered(lesson: Lesson, seen: Seen) -> tuple[Dabs, Seen]:

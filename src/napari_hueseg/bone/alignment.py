@@ -19,18 +19,17 @@ from napari_hueseg.bone.texture import COLOUR, PLANES
 #: How quickly two places' claim to be a pair falls with squared distance in context and in colour.
 PAIRING = (4.6, 3.5)
 _MOST_PLACES = 384
-#: The squared distances to a counterpart between which a slide goes from taught to strange.
-FAMILIAR, STRANGE = 0.05, 0.2
 
 
-def strangeness_of(seen: Seen, typical: Seen, spread: Spread) -> float:
-    """0 for the picture that a lesson was taught on, however it is framed or lit, up to 1.
+def gap_between(seen: Seen, typical: Seen, spread: Spread) -> float:
+    """The squared distance within which most typical places have a counterpart on a slide.
 
-    Only there do nearly all typical places have a close counterpart in their wide surroundings.
+    It goes by wide surroundings, so it is near 0 only for the taught picture, however that is
+    framed or lit. Other slides of one study are 0.2 to 0.5 away.
     """
     projection = spread.projection(TAUGHT._replace(scales=(0, 0.3, 1))).T
     gaps = squared_gaps(typical.contexts @ projection, seen.contexts @ projection).min(axis=1)
-    return float(np.interp(np.quantile(gaps, 0.75), (FAMILIAR, STRANGE), (0, 1)))
+    return float(np.quantile(gaps, 0.75))
 
 
 def aligned(

@@ -13,10 +13,12 @@ from napari_hueseg.bone.colours import opponent
 from napari_hueseg.bone.context import COLOUR_UNITS, GRAIN_UNITS, part
 from napari_hueseg.bone.drift import TOLERANCE, Drift
 from napari_hueseg.bone.edges import Sharpened
-from napari_hueseg.bone.lessons import Lesson
+from napari_hueseg.bone.learning import Fit
+from napari_hueseg.bone.lessons import PARTS, Lesson, landmarks_of
 from napari_hueseg.bone.metric import likeness, squared_gaps
 from napari_hueseg.bone.reading import Reading, Verdicts
 from napari_hueseg.bone.risk import Signs
+from napari_hueseg.bone.sample import Seen
 from napari_hueseg.bone.specimen import Specimen
 from napari_hueseg.bone.texture import COLOUR, GRAIN
 
@@ -34,6 +36,8 @@ SOFT, MOST_SOFT = 0.35, 0.14
 MOST_RISK = (3.5, 0.0)
 #: How many taught places a slide's are compared with.
 _MOST_KNOWN = 4096
+#: A slide with more dabs than this was painted in areas.
+_MOST_BY_HAND = 100
 #: A flag's places are about this many working pixels apart.
 _APART = 96
 
@@ -51,10 +55,10 @@ def judged(
     scores, metric = fit.scores(seen), fit.metric
     points = np.hstack([metric(seen.contexts), opponent(seen.colours) * metric.colour_unit])
     places = specimen.sample.places[specimen.sample.with_context]
-    # Tissue that is like no dab is in doubt too, however sure its colour makes the fit.
+    # A dab is worth most on a toss-up that is like no dab, and a little on anything that is new.
     plain = adapted.problem.metric.scaled(2)
     unlike = 1 - likeness(plain(seen.contexts), plain(adapted.problem.dabs.contexts)).max(axis=1)
-    doubt = np.maximum(doubt_of(scores), np.interp(unlike, (0.25, 0.6), (0, 1)))
+    doubt = (doubt_of(scores) + 0.02) * unlike
     verdicts = Verdicts(places, scores.argmax(axis=0) + 1, doubt, 2 * points)
     lead = scores[main - 1] - np.delete(scores, main - 1, axis=0).max(axis=0)
 
@@ -80,10 +84,25 @@ def judged(
         most = np.interp(adapted.strangeness, (0, 1), MOST_RISK)
         if not absent and Signs.of(adapted.problem, fit, (main, seam)).risk > most:
             yield flags.uncertain(name, where(np.abs(lead) <= np.quantile(np.abs(lead), 0.1)))
+        if lost := _outvoted(fit, lessons, specimen):
+            yield flags.outvoted(lost)
 
     explanation = adapted.match.drifts[0].explanation
     classifier = Sharpened(adapted.classifier)
     return Reading(classifier, tuple(doubts()), explanation, verdicts, fit.uses_context)
+
+
+def _outvoted(fit: Fit, lessons: Sequence[Lesson], specimen: Specimen) -> flags.Places:
+    """The (x, y) of this very slide's dabs of which no third keeps its class."""
+    landmarks = landmarks_of(specimen.palette)
+    if not (own := [lesson for lesson in lessons if lesson.landmarks == landmarks]):
+        return ()
+    dabs = dabs_of(own)
+    scores = fit.scores(Seen(dabs.colours.reshape(-1, 3), dabs.contexts.repeat(PARTS, axis=0)))
+    lost = (scores.argmax(axis=0).reshape(-1, PARTS) + 1 != dabs.labels[:, None]).all(axis=1)
+    lost &= np.isfinite(dabs.contexts).all(axis=1) & np.isfinite(dabs.places[:, 0])
+    # Where whole areas were painted, a few pieces always lose.
+    return () if len(lost) > _MOST_BY_HAND else tuple(map(tuple, dabs.places[lost][:3].tolist()))
 
 
 def _nearest(points: Array, others: Array) -> Array:

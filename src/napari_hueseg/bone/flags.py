@@ -87,6 +87,15 @@ def uncertain(name: str, places: Places = ()) -> Flag:
     )
 
 
+def outvoted(places: Places) -> Flag:
+    return Flag(
+        "dab-outvoted",
+        "The mask goes against a dab on this slide. Erase that dab if it is wrong. "
+        "If it is right, add one or two more near it.",
+        places,
+    )
+
+
 def two_tissues(name: str, places: Places = ()) -> Flag:
     return Flag(
         "two-tissues",

@@ -100,7 +100,8 @@ def overview(
     # Each class gets back the weight that it has in the sample.
     trust = (np.bincount(verdicts.labels) / np.bincount(marks.labels).clip(1))[dabs.labels]
     metric = Metric.of(dabs, seen, Spread.of(seen, seen), TAUGHT)
-    problem = Problem(dabs, 0.1 * np.sqrt(trust / trust.max()), count, seen, seen, metric, TAUGHT)
+    trust = 0.1 * np.sqrt(trust / trust.max())
+    problem = Problem(dabs, trust, 0 * dabs.labels, count, seen, seen, trust, metric, TAUGHT)
     _, classifier = trained(problem, colours, dabs.colours, tables, scales)
     labels = lazy_labels(tissue, classifier, PixelCleanup(0, 0, 0), count, roles)
     return labels if labels.shape == shape else nearest(labels, shape)

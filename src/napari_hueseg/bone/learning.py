@@ -74,14 +74,16 @@ class Problem(NamedTuple):
     dabs: Dabs
     #: (n,): what each dab counts for, up to 1.
     trust: Array
+    #: (n,): a number that the dabs of one slide share.
+    slides: Array
     classes: int
     #: Unmarked places of this slide, and of the taught ones.
     seen: Seen
     typical: Seen
+    #: What each typical place counts for, up to 1.
+    typical_trust: Array
     metric: Metric
     settings: Settings
-    #: How many taught slides there are.
-    slides: int = 1
 
     @property
     def one_hot(self) -> Array:
@@ -98,8 +100,10 @@ def fit(problem: Problem, shades: Array, fine_shades: Array) -> Fit:
     colours = opponent(dabs.colours)
     outvoted = voting.spilled(colours, dabs.labels)
     points = np.hstack([metric(dabs.contexts), colours[:, 1] * metric.colour_unit])
-    clean = np.flatnonzero(~outvoted.any(axis=1))
-    outvoted[clean[voting.strays(points[clean], dabs.labels[clean])]] = True
+    # Only a slide's own dabs can outvote one of them: on others the same look may mean otherwise.
+    for slide in np.unique(problem.slides):
+        clean = np.flatnonzero(~outvoted.any(axis=1) & (problem.slides == slide))
+        outvoted[clean[voting.strays(points[clean], dabs.labels[clean])]] = True
     weights = problem.trust[:, None] * ~outvoted + 1e-6
     found, leads = _by_colour(problem, weights, fine_shades)
     by_colour = found.scores(problem.seen).argmax(axis=0)
@@ -140,7 +144,7 @@ def _with_context(problem: Problem, weights: Array, shades: Array) -> Fit:
     points = metric(np.vstack([dabs.contexts, problem.typical.contexts]))
     colours = opponent(np.vstack([dabs.colours.reshape(-1, 3), problem.typical.colours])) * unit
     owners = np.append(np.arange(count).repeat(PARTS), np.arange(count, len(points)))
-    claims = np.append(weights.max(axis=1) ** 2, np.full(len(points) - count, _TYPICAL_CLAIM))
+    claims = np.append(weights.max(axis=1) ** 2, _TYPICAL_CLAIM * problem.typical_trust**2)
     chosen = far_apart(points, claims, MOST_CENTRES)
     used = np.isin(owners, chosen)
     basis = Basis(settings.mix, points[chosen], colours[used], chosen.searchsorted(owners[used]))
@@ -150,7 +154,12 @@ def _with_context(problem: Problem, weights: Array, shades: Array) -> Fit:
     first = known.solved(penalty * FIRST_RIDGE / settings.ridge)
     chances = chances_of(typical @ first, settings.sharpness)
     say = chances @ chances.mean(axis=0).clip(0.02) ** -settings.balance
-    say *= settings.typical * np.sqrt(min(problem.slides, _MOST_SLIDES)) / say.sum()
+    say *= problem.typical_trust
+    say *= (
+        settings.typical
+        * np.sqrt(min(len(np.unique(problem.slides.clip(0))), _MOST_SLIDES))
+        / say.sum()
+    )
     known = known.plus(Equations.of(typical, say, leads_of(chances)))
 
     few = problem.seen.thinned(_MOST_UNMARKED)

@@ -36,10 +36,14 @@ class Seen(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def thinned(self, most: int) -> "Seen":
-        """Up to ``most`` of the places, taken evenly."""
-        count = min(len(self.colours), most)
-        chosen = np.arange(count) * len(self.colours) // count
-        return Seen(self.colours[chosen], self.contexts[chosen])
+        """Up to ``most`` of the places."""
+        return Seen(evenly(self.colours, most), evenly(self.contexts, most))
+
+
+def evenly(rows: Array, most: int) -> Array:
+    """Up to ``most`` rows, at even steps."""
+    count = min(len(rows), most)
+    return rows[np.arange(count) * len(rows) // count]
 
 
 class _Patch(NamedTuple):

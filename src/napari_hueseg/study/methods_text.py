@@ -55,7 +55,9 @@ def _sentences(measured: list[tuple[Standing, SlideResult]], store: Store) -> It
     ):
         yield f"Artefacts were excluded on {_count(cut, 'image')}."
     accepted, corrected = sum(bool(e.accepted) for e in entries), sum(r.corrected for r in results)
-    yield f"Of the masks, {accepted} were reviewed and accepted, and {corrected} corrected by hand."
+    were = "was" if accepted == 1 else "were"
+    reviewed = f"Of the masks, {accepted} {were} reviewed and accepted"
+    yield f"{reviewed}, and {corrected} corrected by hand."
     yield "Indices are two-dimensional, follow the ASBMR nomenclature and assume parallel plates."
     if settings.obliquity:
         yield f"Three-dimensional values used an obliquity factor of {settings.obliquity:.3g}."

@@ -334,9 +334,7 @@ class BoneWidget(Dock):
     def _show_verdict(self, rows: list[tables.Row]) -> None:
         reasons = " ".join(dict.fromkeys(str(row["reason"]) for row in rows if row["reason"]))
         if self.measured and self.measured.result.mask.outvoted:
-            reasons += (
-                " The ringed dabs contradict the rest, and were outvoted. Erase them if wrong."
-            )
+            reasons += " The ringed dabs were outvoted, wholly or in part."
         if rows and rows[0]["accepted"]:
             self.verdict.tell("ok", "Accepted: it keeps this mask until you reopen it.", reasons)
         elif any(row["status"] != "ok" for row in rows):
