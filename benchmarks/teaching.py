@@ -172,7 +172,7 @@ def speed(sets):
         3,
     )
     ours, peer = lambda: recipe.apply(large).labels, lambda: forest.predict(large)
-    yield beside("Apply a textured recipe, 4 Mpx", ours, "random forest", peer, 1)
+    yield beside("Apply a textured recipe, 4 Mpx", ours, "random forest", peer, 3)
 
 
 def contact_sheet(cases, path, side=320):
@@ -199,7 +199,7 @@ if __name__ == "__main__":
     parser.add_argument("data")
     parser.add_argument("--forest", action="store_true", help="takes about half an hour")
     parser.add_argument("--network", action="store_true", help="needs torch and transformers")
-    parser.add_argument("--ablation", action="store_true", help="takes about ten minutes")
+    parser.add_argument("--ablation", action="store_true", help="takes about a quarter of an hour")
     parser.add_argument("--sheet")
     arguments = parser.parse_args()
     sets, learners = labelled_sets(Path(arguments.data, "tissue")), {"Recipe": Ours}

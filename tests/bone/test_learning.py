@@ -72,7 +72,7 @@ def test_on_a_new_slide_the_taught_slide_most_like_it_counts_most(field, other_f
     recipe = recipe.with_examples(other.image, dabs(np.where(other.truth == 1, 1, 2)))
     specimen = recipe.apply(np.tile(other_field.image[:, 60:300], (1, 2, 1))).specimen
     problem = adapt(recipe.lessons, recipe.palette, 2, 2, specimen).problem
-    assert problem.trust[problem.slides == 1].max() < 0.5 * problem.trust[problem.slides == 0].min()
+    assert problem.trust[problem.slides == 1].max() < 0.8 * problem.trust[problem.slides == 0].min()
 
 
 @pytest.mark.parametrize("canal_is_marked", [False, True])

@@ -55,10 +55,10 @@ def judged(
     scores, metric = fit.scores(seen), fit.metric
     points = np.hstack([metric(seen.contexts), opponent(seen.colours) * metric.colour_unit])
     places = specimen.sample.places[specimen.sample.with_context]
-    # A dab is worth most on a toss-up that is like no dab, and a little on anything that is new.
+    # A dab is worth most on a toss-up, and a little on tissue that is like no dab.
     plain = adapted.problem.metric.scaled(2)
     unlike = 1 - likeness(plain(seen.contexts), plain(adapted.problem.dabs.contexts)).max(axis=1)
-    doubt = (doubt_of(scores) + 0.02) * unlike
+    doubt = doubt_of(scores) + 0.15 * np.interp(unlike, (0.25, 0.6), (0, 1))
     verdicts = Verdicts(places, scores.argmax(axis=0) + 1, doubt, 2 * points)
     lead = scores[main - 1] - np.delete(scores, main - 1, axis=0).max(axis=0)
 
