@@ -171,4 +171,5 @@ def test_suggestions_lie_on_what_was_not_taught(field, textured):
     assert field.tissue[int(places[0][1]), int(places[0][0])] == 3
     assert places[0][2] >= places[1][2] > 0
     assert np.hypot(*np.subtract(*places)[:2]) >= 32
-    assert textured.apply(field.image, 2.0).suggest(1)[0][2] < places[0][2]
+    ((x, y, _),) = textured.apply(field.image, 2.0).suggest(1)
+    assert field.tissue[int(y), int(x)] != 3

@@ -58,7 +58,7 @@ def judged(
     # A dab is worth most on a toss-up, and a little on tissue that is like no dab.
     plain = adapted.problem.metric.scaled(2)
     unlike = 1 - likeness(plain(seen.contexts), plain(adapted.problem.dabs.contexts)).max(axis=1)
-    doubt = doubt_of(scores) + 0.15 * np.interp(unlike, (0.25, 0.6), (0, 1))
+    doubt = doubt_of(scores) + 0.2 * np.interp(unlike, (0.25, 0.6), (0, 1))
     verdicts = Verdicts(places, scores.argmax(axis=0) + 1, doubt, 2 * points)
     lead = scores[main - 1] - np.delete(scores, main - 1, axis=0).max(axis=0)
 
