@@ -98,9 +98,9 @@ class StudyWidget(Panel):
                 row=True,
             ),
             group(self.save_button, self.locate_button, row=True),
+            self.fields,
             self.view,
             self.pooled,
-            self.fields,
             group(
                 button("Measure all", self.measure_all, "Bring every slide and table up to date"),
                 button("Report", self.open_report, "Show the groups and every mask in a browser"),
