@@ -27,7 +27,7 @@ def jumble(field):
 @pytest.mark.parametrize("counts", [(6, 5), (6, 5, 5)], ids=["colour", "context"])
 def test_tiled_equals_untiled(field, counts, pixel_size, monkeypatch):
     recipe = hs.Recipe.from_examples(field.image, field.dabs(*counts), pixel_size=pixel_size)
-    image, section = jumble(field), Section(shapely.Point(420, 380).buffer(430))
+    image, section = jumble(field), Section(shapely.Point(470, 420).buffer(415))
     untiled = recipe.apply(image, pixel_size, section=section)
     expected = untiled.labels, untiled.uncertainty
     monkeypatch.setattr(labelling, "BLOCK", (331, 250))
@@ -90,12 +90,23 @@ def test_a_roi_changes_no_label_and_an_artefact_is_background(field, textured):
     assert dice(undone.labels[:, 200:300] == 1, field.bone[:, 200:300]) > 0.97
 
 
-def test_a_black_border_changes_next_to_no_label(field, textured):
-    bordered = np.pad(field.image, ((64, 64), (64, 64), (0, 0)))
-    section = Section(shapely.box(64, 64, 504, 464))
-    inside = textured.apply(bordered, 2.0, section=section).uncertainty[64:-64, 64:-64]
+@pytest.mark.parametrize("margin", [3, 45, 64])
+@pytest.mark.parametrize("colour", [0, 243])
+def test_what_lies_around_a_field_changes_next_to_nothing(field, textured, margin, colour):
+    def placed(array, value):
+        return np.pad(
+            array, [(margin, 40)] * 2 + [(0, 0)] * (array.ndim - 2), constant_values=value
+        )
+
+    image, examples = placed(field.image, colour), placed(field.dabs(6, 5, 5), 0)
+    section = Section(shapely.box(margin, margin, margin + 440, margin + 400))
     plain = textured.apply(field.image, 2.0).uncertainty
-    assert np.abs(inside - plain)[:8].mean() < 0.03
+    found = textured.apply(image, 2.0, section=section).uncertainty[margin:-40, margin:-40]
+    assert np.abs(found - plain)[100:-100, 100:-100].mean() < 0.003
+    assert np.abs(found - plain)[4:12].mean() < 0.03
+    taught_there = hs.Recipe.from_examples(image, examples, pixel_size=2.0, section=section)
+    labels = taught_there.apply(image, 2.0, section=section).labels[margin:-40, margin:-40]
+    assert dice(labels == 1, field.bone) > 0.97
 
 
 @given(st.integers(1, 16), st.integers(1, 30), st.integers(1, 30))

@@ -12,10 +12,10 @@ from napari_hueseg.bone.colours import Tables
 from napari_hueseg.bone.context import Scales
 from napari_hueseg.bone.lessons import MAX_DABS, PARTS
 from napari_hueseg.bone.texture import texture_of
-from napari_hueseg.bone.tissue import Tissue
+from napari_hueseg.bone.tissue import Tissue, margins_of, padded
 from napari_hueseg.pixels import lowpass
 from napari_hueseg.pixels.marks import Marks
-from napari_hueseg.pixels.windows import Window
+from napari_hueseg.pixels.windows import Window, whole
 
 #: Strokes are cut into pieces of this side. Those that a cut merely split are joined again.
 _PIECE, _JOINED = 16, 11
@@ -103,13 +103,17 @@ def describe_dabs(tissue: Tissue, dabs: list[Marks], tables: Tables, scales: Sca
         window = Window(
             int(rows.min()), int(rows.max()) + 1, int(columns.min()), int(columns.max()) + 1
         )
-        window = window.grown(scales.halo, shape, scales.align)
+        window = tissue.around(window, scales.halo, scales.align)
         corner = np.array([window.top, window.left])
         points = np.stack([rows, columns], axis=1) - corner
-        tile, inside = tissue.source.read(window), tissue.inside(window)
+        shown = window.clipped(whole(shape))
+        tile, inside = padded(tissue.source.read(shown), window, shown), tissue.inside(shown)
+        if shown != window:
+            inside = np.ones(shown.shape, bool) if inside is None else inside
+            inside = np.pad(inside, margins_of(window, shown))
         if tile.valid is not None:
-            shown = tile.valid[*points.T]
-            points, labels, owners = points[shown], labels[shown], owners[shown]
+            seen = tile.valid[*points.T]
+            points, labels, owners = points[seen], labels[seen], owners[seen]
         if not len(points):
             return Dabs.joined([])
         frames = np.tile([0, window.shape[0], 0, window.shape[1]], (len(points), 1))

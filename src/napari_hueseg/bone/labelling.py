@@ -41,7 +41,7 @@ def lazy_labels(
         if (wanted := tissue.needed_in(window)) is None:
             return np.full(window.shape, roles.background, np.uint8)
         inner = wanted.grown(cleanup.halo, shape)
-        outer = inner.grown(classifier.halo, shape, classifier.align)
+        outer = tissue.around(inner, classifier.halo, classifier.align)
         tile, counted = tissue.read(outer)
         place = inner.within(outer)
         labels = classifier.labels(tile, counted, place)
@@ -76,7 +76,7 @@ def lazy_uncertainty(tissue: Tissue, classifier: Classifier) -> LazyArray:
     def compute(window: Window) -> Array:
         out = np.zeros(window.shape, np.float32)
         if (wanted := tissue.needed_in(window)) is not None:
-            outer = wanted.grown(classifier.halo, shape, classifier.align)
+            outer = tissue.around(wanted, classifier.halo, classifier.align)
             tile, counted = tissue.read(outer)
             found = classifier.uncertainty(tile, counted, wanted.within(outer))
             if counted is not None:

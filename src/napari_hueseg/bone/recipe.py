@@ -245,7 +245,9 @@ class Recipe(Record):
     ) -> Specimen:
         # Version 1 recipes kept a dim slide's own levels, so only a much dimmer one is brightened.
         dim = min(DIM, 0.6 * max(self.stain.lamp)) if self.stain else DIM
-        return Specimen.of(slide, self.pixel_size, self.downsample, section, within, dim)
+        return Specimen.of(
+            slide, self.pixel_size, self.downsample, section, within, dim, anchored=not self.stain
+        )
 
     def _reading(self, specimen: Specimen) -> Reading:
         roles = Roles.of(self.roles)

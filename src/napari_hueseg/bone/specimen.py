@@ -11,6 +11,7 @@ from napari_hueseg.bone.context import Scales
 from napari_hueseg.bone.drift import Palette
 from napari_hueseg.bone.sample import TissueSample
 from napari_hueseg.bone.tissue import Tissue
+from napari_hueseg.pixels.polygons import Roi
 from napari_hueseg.pixels.resample import at_downsample
 from napari_hueseg.pixels.sampling import NoPixels
 from napari_hueseg.pixels.slide import Slide, mean_side, scaled, sides
@@ -19,6 +20,8 @@ from napari_hueseg.section.outline import Section, survey
 
 #: A picture with nothing brighter than the first level is brightened to the second.
 DIM, BRIGHT = 180, 240
+#: The longest side of a small section, in working pixels.
+_SMALL = 2048
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -50,14 +53,20 @@ class Specimen:
         section: Section | None = None,
         within: shapely.Geometry | None = None,
         dim: float = DIM,
+        anchored: bool = True,
     ) -> "Specimen":
-        """At a recipe's resolution. Pictures darker than ``dim`` count as underexposed."""
+        """At a recipe's resolution. Pictures darker than ``dim`` count as underexposed.
+
+        Unless it is ``anchored``, grids start at the image's corner, as those of version 1 do.
+        """
         shape = plane_shape(slide)
         section = section or survey(slide)
         source = section.evened(working_source(slide, pixel_size, downsample))
         found = section.tissue
         within = found if within is None else within
         tissue = Tissue.of(source, found if within is found else found | within, shape)
+        if anchored:
+            tissue = replace(tissue, anchor=_anchor(found, shape, source.shape))
         # The whole section is sampled whatever the ROIs, so that drawing one changes no label.
         sampled = tissue
         if (
@@ -121,6 +130,17 @@ def plane_shape(slide: Slide) -> tuple[int, ...]:
     if len(shape) != 2:
         raise HuesegError(f"A recipe works on one plane, not on a stack of shape {shape}.")
     return shape
+
+
+def _anchor(
+    section: shapely.Geometry, base: tuple[int, ...], shape: tuple[int, ...]
+) -> tuple[int, int]:
+    """A small section's corner, so that where it lies on the glass changes no label.
+
+    On a large one the grid's place evens out, and the image's own corner is quicker to read from.
+    """
+    bounds = Roi("section", section).window(base, shape)
+    return (bounds.top, bounds.left) if max(bounds.shape) <= _SMALL else (0, 0)
 
 
 def _rounded(

@@ -54,11 +54,11 @@ def texture_of(
             raw.reshape(smooth.shape), smooth, tables.texture, first - start // SQUARE, squares
         )
         squares[GRAIN.start] *= np.float32(tables.gain)
-        if counted is None:
-            squares[WEIGHT] = 1
-        else:
-            squares[WEIGHT] = _weights(counted[rows])[first - start // SQUARE :][: last - first]
-            squares[:PLANES] *= squares[WEIGHT]
+        covered = np.ones((-(-len(raw) // SQUARE), squares.shape[2]), np.float32)
+        if counted is not None:
+            _cover(counted[rows].view(np.uint8), covered)
+        squares[WEIGHT] = _weights(covered)[first - start // SQUARE :][: last - first]
+        squares[:PLANES] *= squares[WEIGHT]
         own = blurred(squares, out=squares)[:, top // SQUARE - first : -(-stop // SQUARE) - first]
         out[:, top // SQUARE : -(-stop // SQUARE)] = own
         if shade_table is not None:
@@ -185,12 +185,13 @@ def _add_detail(plane: Array, side: int, first: int, out: Array) -> None:
         add_means(sums, side, out[row])
 
 
-def _weights(counted: Array) -> Array:
-    """A square on or beside the edge of what counts shows mostly that edge, so it counts little."""
-    covered = np.empty([-(-side // SQUARE) for side in counted.shape], np.float32)
-    _cover(counted.view(np.uint8), covered)
+def _weights(covered: Array) -> Array:
+    """A square on or beside the edge of what counts shows mostly that edge, so it counts little.
+
+    The frame is such an edge too, so that a field gives the same alone as on glass.
+    """
     covered = np.square(np.square(covered))
-    return np.asarray(np.maximum(minimum_filter(covered, 3, mode="nearest"), _BESIDE * covered))
+    return np.asarray(np.maximum(minimum_filter(covered, 3, mode="constant"), _BESIDE * covered))
 
 
 @kernel

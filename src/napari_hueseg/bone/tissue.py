@@ -32,6 +32,8 @@ class Tissue:
     #: For each block: whether it is read, and whether all of it is in the area.
     needed: Array = field(repr=False)
     covered: Array = field(repr=False)
+    #: The row and column of a corner of the grids that textures are found on.
+    anchor: tuple[int, int] = (0, 0)
 
     @classmethod
     def of(cls, source: Source, area: shapely.Geometry, base: tuple[int, ...]) -> "Tissue":
@@ -68,12 +70,24 @@ class Tissue:
         left, right = columns.start + xs.min(), columns.start + xs.max() + 1
         return self._window(top, bottom, left, right).clipped(window)
 
+    def around(self, window: Window, halo: int, align: int) -> Window:
+        """A window with its halo, on the grid of ``align``. It may start before the image."""
+        y, x = (-place % align for place in self.anchor)
+        height, width = self.source.shape
+        shifted = window.within(Window(-y, 0, -x, 0)).grown(halo, (height + y, width + x), align)
+        return shifted.within(Window(y, 0, x, 0))
+
     def inside(self, window: Window) -> Array | None:
         """Which pixels of a window are in the area, or None if all are."""
         return None if self.covered[self._blocks(window)].all() else self.mask.compute(window)
 
     def read(self, window: Window) -> tuple[Tile, Array | None]:
         """A window's colours, black where they are not needed, and the pixels that count."""
+        if window.top < 0 or window.left < 0:
+            shown = window.clipped(whole(self.source.shape))
+            tile, counted = self.read(shown)
+            counted = np.ones(shown.shape, bool) if counted is None else counted
+            return padded(tile, window, shown), np.pad(counted, margins_of(window, shown))
         rows, columns = self._blocks(window)
         needed = self.needed[rows, columns]
         if needed.all() or not self.source.lazy:
@@ -104,6 +118,17 @@ class Tissue:
     def _window(self, top: int, bottom: int, left: int, right: int) -> Window:
         edges = (int(edge) * self.block for edge in (top, bottom, left, right))
         return Window(*edges).clipped(whole(self.source.shape))  # type: ignore[arg-type]
+
+
+def padded(tile: Tile, window: Window, shown: Window) -> Tile:
+    """The tile of ``shown`` as that of a window which starts before it. Its frame is repeated."""
+    margins = margins_of(window, shown)
+    valid = None if tile.valid is None else np.pad(tile.valid, margins, "edge")
+    return Tile(np.pad(tile.rgb, (*margins, (0, 0)), "edge"), valid)
+
+
+def margins_of(window: Window, shown: Window) -> tuple[tuple[int, int], tuple[int, int]]:
+    return (shown.top - window.top, 0), (shown.left - window.left, 0)
 
 
 def _rectangles(mask: Array) -> Array:
