@@ -12,7 +12,7 @@ _KEPT = 128 << 20
 def keep_freed_memory() -> None:
     """Otherwise Linux takes back each large array, and clears it again for the next one.
 
-    That is a tenth of the time on a large slide. It holds for the whole process, so only the
+    That is up to a tenth of the time on a large slide. It holds for the whole process, so only the
     command asks for it.
     """
     if platform.libc_ver()[0] == "glibc":
