@@ -54,8 +54,8 @@ class Runner(Container[Widget]):
         self._jobs: list[_Job] = []
         #: How many jobs have not ended, counting those that were dropped and are still stopping.
         self.unfinished = 0
-        #: Called when a dropped job has ended. It may have saved its work before it could stop.
-        self.after_dropped: Callable[[], None] = lambda: None
+        #: Called when any job has ended. Even a dropped one may have saved its work by then.
+        self.after_each: Callable[[], None] = lambda: None
         self._timer = QTimer(self.native, interval=400, timeout=self._show_progress)
         self.cancel_button.clicked.connect(self.cancel)
         # Closing the viewer destroys the widget without a close event.
@@ -101,8 +101,8 @@ class Runner(Container[Widget]):
         job, result, error = outcome
         job.worker = None
         self.unfinished -= 1
+        self.after_each()
         if job.dropped:
-            self.after_dropped()
             return
         self._jobs.clear()
         self._show_progress()

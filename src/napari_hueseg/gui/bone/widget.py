@@ -121,7 +121,7 @@ class BoneWidget(Dock):
         self.extend([self._details, self._warming])
         self.choosing = Choosing(self)
         for runner in (self.runner, self.files, self._details):
-            runner.after_dropped = self.session.list_soon
+            runner.after_each = self.session.list_soon
         self.tabs.currentChanged.connect(self._fill_tab)
         self.listen(self.session.edited, self.outdate)
         self.listen(self.session.replaced, self.outdate)

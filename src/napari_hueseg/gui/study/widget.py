@@ -110,7 +110,7 @@ class StudyWidget(Panel):
             growing=(self.view, self.pooled),
         )
         self._while_measuring = QTimer(self.native, interval=1500, timeout=self._list_again)
-        self.files.after_dropped = session.list_soon
+        self.files.after_each = session.list_soon
         self.listen(session.listed, self._show)
         self.listen(session.replaced, self._replaced)
         self.listen(session.shown, self._follow)
