@@ -12,7 +12,7 @@ from napari_hueseg.bone.colours import Tables
 from napari_hueseg.bone.context import Scales
 from napari_hueseg.bone.lessons import MAX_DABS, PARTS
 from napari_hueseg.bone.texture import texture_of
-from napari_hueseg.bone.tissue import Tissue, margins_of, padded
+from napari_hueseg.bone.tissue import Tissue, padded
 from napari_hueseg.pixels import lowpass
 from napari_hueseg.pixels.marks import Marks
 from napari_hueseg.pixels.windows import Window, whole
@@ -107,10 +107,7 @@ def describe_dabs(tissue: Tissue, dabs: list[Marks], tables: Tables, scales: Sca
         corner = np.array([window.top, window.left])
         points = np.stack([rows, columns], axis=1) - corner
         shown = window.clipped(whole(shape))
-        tile, inside = padded(tissue.source.read(shown), window, shown), tissue.inside(shown)
-        if shown != window:
-            inside = np.ones(shown.shape, bool) if inside is None else inside
-            inside = np.pad(inside, margins_of(window, shown))
+        tile, inside = padded(tissue.source.read(shown), tissue.inside(shown), shown, window)
         if tile.valid is not None:
             seen = tile.valid[*points.T]
             points, labels, owners = points[seen], labels[seen], owners[seen]

@@ -53,7 +53,7 @@ def judged(
     """With the reasons to doubt it, as far as they concern the class ``main`` and its ``seam``."""
     fit, seen = adapted.fit, adapted.problem.seen
     scores, metric = fit.scores(seen), fit.metric
-    points = np.hstack([metric(seen.contexts), opponent(seen.colours) * metric.colour_unit])
+    points = metric.with_colour(seen.contexts, seen.colours)
     places = specimen.sample.places[specimen.sample.with_context]
     # A dab is worth most on a toss-up, and a little on tissue that is like no dab.
     plain = adapted.problem.metric.scaled(2)

@@ -99,7 +99,7 @@ def fit(problem: Problem, shades: Array, fine_shades: Array) -> Fit:
     dabs, metric = problem.dabs, problem.metric
     colours = opponent(dabs.colours)
     outvoted = voting.spilled(colours, dabs.labels)
-    points = np.hstack([metric(dabs.contexts), colours[:, 1] * metric.colour_unit])
+    points = metric.with_colour(dabs.contexts, dabs.colours[:, 1])
     # Only a slide's own dabs can outvote one of them: on others the same look may mean otherwise.
     for slide in np.unique(problem.slides):
         clean = np.flatnonzero(~outvoted.any(axis=1) & (problem.slides == slide))

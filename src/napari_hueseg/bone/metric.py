@@ -89,6 +89,10 @@ class Metric(NamedTuple):
     def __call__(self, contexts: Array) -> Array:
         return np.asarray(contexts @ self.projection.T + self.origin)
 
+    def with_colour(self, contexts: Array, rgb: Array) -> Array:
+        """The coordinates of n places, followed by those of their (n, 3) colours."""
+        return np.hstack([self(contexts), opponent(rgb) * self.colour_unit])
+
     def scaled(self, rate: float) -> "Metric":
         """With the squared distances between contexts multiplied."""
         return self._replace(projection=self.projection * rate**0.5, origin=self.origin * rate**0.5)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_hueseg.base.types import Array
-from napari_hueseg.bone.colours import Restaining, opponent
+from napari_hueseg.bone.colours import Restaining
 from napari_hueseg.bone.learning import Fit, Problem
 from napari_hueseg.bone.metric import squared_gaps
 from napari_hueseg.bone.sample import Seen
@@ -63,12 +63,9 @@ def _difference(first: Array, second: Array) -> float:
 
 def _straying(problem: Problem, found: Array, labels: Sequence[int]) -> float:
     metric, dabs, seen = problem.metric, problem.dabs, problem.seen
-
-    def points(contexts: Array, colours: Array) -> Array:
-        return np.hstack([metric(contexts), opponent(colours) * metric.colour_unit])
-
     gaps = squared_gaps(
-        points(seen.contexts[found], seen.colours[found]), points(dabs.contexts, dabs.colours[:, 1])
+        metric.with_colour(seen.contexts[found], seen.colours[found]),
+        metric.with_colour(dabs.contexts, dabs.colours[:, 1]),
     )
     mine = np.isin(dabs.labels, labels)
     own, other = (gaps.min(axis=1, where=side, initial=1e9) for side in (mine, ~mine))

@@ -85,9 +85,7 @@ class Tissue:
         """A window's colours, black where they are not needed, and the pixels that count."""
         if window.top < 0 or window.left < 0:
             shown = window.clipped(whole(self.source.shape))
-            tile, counted = self.read(shown)
-            counted = np.ones(shown.shape, bool) if counted is None else counted
-            return padded(tile, window, shown), np.pad(counted, margins_of(window, shown))
+            return padded(*self.read(shown), shown, window)
         rows, columns = self._blocks(window)
         needed = self.needed[rows, columns]
         if needed.all() or not self.source.lazy:
@@ -120,15 +118,16 @@ class Tissue:
         return Window(*edges).clipped(whole(self.source.shape))  # type: ignore[arg-type]
 
 
-def padded(tile: Tile, window: Window, shown: Window) -> Tile:
-    """The tile of ``shown`` as that of a window which starts before it. Its frame is repeated."""
-    margins = margins_of(window, shown)
+def padded(
+    tile: Tile, counted: Array | None, shown: Window, window: Window
+) -> tuple[Tile, Array | None]:
+    """What was read of ``shown``, as a window that may start before it in pixels of no weight."""
+    if shown == window:
+        return tile, counted
+    margins = (shown.top - window.top, 0), (shown.left - window.left, 0)
     valid = None if tile.valid is None else np.pad(tile.valid, margins, "edge")
-    return Tile(np.pad(tile.rgb, (*margins, (0, 0)), "edge"), valid)
-
-
-def margins_of(window: Window, shown: Window) -> tuple[tuple[int, int], tuple[int, int]]:
-    return (shown.top - window.top, 0), (shown.left - window.left, 0)
+    counted = np.ones(shown.shape, bool) if counted is None else counted
+    return Tile(np.pad(tile.rgb, (*margins, (0, 0)), "edge"), valid), np.pad(counted, margins)
 
 
 def _rectangles(mask: Array) -> Array:

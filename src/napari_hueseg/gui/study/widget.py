@@ -158,13 +158,9 @@ class StudyWidget(Panel):
             self.say(summary(rows, study) if not self.session.is_draft else summary(rows))
             self.session.relist(sort=True)
 
-        def failed(error: Exception) -> None:
-            self._failed(error)
-            self.session.list_soon()
-
         with self.telling():
             study = self._study()
-            self.start_on_files(study.measure, done, failed)
+            self.start_on_files(study.measure, done)
             self._while_measuring.start()
 
     def open_report(self) -> None:
