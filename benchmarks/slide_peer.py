@@ -12,7 +12,7 @@ from sklearn.cluster import KMeans
 
 
 def main(slide, output):
-    with tifffile.TiffFile(slide) as file, tifffile.TiffWriter(output, ome=True) as labels:
+    with tifffile.TiffFile(slide) as file, tifffile.TiffWriter(output, kind="ome") as labels:
         page, sample = file.pages[0], []
         for index in np.random.default_rng(0).integers(len(page.dataoffsets), size=256).tolist():
             file.filehandle.seek(page.dataoffsets[index])

@@ -33,15 +33,11 @@ with tifffile.TiffFile(sys.argv[1]) as file:
 DECODE_CZI = """
 import os, sys
 from concurrent.futures import ThreadPoolExecutor
-from pylibCZIrw import czi
-file, boxes = czi.CziReader(sys.argv[1]), []
-def add(index, tile):
-    box = tile.logicalRect
-    boxes.append((box.x, box.y, box.w, box.h))
-    return True
-file.enumerate_subblocks_subset(add, only_layer0=True)
-with ThreadPoolExecutor(os.cpu_count()) as pool:
-    list(pool.map(lambda box: file.read(box).size, boxes))
+from czifile import CziFile
+with CziFile(sys.argv[1]) as file, ThreadPoolExecutor(os.cpu_count()) as pool:
+    file.set_lock(True)
+    tiles = [entry for entry in file.subblock_directory if not entry.is_pyramid]
+    list(pool.map(lambda entry: entry.read_segment_data(file).data(copy=False).size, tiles))
 """
 SMALL_FILES = """
 import sys; sys.path.insert(0, sys.argv[1])
@@ -181,7 +177,7 @@ def czi_rows(data, scratch, peers):
         slide = tiled_czi(data, scratch, times)
         run = partial(segment, slide, scratch / "a.ome.tif")
         runs = {f"`hueseg segment`, CZI with JPEG XR, {size}": run}
-        yield from beside_decoding("pylibCZIrw", python(DECODE_CZI, slide), runs, 1)
+        yield from beside_decoding("czifile", python(DECODE_CZI, slide), runs, 1)
 
 
 def small_rows(data, scratch, _peers):

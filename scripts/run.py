@@ -2,6 +2,8 @@
 
 python scripts/run.py demo
 python scripts/run.py test [pytest arguments]
+
+Any Python from 3.8 on can run this. uv finds or downloads the one in .python-version.
 """
 
 import os
@@ -12,7 +14,8 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-PYTHON = ROOT / ".venv" / ("Scripts" if os.name == "nt" else "bin") / "python"
+PROGRAMS = "Scripts" if os.name == "nt" else "bin"
+PYTHON = ROOT / ".venv" / PROGRAMS / "python"
 #: What a real viewer needs on Debian and Ubuntu, with a virtual screen.
 PACKAGES = (
     "xvfb xauth libgl1 libegl1 libgl1-mesa-dri libglx-mesa0 libglib2.0-0 libdbus-1-3 "
@@ -25,28 +28,49 @@ PROBE = (
 )
 
 
+def succeeds(*command):
+    return (
+        shutil.which(str(command[0]))
+        and not subprocess.run(command, capture_output=True).returncode
+    )
+
+
+def run(*command):
+    if subprocess.call(command, cwd=ROOT):
+        sys.exit("The environment could not be set up. The cause is above.")
+
+
+def find_uv():
+    """A uv of the project's own, so that nothing is installed outside this folder."""
+    programs = ROOT / ".uv" / PROGRAMS
+    if not succeeds(programs / "uv", "--version"):
+        print("Installing uv into .uv.", flush=True)
+        venv.create(programs.parent, clear=True, with_pip=True)
+        run(programs / "python", "-m", "pip", "install", "--quiet", "--only-binary=:all:", "uv")
+    return programs / "uv"
+
+
 def install(extra):
-    if not shutil.which(PYTHON):
-        venv.create(ROOT / ".venv", with_pip=True)
-    pip = [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-    print("Installing into .venv. The first time takes a few minutes.", flush=True)
-    subprocess.run([*pip, "--editable", f".[{extra}]"], cwd=ROOT, check=True)
+    uv, version = find_uv(), (ROOT / ".python-version").read_text().strip()
+    if not succeeds(PYTHON, "-c", f"import sys; assert sys.version.startswith('{version}.')"):
+        print(f"Making .venv with Python {version}.", flush=True)
+        shutil.rmtree(ROOT / ".venv", ignore_errors=True)
+        run(uv, "venv", "--python", version, ".venv")
+    print("Installing into .venv.", flush=True)
+    wheels_only = "--only-binary=:all:", "--no-binary=napari-hueseg"
+    run(uv, "pip", "install", "--python", ".venv", *wheels_only, "--editable", f".[{extra}]")
 
 
 def viewer_starts(screen):
     """Whether Qt can open an OpenGL window, after installing its libraries if this user may."""
-
-    def starts():
-        probe = [*screen, PYTHON, "-c", PROBE]
-        return shutil.which(probe[0]) and not subprocess.run(probe, capture_output=True).returncode
-
-    if sys.platform != "linux" or starts():
+    probe = [*screen, PYTHON, "-c", PROBE]
+    if sys.platform != "linux" or succeeds(*probe):
         return True
     if os.geteuid() == 0 and shutil.which("apt-get"):
         quiet = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
         for command in (["update"], ["install", "--yes", *PACKAGES.split()]):
             subprocess.run(["apt-get", "-qq", *command], env=quiet, stdout=subprocess.DEVNULL)
-        if starts():
+        if succeeds(*probe):
             return True
     print(f"napari cannot open a window here. To mend that: sudo apt-get install {PACKAGES}")
     return False
@@ -72,7 +96,5 @@ def test(arguments):
 
 
 if __name__ == "__main__":
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit("napari-hueseg needs Python 3.11 or newer.")
     command, *rest = sys.argv[1:] or [""]
     sys.exit(demo() if command == "demo" else test(rest) if command == "test" else __doc__)

@@ -14,6 +14,7 @@ import tifffile
 
 #: The ends of two of JPEG XR's names for pixel formats. Zeiss uses the second.
 _XR_RGB, _XR_BGR = bytes.fromhex("3d77768dc90d"), bytes.fromhex("3d77768dc90c")
+_CZI_MASK = bytes.fromhex("67eae3cbfc5b2b49a16aece378031448")
 
 
 def tiles_of(image, side, overlap=0):
@@ -31,8 +32,11 @@ def czi_tiles(image, side, *, at=(0, 0), factors=(1,), overlap=0, **where):
     ]
 
 
-def write_czi(path, tiles, *, jpeg_xr=None, scenes=(), channels="", size=0.5):
-    """Tiles are (y, x, factor, pixels, coordinates). ``jpeg_xr`` is a quality up to 1."""
+def write_czi(path, tiles, *, jpeg_xr=None, zstd=False, scenes=(), channels="", size=0.5):
+    """Tiles are (y, x, factor, pixels, coordinates), and then any mask of the valid pixels.
+
+    ``jpeg_xr`` is a quality up to 1. With ``zstd``, low and high bytes are stored apart.
+    """
 
     def segment(name, content):
         padded = content + bytes(-len(content) % 32)
@@ -48,12 +52,13 @@ def write_czi(path, tiles, *, jpeg_xr=None, scenes=(), channels="", size=0.5):
     entries = []
     with path.open("wb") as file:
         file.write(bytes(32 + 512))
-        for index, (y, x, factor, pixels, where) in enumerate(tiles):
+        for index, (y, x, factor, pixels, where, *masks) in enumerate(tiles):
             axes = [(b"X", x, pixels.shape[1], factor), (b"Y", y, pixels.shape[0], factor)]
             axes += [(name.encode(), start, 1, 1) for name, start in where.items()]
             axes += [(b"M", index, 1, 1)] * (factor == 1)
             kind = 3 * (pixels.ndim == 3) + (pixels.dtype == np.uint16)
-            fields = b"DV", kind, file.tell(), 0, 4 * bool(jpeg_xr), factor > 1, len(axes)
+            compression = 4 if jpeg_xr else 6 * zstd
+            fields = b"DV", kind, file.tell(), 0, compression, factor > 1, len(axes)
             entry = struct.pack("<2siqiiB5xi", *fields) + b"".join(
                 struct.pack("<4siifi", name, start, round(n * f), 0, n)
                 for name, start, n, f in axes
@@ -63,8 +68,12 @@ def write_czi(path, tiles, *, jpeg_xr=None, scenes=(), channels="", size=0.5):
                 data = data.replace(_XR_RGB, _XR_BGR, 1)
             else:
                 data = np.atleast_3d(pixels)[..., ::-1].tobytes()
-            header = (struct.pack("<iiq", 0, 0, len(data)) + entry).ljust(256, b"\0")
-            file.write(segment(b"ZISRAWSUBBLOCK", header + data))
+            if zstd:
+                apart = np.frombuffer(data, np.uint8).reshape(-1, pixels.itemsize).T.tobytes()
+                data = bytes([3, 1, pixels.itemsize == 2]) + imagecodecs.zstd_encode(apart)
+            attached = b"".join(map(_czi_mask, masks))
+            header = (struct.pack("<iiq", 0, len(attached), len(data)) + entry).ljust(256, b"\0")
+            file.write(segment(b"ZISRAWSUBBLOCK", header + data + attached))
             entries.append(entry)
         metadata = file.tell()
         file.write(segment(b"ZISRAWMETADATA", struct.pack("<ii248x", len(xml), 0) + xml))
@@ -75,6 +84,12 @@ def write_czi(path, tiles, *, jpeg_xr=None, scenes=(), channels="", size=0.5):
         header = struct.pack("<ii40xiqqiq", 1, 0, 0, directory, metadata, 0, 0)
         file.write(segment(b"ZISRAWFILE", header.ljust(512, b"\0")))
     return path
+
+
+def _czi_mask(valid):
+    bits = np.packbits(valid, axis=1)
+    content = struct.pack("<4I", *valid.shape[::-1], 0, bits.shape[1]) + bits.tobytes()
+    return _CZI_MASK + struct.pack("<i", len(content)) + content
 
 
 def write_lif(path, images, size=0.5):

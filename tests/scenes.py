@@ -65,7 +65,7 @@ def write_slide(path, image, pixel_size=2.0, levels=3, compression="zlib"):
     """A tiled, pyramidal OME-TIFF."""
     size = {"PhysicalSizeX": pixel_size, "PhysicalSizeY": pixel_size} if pixel_size else {}
     options = {"tile": (256, 256), "photometric": "rgb", "compression": compression}
-    with tifffile.TiffWriter(path, ome=True) as file:
+    with tifffile.TiffWriter(path, kind="ome") as file:
         file.write(image, subifds=levels - 1, metadata=size, **options)
         for level in range(1, levels):
             file.write(image[:: 2**level, :: 2**level], subfiletype=1, **options)

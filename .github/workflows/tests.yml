@@ -15,38 +15,30 @@ jobs:
       fail-fast: false
       matrix:
         system: [ubuntu-latest, windows-latest, macos-latest]
-        python: ["3.11", "3.13"]
-        versions: [highest]
-        include:
-          - {system: ubuntu-latest, python: "3.11", versions: lowest-direct}
     runs-on: ${{ matrix.system }}
     timeout-minutes: 45
     defaults:
       run:
         shell: bash
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with:
-          python-version: ${{ matrix.python }}
+          python-version-file: .python-version
       - name: Give napari a screen and OpenGL
         uses: pyvista/setup-headless-display-action@v3
         with:
           qt: true
-      - name: Install
-        run: |
-          python -m pip install uv
-          uv pip install --system --resolution ${{ matrix.versions }} --editable ".[slides,cluster]"
-          uv pip install --system --editable ".[test]"
+      - run: python -m pip install --editable ".[test]"
       - run: npe2 validate napari-hueseg --imports
       - run: python -m pytest
 
   style:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: python -m pip install --editable ".[dev]"
       - run: ruff check . && ruff format --check . && mypy && lint-imports

@@ -53,7 +53,7 @@ def write_slides(folder: Path) -> str:
         name = f"{animal}-{'ab'[seed % 2]}.ome.tif"
         size = {"PhysicalSizeX": section.pixel_size, "PhysicalSizeY": section.pixel_size}
         with whole_file(folder / "slides" / name) as draft:
-            tifffile.imwrite(draft, section.image, ome=True, compression="zlib", metadata=size)
+            tifffile.imwrite(draft, section.image, kind="ome", compression="zlib", metadata=size)
         rows.append({"slide": name, "animal": animal, "group": group})
         if seed == 0:
             examples = np.zeros_like(section.truth)

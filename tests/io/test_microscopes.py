@@ -14,10 +14,8 @@ from microscopes import (
     write_scn,
     write_vsi,
 )
-from pylibCZIrw import czi
 
 import napari_hueseg as hs
-from napari_hueseg.io import zeiss
 from napari_hueseg.io.opening import list_scenes
 
 Y, X = np.indices((150, 203))
@@ -27,18 +25,13 @@ OTHER = np.ascontiguousarray(RGB[::-1, ::-1])
 DYES = "".join(f'<Channel Name="{name}"/>' for name in ("DAPI", "EGFP", "Cy5"))
 
 
-def by_zeiss(path):
-    with czi.create_czi(str(path)) as file:
-        file.write(RGB[..., ::-1], plane={"T": 0, "Z": 0}, compression_options="zstd1:")
-        file.write_metadata(scale_x=5e-7, scale_y=5e-7)
-
-
 def planes(order, axis="C"):
     return [tile for i, c in enumerate(order) for tile in czi_tiles(RGB[..., c], 99, **{axis: i})]
 
 
 FILES = {
-    "zeiss.czi": by_zeiss,
+    "zstd.czi": lambda p: write_czi(p, czi_tiles(RGB, 256), zstd=True),
+    "deep zstd.czi": lambda p: write_czi(p, czi_tiles(RGB * np.uint16(256) + 99, 64), zstd=True),
     "tiles.czi": lambda p: write_czi(p, czi_tiles(RGB, 64, at=(-900, 70), overlap=6, T=3, Z=0)),
     "xr.czi": lambda p: write_czi(p, czi_tiles(RGB, 64, factors=(1, 2)), jpeg_xr=1),
     "deep.czi": lambda p: write_czi(p, czi_tiles(RGB * np.uint16(257), 64)),
@@ -131,8 +124,7 @@ def test_an_nd2_that_is_not_calibrated_has_no_pixel_size(tmp_path):
 
 
 @pytest.mark.parametrize("factors", [(1, 2, 4), (1, 3, 9)])
-def test_a_czi_pyramid_is_read_from_its_own_tiles(tmp_path, monkeypatch, factors):
-    monkeypatch.setattr(zeiss, "_TILE", 20)
+def test_a_czi_pyramid_is_read_from_its_own_tiles(tmp_path, factors):
     tiles = czi_tiles(RGB, 32) + czi_tiles(OTHER, 32, factors=factors[1:])
     levels = hs.open_image(write_czi(tmp_path / "a.czi", tiles, jpeg_xr=1)).levels
     assert len(levels) == 3
@@ -165,6 +157,25 @@ def test_what_a_czi_has_not_scanned_is_transparent(tmp_path):
     np.testing.assert_array_equal(half[:, :, 3], expected[::2, ::2])
 
 
+def test_a_czi_tile_shows_only_its_valid_pixels(tmp_path):
+    valid = np.ones(RGB.shape[:2], bool)
+    valid[:, :30] = valid[100:, 150:] = False
+    tiles = [(0, 0, 1, OTHER[:, :99], {}), (0, 0, 1, RGB, {}, valid)]
+    (level,) = hs.open_image(write_czi(tmp_path / "a.czi", tiles)).levels
+    np.testing.assert_array_equal(level[:, :30, :3], OTHER[:, :30])
+    np.testing.assert_array_equal(level[:100, 30:, :3], RGB[:100, 30:])
+    np.testing.assert_array_equal(level[:, :, 3] == 0, (Y >= 100) & (X >= 150))
+
+
+def test_a_vsi_names_the_python_that_slideio_needs(tmp_path, monkeypatch):
+    path = FILES["a.vsi"](tmp_path / "a.vsi")
+    monkeypatch.setattr(sys, "version_info", (3, 15, 0))
+    monkeypatch.setitem(sys.modules, "slideio", None)
+    monkeypatch.delitem(sys.modules, "napari_hueseg.io.olympus", raising=False)
+    with pytest.raises(hs.HuesegError, match=r"a\.vsi.*slideio.*Python 3\.14"):
+        hs.open_image(path)
+
+
 def test_a_czi_of_ten_gigapixels_is_read_by_windows(tmp_path):
     tiles = czi_tiles(RGB, 256) + czi_tiles(OTHER, 256, at=(10**5, 10**5))
     path = write_czi(tmp_path / "a.czi", tiles, jpeg_xr=1)
@@ -182,7 +193,7 @@ def test_without_the_extra_each_format_names_it(tmp_path):
         (tmp_path / name).write_bytes(b"pixels")
     code = """
 import sys
-sys.modules |= dict.fromkeys(["liffile", "nd2", "openslide", "pydicom", "pylibCZIrw", "slideio"])
+sys.modules |= dict.fromkeys(["liffile", "nd2", "openslide", "pydicom", "czifile", "slideio"])
 import napari_hueseg as hs
 from napari_hueseg.io.opening import find_slides
 for path in find_slides(sys.argv[1]):

@@ -48,7 +48,7 @@ def tif(data, **options):
 
 def channels(data, *names, **fields):
     described = {"axes": "CYX", "Channel": {"Name": names} | fields if names else fields}
-    return tif(data, photometric="minisblack", ome=True, metadata=described)
+    return tif(data, photometric="minisblack", kind="ome", metadata=described)
 
 
 def imagej(data, **metadata):
@@ -140,7 +140,8 @@ def test_each_orientation_keeps_all_bits(tmp_path, monkeypatch, orientation):
     exif = Image.Exif()
     exif[274] = orientation
     PICTURE.save(tmp_path / "a.png", exif=exif)
-    shown = np.asarray(ImageOps.exif_transpose(Image.open(tmp_path / "a.png"))) * np.uint16(16)
+    with Image.open(tmp_path / "a.png") as picture:
+        shown = np.asarray(ImageOps.exif_transpose(picture)) * np.uint16(16)
     tag = [(274, "H", 1, orientation)]
     size = {"resolution": (40000, 20000), "resolutionunit": "centimeter"}
     tifffile.imwrite(tmp_path / "a.tif", RGB * np.uint16(16), tile=(32, 32), extratags=tag, **size)
@@ -273,7 +274,7 @@ def test_a_sparse_tiff_starts_where_openslide_and_qupath_start_it(tmp_path):
     ours = hs.open_image(tmp_path / "a.tif").levels[0]
     np.testing.assert_array_equal(ours, vendor.scenes(tmp_path / "a.tif")[0].levels()[0])
     assert ours.shape == (1024, 1024, 4)
-    sparse([5, 7], ome=True)(tmp_path / "a.ome.tif")  # which QuPath reads with Bio-Formats
+    sparse([5, 7], kind="ome")(tmp_path / "a.ome.tif")  # which QuPath reads with Bio-Formats
     assert hs.open_image(tmp_path / "a.ome.tif").levels[0].shape == (1536, 1536, 4)
 
 
@@ -306,7 +307,7 @@ def truncated(write):
 
 
 def two_scenes(path):
-    with tifffile.TiffWriter(path, ome=True) as file:
+    with tifffile.TiffWriter(path, kind="ome") as file:
         file.write(RGB)
         file.write(RGB[10:])
 

@@ -3,7 +3,7 @@
 import dask.array as da
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from napari_hueseg.pixels import rows
@@ -20,6 +20,7 @@ def colours(image, count, mask=None):
     return rows.unpacked(packed[packed != rows.INVALID]).T
 
 
+@example(1802, 15)
 @given(st.integers(1, 2000), st.integers(0, 300))
 def test_the_rows_are_enough_and_symmetric(height, thinning):
     chosen = rows.chosen_rows(height, thinning)

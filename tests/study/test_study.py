@@ -275,7 +275,7 @@ def test_thickness_objects_and_tracing(tmp_path, study, sections):
 
 
 def test_each_scene_is_a_slide(tmp_path, study, sections):
-    with tifffile.TiffWriter(tmp_path / "two.ome.tif", ome=True) as file:
+    with tifffile.TiffWriter(tmp_path / "two.ome.tif", kind="ome") as file:
         for name, section in zip(("left", "right"), sections, strict=False):
             size = {"PhysicalSizeX": 2, "PhysicalSizeY": 2, "Name": name}
             file.write(section.image, photometric="rgb", metadata=size)

@@ -34,7 +34,7 @@ def reading(path: Path) -> Iterator[None]:
     """Name the file in whatever goes wrong while it is read. Decoders raise all sorts."""
     try:
         yield
-    except (_ReadError, SeveralScenes):
+    except _ReadError, SeveralScenes:
         raise
     except Exception as error:
         raise _ReadError(f"Cannot read {path.name}: {describe(error)}") from error

@@ -2,17 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import event
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 COMPILING = "Compiling for this computer. That takes some seconds, the first time only."
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile on first use, release the GIL, and cache on disk where a folder is writable.
 
     Kernels are serial and ``base.threads`` runs them side by side: numba's own ``parallel=True``

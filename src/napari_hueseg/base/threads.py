@@ -1,16 +1,11 @@
 """Running work on threads, with progress and cancelling."""
 
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from typing import TypeVar
 
 import numba
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 #: Told the finished share of the current step, or None for "still at it". May raise ``Cancelled``.
 Watcher = Callable[[float | None], None]
@@ -38,7 +33,7 @@ def report(share: float | None = None) -> None:
         watcher(None if _nested.get() else share)
 
 
-def in_steps(items: Sequence[T]) -> Iterator[T]:
+def in_steps[T](items: Sequence[T]) -> Iterator[T]:
     """Yield each item, while the progress of the work on it counts as its share of the whole."""
     outer = _watcher.get()
     for done, item in enumerate(items):
@@ -52,7 +47,7 @@ def in_steps(items: Sequence[T]) -> Iterator[T]:
             yield item
 
 
-def thread_map(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+def thread_map[T, R](function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """Yield ``function(item)`` in order, with only a few results in memory at a time.
 
     The outermost call with several items gets the threads. Calls inside it run in place.
@@ -63,18 +58,18 @@ def thread_map(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
             yield function(item)
         return
 
+    context = copy_context()
+    context.run(_nested.set, True)
+
     def run(item: T) -> R:
-        _nested.set(True)
         report()
         return function(item)
 
-    pool = ThreadPoolExecutor(THREADS, thread_name_prefix="hueseg")
-    pending: deque[Future[R]] = deque()
-    try:
-        for done in range(len(items)):
-            for item in items[done + len(pending) : done + 2 * THREADS]:
-                pending.append(pool.submit(copy_context().run, run, item))
-            yield pending.popleft().result()
-            report((done + 1) / len(items))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with ThreadPoolExecutor(THREADS, thread_name_prefix="hueseg") as pool:
+        results = pool.map(lambda i: context.copy().run(run, i), items, buffersize=2 * THREADS - 1)
+        try:
+            for done, result in enumerate(results, 1):
+                yield result
+                report(done / len(items))
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -1,13 +1,13 @@
 """Type names shared by the packages."""
 
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import Any
 
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 #: Anything with ``shape``, ``dtype`` and slicing: a NumPy, Dask or Zarr array, or a ``LazyArray``.
-AnyArray: TypeAlias = Any
-AnyPath: TypeAlias = str | PathLike[str]
+type AnyArray = Any
+type AnyPath = str | PathLike[str]
 #: Micrometres per pixel: one number, a (y, x) pair, or None when it is not known.
-PixelSize: TypeAlias = float | tuple[float, float] | None
+type PixelSize = float | tuple[float, float] | None

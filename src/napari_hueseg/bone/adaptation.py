@@ -40,7 +40,7 @@ class Match(NamedTuple):
     restaining: Restaining
 
     @classmethod
-    def of(cls, lessons: Sequence[Lesson], palette: Palette) -> "Match":
+    def of(cls, lessons: Sequence[Lesson], palette: Palette) -> Match:
         ranked = [rank_drifts(lesson.palette, palette) for lesson in lessons]
         best = int(np.argmin([round(drifts[0].cost, 3) for drifts in ranked]))
         return cls(best, ranked[best], ranked[best][0].undone.then(lessons[best].restaining))

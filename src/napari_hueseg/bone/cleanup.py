@@ -47,7 +47,7 @@ class Cleanup(Record):
     #: Osteoid is a seam only where it has this width and lies on bone.
     seams: float = Field(default=4.0, ge=0)
 
-    def in_pixels(self, pixel_size: float, roles: Roles | None = None) -> "PixelCleanup":
+    def in_pixels(self, pixel_size: float, roles: Roles | None = None) -> PixelCleanup:
         """The sizes for pixels of this side. Steps that the ``roles`` have no use for are left out.
 
         Smoothing that is on reaches at least one pixel. A seam needs at least two, since a single

@@ -27,7 +27,7 @@ class Restaining(Record):
     shift: tuple[float, float, float] = (0.0, 0.0, 0.0)
 
     @classmethod
-    def between(cls, before: Array, after: Array, turn: float, strength: float) -> "Restaining":
+    def between(cls, before: Array, after: Array, turn: float, strength: float) -> Restaining:
         """The change that also takes the lamp ``before`` to the lamp ``after``."""
         matrix = cls(turn=turn, strength=strength).matrix
         shift = np.log(after + BLACK) - matrix @ np.log(before + BLACK)
@@ -40,7 +40,7 @@ class Restaining(Record):
         turned = grey + (eye - grey) * math.cos(self.turn) + sideways * math.sin(self.turn)
         return np.asarray(self.strength * turned)
 
-    def then(self, other: "Restaining") -> "Restaining":
+    def then(self, other: Restaining) -> Restaining:
         """This change followed by another, rounded as a file holds it."""
         return Restaining(
             turn=round(math.remainder(self.turn + other.turn, math.tau) * (1 - 1e-6), 6),
@@ -89,7 +89,7 @@ class Tables(NamedTuple):
     gain: float
 
     @classmethod
-    def of(cls, restaining: Restaining, palette: ArrayLike) -> "Tables":
+    def of(cls, restaining: Restaining, palette: ArrayLike) -> Tables:
         colours, palette = restaining.of_table(), np.asarray(palette)
         after = np.log(palette + BLACK)
         before = (after - restaining.shift) @ np.linalg.inv(restaining.matrix).T

@@ -32,7 +32,7 @@ class Scales(NamedTuple):
     octaves: int = 0
 
     @classmethod
-    def for_pixels_of(cls, micrometres: float | None) -> "Scales":
+    def for_pixels_of(cls, micrometres: float | None) -> Scales:
         if micrometres is None:
             return cls()
         return cls(min(max(round(math.log2(2 / micrometres)), 0), 2))

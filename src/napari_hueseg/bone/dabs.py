@@ -32,11 +32,11 @@ class Dabs(NamedTuple):
     colours: Array
     contexts: Array
 
-    def take(self, chosen: Array) -> "Dabs":
+    def take(self, chosen: Array) -> Dabs:
         return Dabs(*(part[chosen] for part in self))
 
     @classmethod
-    def joined(cls, parts: "list[Dabs]") -> "Dabs":
+    def joined(cls, parts: list[Dabs]) -> Dabs:
         nothing = cls(
             np.empty(0, int), np.empty((0, 2)), np.empty((0, PARTS, 3)), np.empty((0, context.SIZE))
         )

@@ -44,7 +44,7 @@ class Palette(NamedTuple):
     glass: tuple[float, float, float] | None = None
 
     @classmethod
-    def of(cls, sample: Array, glass: tuple[float, float, float] | None = None) -> "Palette":
+    def of(cls, sample: Array, glass: tuple[float, float, float] | None = None) -> Palette:
         """From sampled features."""
         brightest = sample[:, sample[0] >= np.quantile(sample[0], 0.98)]
         lamp = features.to_rgb(brightest.mean(axis=1, keepdims=True))[:, 0].clip(0, 255)

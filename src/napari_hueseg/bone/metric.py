@@ -39,7 +39,7 @@ class Spread(NamedTuple):
     whitening: Array
 
     @classmethod
-    def of(cls, seen: Seen, typical: Seen) -> "Spread":
+    def of(cls, seen: Seen, typical: Seen) -> Spread:
         mean = (seen.contexts.mean(axis=0) + typical.contexts.mean(axis=0)) / 2
         covariance = _NOISE**2 * np.eye(context.SIZE)
         for offsets in (seen.contexts - mean, typical.contexts - mean):
@@ -70,7 +70,7 @@ class Metric(NamedTuple):
     colour_merit: float
 
     @classmethod
-    def of(cls, dabs: Dabs, seen: Seen, spread: Spread, settings: Settings) -> "Metric":
+    def of(cls, dabs: Dabs, seen: Seen, spread: Spread, settings: Settings) -> Metric:
         offsets, unit = dabs.contexts - spread.mean, colour_unit(dabs.colours, seen)
         marked = opponent(dabs.colours.reshape(-1, 3)) * unit * np.sqrt(2)
         merits = np.append(
@@ -93,7 +93,7 @@ class Metric(NamedTuple):
         """The coordinates of n places, followed by those of their (n, 3) colours."""
         return np.hstack([self(contexts), opponent(rgb) * self.colour_unit])
 
-    def scaled(self, rate: float) -> "Metric":
+    def scaled(self, rate: float) -> Metric:
         """With the squared distances between contexts multiplied."""
         return self._replace(projection=self.projection * rate**0.5, origin=self.origin * rate**0.5)
 

@@ -104,7 +104,7 @@ class Recipe(Record):
         downsample: float = 1.0,
         cleanup: Cleanup | None = None,
         section: Section | None = None,
-    ) -> "Recipe":
+    ) -> Recipe:
         """Learn the classes from marked pixels.
 
         Parameters
@@ -158,7 +158,7 @@ class Recipe(Record):
         names: Sequence[str] | None = None,
         roles: Sequence[Role] | None = None,
         section: Section | None = None,
-    ) -> "Recipe":
+    ) -> Recipe:
         """Learn from a further slide too, in its own stain. A single dab is enough.
 
         Parameters
@@ -291,7 +291,7 @@ class Recipe(Record):
         write_text(path, self.to_json())
 
     @classmethod
-    def load(cls, path: AnyPath) -> "Recipe":
+    def load(cls, path: AnyPath) -> Recipe:
         """Read and check a recipe file of any version."""
         with reading(Path(path)):
             return cls._checked(recipe_file.read_fields(Path(path)))

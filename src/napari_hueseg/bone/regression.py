@@ -47,12 +47,12 @@ class Equations(NamedTuple):
     right: Array
 
     @classmethod
-    def of(cls, rows: Array, weights: Array | float, leads: Array) -> "Equations":
+    def of(cls, rows: Array, weights: Array | float, leads: Array) -> Equations:
         """From the basis at n places, their weights, and their (n, classes - 1) wanted scores."""
         weighted = rows.T * weights
         return cls(weighted @ rows, weighted @ leads)
 
-    def plus(self, other: "Equations") -> "Equations":
+    def plus(self, other: Equations) -> Equations:
         return Equations(self.left + other.left, self.right + other.right)
 
     def solved(self, penalty: Array) -> Array:

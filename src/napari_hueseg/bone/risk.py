@@ -27,7 +27,7 @@ class Signs(NamedTuple):
     strays_from_dabs: float
 
     @classmethod
-    def of(cls, problem: Problem, fit: Fit, labels: Sequence[int]) -> "Signs":
+    def of(cls, problem: Problem, fit: Fit, labels: Sequence[int]) -> Signs:
         """For the classes with these labels together, of which the slide has some."""
         found = _found(fit, problem.seen, labels)
         return cls(

@@ -32,10 +32,10 @@ class Seen(NamedTuple):
     contexts: Array
 
     @classmethod
-    def joined(cls, parts: "list[Seen]") -> "Seen":
+    def joined(cls, parts: list[Seen]) -> Seen:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def thinned(self, most: int) -> "Seen":
+    def thinned(self, most: int) -> Seen:
         """Up to ``most`` of the places."""
         return Seen(evenly(self.colours, most), evenly(self.contexts, most))
 
@@ -63,7 +63,7 @@ class TissueSample:
     looks: Array = field(repr=False)
 
     @classmethod
-    def of(cls, tissue: Tissue) -> "TissueSample":
+    def of(cls, tissue: Tissue) -> TissueSample:
         """Read the sample, or raise ``NoPixels``."""
         windows = _windows(tissue)
         read = list(thread_map(tissue.read, windows))

@@ -45,7 +45,7 @@ class Settings(NamedTuple):
     #: colours around it, and by grain and shapes.
     following: tuple[float, ...]
 
-    def towards(self, other: "Settings", share: float) -> "Settings":
+    def towards(self, other: Settings, share: float) -> Settings:
         pairs = zip(map(np.asarray, self), map(np.asarray, other), strict=True)
         return Settings(*((a ** (1 - share) * b**share).tolist() for a, b in pairs))
 

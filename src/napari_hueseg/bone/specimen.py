@@ -54,7 +54,7 @@ class Specimen:
         within: shapely.Geometry | None = None,
         dim: float = DIM,
         anchored: bool = True,
-    ) -> "Specimen":
+    ) -> Specimen:
         """At a recipe's resolution. Pictures darker than ``dim`` count as underexposed.
 
         Unless it is ``anchored``, grids start at the image's corner, as those of version 1 do.

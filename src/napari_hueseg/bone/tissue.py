@@ -36,7 +36,7 @@ class Tissue:
     anchor: tuple[int, int] = (0, 0)
 
     @classmethod
-    def of(cls, source: Source, area: shapely.Geometry, base: tuple[int, ...]) -> "Tissue":
+    def of(cls, source: Source, area: shapely.Geometry, base: tuple[int, ...]) -> Tissue:
         """From an area in the pixels of the full-resolution image, whose shape is ``base``."""
         height, width = source.shape
         area = shapely.transform(area, lambda xy: xy * (width / base[1], height / base[0]))

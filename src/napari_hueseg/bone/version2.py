@@ -17,7 +17,7 @@ def upgraded(fields: dict[str, Any]) -> dict[str, Any]:
     """The fields of a version 2 file as those of version 3."""
     try:
         lessons = [_lesson(lesson) for lesson in fields.get("lessons", ())]
-    except (TypeError, KeyError, ValueError):
+    except TypeError, KeyError, ValueError:
         raise HuesegError("its lessons are not those of a version 2 recipe.") from None
     return fields | {"version": 3, "lessons": lessons}
 

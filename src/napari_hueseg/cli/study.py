@@ -133,7 +133,7 @@ def register(app: typer.Typer) -> None:
         app.command()(command)
 
 
-def _finish(rows: Sequence["Row"], study: "hs.Study") -> None:
+def _finish(rows: Sequence[Row], study: hs.Study) -> None:
     from napari_hueseg.study.batch import summary
 
     doubtful = (f"{r['status']}: {r['image']}: {r['reason']}" for r in rows if r["reason"])

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from magicgui.widgets import ComboBox, Widget
 from napari import Viewer
 from napari.layers import Layer
+from napari.utils.events import Event
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QComboBox, QInputDialog, QWidget
 
@@ -18,8 +18,6 @@ from napari_hueseg.gui.memory import kept
 from napari_hueseg.gui.outputs import Outputs, to_top
 from napari_hueseg.gui.panel import Panel
 from napari_hueseg.io.opening import IMAGE_PATTERNS
-
-T = TypeVar("T")
 
 IMAGE_FILES = f"Images ({IMAGE_PATTERNS});;All files (*)"
 
@@ -49,6 +47,8 @@ class Dock(Panel):
         events = self.viewer.layers.events
         for event in (events.inserted, events.removed, events.renamed):
             self.listen(event, self._layers_changed)
+        # napari collects garbage before it says "removed", which would let the run go on reading.
+        self.listen(events.removing, self._stop_if_its_layer_goes)
         self.image.native.activated.connect(lambda _: self._bring_forward())
         self.image.changed.connect(self._image_chosen)
         self._image_chosen()
@@ -100,7 +100,7 @@ class Dock(Panel):
         """This widget's layers for an image."""
         return self._outputs.setdefault(choice, Outputs(self.viewer, choice.layers[0].name))
 
-    def start(self, choice: Choice, work: Callable[[], T], done: Callable[[T], None]) -> None:
+    def start[T](self, choice: Choice, work: Callable[[], T], done: Callable[[T], None]) -> None:
         """Work on an image, unless its layer is deleted or given other pixels meanwhile."""
         self._soon.stop()
         self._running, arrays = choice, [layer.data for layer in choice.layers]
@@ -146,13 +146,15 @@ class Dock(Panel):
             to_top(layers, [a for a in layers if a in choice.layers or a in self.outputs(choice)])
             layers.selection.active = choice.layers[0]
 
+    def _stop_if_its_layer_goes(self, event: Event) -> None:
+        if self._running and self.viewer.layers[event.index] in self._running.layers:
+            self.runner.cancel()
+            self._running = None
+
     def _layers_changed(self, _: object = None) -> None:
         def is_gone(choice: Choice) -> bool:
             return any(layer not in self.viewer.layers for layer in choice.layers)
 
-        if self._running and is_gone(self._running):
-            self.runner.cancel()
-            self._running = None
         for choice in list(filter(is_gone, self._outputs)):
             del self._outputs[choice]
         before, chosen = self.image.choices, self.image.value

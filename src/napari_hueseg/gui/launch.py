@@ -42,7 +42,7 @@ def dock_of(viewer: napari.Viewer, name: str) -> Any:
     return viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)[1]
 
 
-def docked() -> tuple[napari.Viewer, "SegmentWidget"]:
+def docked() -> tuple[napari.Viewer, SegmentWidget]:
     """A viewer with the four widgets as tabs, and the Segment widget, which is in front."""
     with needing("all"):
         from qtpy.QtCore import QTimer

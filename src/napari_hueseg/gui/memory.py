@@ -1,20 +1,18 @@
 """What lasts as long as a viewer, so that closing a widget and opening it again loses nothing."""
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import cast
 
 from napari import Viewer
 from qtpy.QtCore import QObject
 
 from napari_hueseg.gui.opengl import bind_before_removing
 
-T = TypeVar("T")
-
 _kept: dict[int, dict[object, object]] = {}
 _waiting: set[Callable[..., None]] = set()
 
 
-def kept(viewer: Viewer, key: object, make: Callable[[], T]) -> T:
+def kept[T](viewer: Viewer, key: object, make: Callable[[], T]) -> T:
     """The viewer's object for a key, made the first time that it is asked for."""
     if not hasattr(viewer, "window"):  # a model with no window has no docks to close
         return make()

@@ -1,10 +1,10 @@
 """What all widgets share: a column of controls, workers, and a line of status."""
 
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from magicgui.widgets import Container, Widget
 from napari import Viewer
@@ -19,8 +19,6 @@ from napari_hueseg.gui.inputs import path_of
 from napari_hueseg.gui.memory import when_destroyed
 from napari_hueseg.gui.runner import Runner
 
-T = TypeVar("T")
-
 
 class Panel(Container[Widget]):
     """The base of the widgets."""
@@ -28,7 +26,7 @@ class Panel(Container[Widget]):
     def __init__(self, viewer: Viewer) -> None:
         super().__init__(labels=False)
         # napari's proxy would wrap this package's arrays too, since its name starts with "napari".
-        self.viewer = getattr(viewer, "__wrapped__", viewer)
+        self.viewer = inspect.unwrap(viewer)
         self._closed = False
         self._listening: list[tuple[SignalInstance, Callable[..., object]]] = []
         self.message = controls.text()
@@ -78,7 +76,7 @@ class Panel(Container[Widget]):
         except (HuesegError, OSError) as error:
             self._failed(error)
 
-    def start_on_files(
+    def start_on_files[T](
         self,
         work: Callable[[], T],
         done: Callable[[T], object],

@@ -35,7 +35,7 @@ class Placement:
     @classmethod
     def of(
         cls, layer: Layer, shape: tuple[int, ...] = (), without: Collection[int] = ()
-    ) -> "Placement":
+    ) -> Placement:
         """Of a layer whose data has this shape, leaving out some of its axes."""
         keep = [axis for axis in range(layer.ndim) if axis not in without]
         shear = np.eye(layer.ndim)
@@ -77,24 +77,24 @@ class Placement:
         height, width = (self._steps * self.world_unit).tolist()
         return pixel_size(height, width)
 
-    def with_pixel_size(self, size: PixelSize) -> "Placement":
+    def with_pixel_size(self, size: PixelSize) -> Placement:
         """The same place in the world, for an array whose pixels are known to have this size."""
         down, across = np.divide(sides(size), self._steps).tolist()
         return replace(self, world_unit=None if size is None else (down, across))
 
-    def resampled(self, shape: tuple[int, ...]) -> "Placement":
+    def resampled(self, shape: tuple[int, ...]) -> Placement:
         """The same extent with another number of pixels."""
         factors = np.divide(self.shape, shape)
         corner = self._physical((factors - 1) / 2)
         return replace(self, shape=shape, scale=self.scale * factors, translate=corner)
 
-    def cropped(self, window: Window) -> "Placement":
+    def cropped(self, window: Window) -> Placement:
         """A window of an (H, W) array."""
         return replace(
             self, shape=window.shape, translate=self._physical([window.top, window.left])
         )
 
-    def onto(self, other: "Placement") -> Array:
+    def onto(self, other: Placement) -> Array:
         """The 3×3 matrix from (row, column, 1) in this array to the same in the other."""
         own, theirs = _micrometres(self.units[-1]), _micrometres(other.units[-1])
         units = own / theirs if own and theirs else 1

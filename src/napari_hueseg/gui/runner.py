@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from magicgui.widgets import Container, ProgressBar, PushButton, Widget
 from qtpy.QtCore import QThreadPool, QTimer
@@ -14,8 +14,6 @@ from superqt.utils import FunctionWorker, create_worker  # napari's own never fr
 from napari_hueseg.base.errors import Cancelled
 from napari_hueseg.base.threads import watched
 from napari_hueseg.gui.memory import when_destroyed
-
-T = TypeVar("T")
 
 _exiting = threading.Event()
 
@@ -65,7 +63,7 @@ class Runner(Container[Widget]):
     def busy(self) -> bool:
         return bool(self._jobs)
 
-    def start(
+    def start[T](
         self,
         work: Callable[[], T],
         done: Callable[[T], object],

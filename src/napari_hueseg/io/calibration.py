@@ -40,7 +40,7 @@ _UNITS = {
     r"in|inch(es)?": _INCH,
 }
 
-Length = float | str | None
+type Length = float | str | None
 
 
 def calibration(

@@ -30,7 +30,7 @@ _TURNS = {
 }
 
 #: Reads a window as an (h, w) array for each channel, in the order in which they are stored.
-PlaneReader = Callable[[Window], Sequence[Array]]
+type PlaneReader = Callable[[Window], Sequence[Array]]
 
 
 def check_whole(shape: tuple[int, ...]) -> None:

@@ -24,7 +24,7 @@ class Legend(NamedTuple):
         """What no format has a field for, or none that is exact, as text."""
         return json.dumps({"image_shape": self.image_shape, "pixel_size": self.pixel_size})
 
-    def with_note(self, note: str | None) -> "Legend":
+    def with_note(self, note: str | None) -> Legend:
         """The legend with what a file's ``note`` says. Files of version 0.1.0 have none."""
         if not note or not note.startswith('{"image_shape"'):
             return self

@@ -135,7 +135,7 @@ class _Chunks:
         for index, pixels in padded_tiles(key, block, array.chunks[-1], array.dtype):
             file = self._folder / array.metadata.encode_chunk_key(index)
             file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(imagecodecs.zstd_encode(pixels, level=1))  # type: ignore[arg-type]
+            file.write_bytes(imagecodecs.zstd_encode(pixels, level=1))
 
 
 def _list_labels(folder: Path, version: Literal[2, 3], stand_in: _Metadata | None) -> None:

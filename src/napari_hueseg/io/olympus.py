@@ -1,6 +1,8 @@
 """Olympus and Evident VSI, whose pixels lie in a folder beside the file."""
 
+import sys
 from functools import lru_cache, partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,11 @@ from napari_hueseg.io.channels import Channel
 from napari_hueseg.io.scenes import FileVersion, Scene
 from napari_hueseg.pixels.windows import Window
 
+if sys.version_info >= (3, 15) and not find_spec("slideio"):
+    raise HuesegError(
+        "VSI needs slideio, which has no build for this Python. Install napari-hueseg with the "
+        "[slides] extra on Python 3.14, or export the slide as OME-TIFF."
+    )
 with needing("slides"):
     import slideio
 

@@ -53,7 +53,7 @@ def write_pyramid(
         lock, dtype = threading.Lock(), np.dtype(pixels.dtype).newbyteorder("=")
         levels = [_Spooled(each, channels, dtype, spool, lock) for each in level_shapes(shape)]
         fill(levels, pixels, shape)
-        with tifffile.TiffWriter(path, bigtiff=spool.seek(0, 2) > 1 << 30, ome=True) as file:
+        with tifffile.TiffWriter(path, bigtiff=spool.seek(0, 2) > 1 << 30, kind="ome") as file:
             for depth, level in enumerate(levels):
                 file.write(
                     map(level.packed, grid(level.shape, (TILE, TILE))),

@@ -17,7 +17,7 @@ TILE = 512
 _HALVINGS = (BLOCK[0] // TILE).bit_length() - 1
 
 #: How a level is sliced: the indices of a plane, then rows and columns.
-Key = tuple[Any, ...]
+type Key = tuple[Any, ...]
 
 
 def level_shapes(shape: tuple[int, ...]) -> list[tuple[int, ...]]:

@@ -46,7 +46,7 @@ class FileVersion(NamedTuple):
     size: int
 
     @classmethod
-    def of(cls, path: Path) -> "FileVersion":
+    def of(cls, path: Path) -> FileVersion:
         status = path.stat()
         return cls(path, status.st_mtime_ns, status.st_size)
 

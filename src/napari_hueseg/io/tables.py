@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from napari_hueseg.base.files import write_text
 from napari_hueseg.base.types import AnyPath
 
-Row = dict[str, str | float]
+type Row = dict[str, str | float]
 
 
 def as_text(rows: Sequence[Row], delimiter: str = ",") -> str:

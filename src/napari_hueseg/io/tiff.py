@@ -115,7 +115,7 @@ def _contents(version: FileVersion) -> list[_Series] | None:
         omes = tiff_metadata.ome_images(file)
         first, *rest = file.series
         # What follows a scanner's first image, or is marked as reduced, shows the slide again.
-        scanner = file.is_svs or file.is_qpi
+        scanner = file.pages.first.is_svs or file.is_qpi  # the file is_svs only if it is tiled
         others = [] if scanner else [s for s in rest if omes or not s.keyframe.is_reduced]
         return [
             _parsed(file, series, omes[file.series.index(series)] if omes else None)
@@ -131,7 +131,7 @@ def _parsed(
     sizes = dict(zip(series.axes, series.shape, strict=True))
     if sorted(channel.name.lower() for channel in channels) == ["blue", "green", "red"]:
         sizes = {"C": 3}  # ImageJ calls the planes of an RGB stack slices
-    levels: list[list[Page]] = [list(level.pages) for level in series.levels]
+    levels: list[list[Page]] = [list(level) for level in series.levels]
     origin, fault = (0, 0), None
     try:
         check_size(_shape(first), MAX_PIXELS, "Save a smaller part of it.")

@@ -4,7 +4,7 @@ import itertools
 import math
 import threading
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 import numpy as np
 from cachetools import FIFOCache
@@ -16,7 +16,7 @@ from napari_hueseg.base.types import Array
 from napari_hueseg.pixels.windows import Window
 
 #: A ``TiffPage`` or a ``TiffFrame``, whose many optional attributes are all set once it is checked.
-Page: TypeAlias = Any
+type Page = Any
 
 #: Decoded tiles that are kept for each thread: enough that neighbouring bands share their halos.
 _CACHE_BYTES = 16 << 20
@@ -24,7 +24,7 @@ _JPEG_2000 = (COMPRESSION.APERIO_JP2000_YCBC, COMPRESSION.JPEG2000, COMPRESSION.
 #: In a bare JPEG 2000 stream: how it starts, and the second component's horizontal subsampling.
 _STREAM_START, _SUBSAMPLING = b"\xff\x4f\xff\x51", 46
 
-_Slices = tuple[slice, slice]
+type _Slices = tuple[slice, slice]
 _cache: FIFOCache[tuple[int, int], tuple[Page, Array]] = FIFOCache(
     THREADS * _CACHE_BYTES, getsizeof=lambda entry: entry[1].nbytes
 )

@@ -1,80 +1,81 @@
-"""Zeiss CZI, through the maker's library, which decodes and stitches the tiles under a window."""
+"""Zeiss CZI. czifile lists and decodes the tiles, and those under a window are stitched here."""
 
-import ctypes
-import itertools
 import math
-import sys
+import threading
 from collections import defaultdict
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from napari_hueseg.base.errors import HuesegError, needing
 from napari_hueseg.base.threads import THREADS
 from napari_hueseg.base.types import AnyArray, Array
 from napari_hueseg.io import layout
 from napari_hueseg.io.calibration import calibration
-from napari_hueseg.io.channels import ALPHA, BGR, Channel
+from napari_hueseg.io.channels import ALPHA, RGB, Channel
 from napari_hueseg.io.scenes import FileVersion, Scene
-from napari_hueseg.pixels.lazy import BLOCK
 from napari_hueseg.pixels.windows import Window
 
 with needing("slides"):
-    from pylibCZIrw import czi
+    from czifile import CziDirectoryEntryDV, CziFile, CziSubBlockSegmentData
 
 #: Decoded tiles that are kept: those under each thread's block. A scanner's tile takes up to 15 MB.
 _CACHE_BYTES = (128 + 64 * THREADS) << 20
-_TILE = 1024
-_DTYPES = {"Gray8": "u1", "Bgr24": "u1", "Gray16": "u2", "Bgr48": "u2"}
-
-_reads = itertools.count()
 
 
-class _Block(NamedTuple):
-    """A stored tile."""
-
+class _Tile(NamedTuple):
+    entry: CziDirectoryEntryDV
     #: Where it lies on the stage, in full-resolution pixels.
     place: Window
-    #: Stored pixels for each full-resolution one.
-    zoom: float
+    #: Full-resolution pixels for each stored one.
+    factor: float
+    #: Its index along each axis besides rows, columns and samples.
     coordinates: dict[str, int]
-    pixel_type: str
+
+
+class _Level(NamedTuple):
+    shape: tuple[int, int]
+    #: In the order in which they are drawn.
+    tiles: list[_Tile]
+    #: (n, 4) top, bottom, left and right of the tiles, in the level's pixels.
+    places: Array
+    #: The same of the full-resolution tiles. A coarser tile also spans glass that was not scanned.
+    scanned: Array
 
 
 class _Mosaic(NamedTuple):
     """The tiles of one scene."""
 
-    scene: int | None
-    extent: Window
-    #: (n, 4) top, bottom, left and right of the tiles, or None if they cover the whole extent.
-    scanned: Array | None
-    #: The pixel type of each channel, by its index in the file.
-    pixel_types: dict[int, str]
-    zooms: list[float]
+    scene: int
+    levels: list[_Level]
+    #: How many colour samples each channel has, by its index in the file.
+    samples: dict[int, int]
+    dtype: np.dtype[np.generic]
     sizes: dict[str, int]
 
 
 def scenes(path: Path) -> list[Scene]:
     """Each scan region. The label and the overview are attachments, which are not read."""
     version = FileVersion.of(path)
-    root = ElementTree.fromstring(_reader(version).raw_metadata)
+    root, mosaics = _contents(version)
     sides = (root.findtext(f"Metadata/Scaling/Items/Distance[@Id='{a}']/Value") for a in "YX")
     size = calibration(next(sides), next(sides), "m")
     dimensions = "Metadata/Information/Image/Dimensions"
     names = {s.get("Index"): s.get("Name") for s in root.findall(f"{dimensions}/S/Scenes/Scene")}
     described = dict(enumerate(map(_channel, root.findall(f"{dimensions}/Channels/Channel"))))
     found = []
-    for index, mosaic in enumerate(_mosaics(version)):
+    for index, mosaic in enumerate(mosaics):
         channels = [
             channel
-            for number, kind in mosaic.pixel_types.items()
-            for channel in (BGR if "Bgr" in kind else [described.get(number, Channel())])
+            for number, samples in mosaic.samples.items()
+            for channel in (RGB if samples > 1 else [described.get(number, Channel())])
         ]
-        levels = partial(_levels, version, index, channels)
-        found.append(Scene(names.get(str(mosaic.scene)) or "", mosaic.extent.shape, size, levels))
+        name, shape = names.get(str(mosaic.scene)) or "", mosaic.levels[0].shape
+        found.append(Scene(name, shape, size, partial(_levels, version, index, channels)))
     return found
 
 
@@ -84,119 +85,151 @@ def _channel(channel: ElementTree.Element) -> Channel:
     return Channel(channel.get("Name", ""), colour or None, fluorescent)
 
 
-@lru_cache(maxsize=2)
-def _reader(version: FileVersion) -> czi.CziReader:
-    cache = czi.CacheOptions(max_memory_usage=_CACHE_BYTES)
-    try:
-        return czi.CziReader(str(version.path), cache_options=cache)
-    except RuntimeError as error:
-        raise HuesegError(f"it is damaged, or was not copied whole ({error}).") from None
-
-
 @lru_cache(maxsize=16)
-def _mosaics(version: FileVersion) -> list[_Mosaic]:
-    blocks: defaultdict[int | None, list[_Block]] = defaultdict(list)
-
-    def add(_index: int, stored: Any) -> bool:
-        box, where = stored.logicalRect, stored.coordinate.to_dict()
-        place = Window(box.y, box.y + box.h, box.x, box.x + box.w)
-        blocks[where.pop("S", None)].append(
-            _Block(place, stored.get_zoom(), where, stored.pixelType.name)
-        )
-        return True
-
-    _reader(version).enumerate_subblocks(add)
-    order = sorted(blocks, key=lambda scene: scene or 0)
-    return [_mosaic(scene, blocks[scene]) for scene in order]
+def _contents(version: FileVersion) -> tuple[ElementTree.Element, list[_Mosaic]]:
+    try:
+        with CziFile(version.path) as file:
+            entries, xml = file.subblock_directory, file.metadata()
+    except ValueError as error:
+        raise HuesegError(f"it is damaged, or was not copied whole ({error}).") from None
+    tiles: defaultdict[int, list[_Tile]] = defaultdict(list)
+    for entry in sorted(entries, key=lambda entry: entry.mosaic_index):
+        tiles[entry.scene_index].append(_tile(entry))
+    mosaics = [_mosaic(scene, tiles[scene]) for scene in sorted(tiles)]
+    return ElementTree.fromstring(xml or "<ImageDocument/>"), mosaics
 
 
-def _mosaic(scene: int | None, blocks: list[_Block]) -> _Mosaic:
-    full = [block for block in blocks if block.zoom == 1]
+def _tile(entry: CziDirectoryEntryDV) -> _Tile:
+    y, x = entry.dims.index("Y"), entry.dims.index("X")
+    place = Window(entry.start[y], entry.stop[y], entry.start[x], entry.stop[x])
+    longer = max(y, x, key=entry.shape.__getitem__)
+    coordinates = {a: i for a, i in zip(entry.dims, entry.start, strict=True) if a not in "YXS"}
+    return _Tile(entry, place, entry.shape[longer] / entry.stored_shape[longer], coordinates)
+
+
+def _mosaic(scene: int, tiles: list[_Tile]) -> _Mosaic:
+    full = [tile for tile in tiles if tile.factor == 1]
     if not full:
         raise HuesegError("a scene has no full-resolution tiles. Export it again.")
-    places = np.unique([block.place[:4] for block in full], axis=0)
-    (top, _, left, _), (_, bottom, _, right) = places.min(0).tolist(), places.max(0).tolist()
-    extent, places = Window(top, bottom, left, right), places - (top, top, left, left)
-    axes = full[0].coordinates
-    sizes = {axis: len({block.coordinates.get(axis) for block in full}) for axis in axes}
-    types = dict(sorted({(block.coordinates.get("C", 0), block.pixel_type) for block in full}))
-    scanned = None if _cover(places, extent.shape) else places
-    return _Mosaic(scene, extent, scanned, types, _zooms(blocks), sizes)
+    scanned = np.unique([tile.place[:4] for tile in full], axis=0)
+    (top, _, left, _), (_, bottom, _, right) = scanned.min(0).tolist(), scanned.max(0).tolist()
+
+    def level(tiles: list[_Tile]) -> _Level:
+        factor = max(tiles, key=lambda tile: tile.entry.stored_size).factor
+        height, width = (max(round(side / factor), 1) for side in (bottom - top, right - left))
+        places, covered = (
+            np.floor(np.subtract(boxes, (top, top, left, left)) / factor + 0.5).astype(int)
+            for boxes in ([tile.place[:4] for tile in tiles], scanned)
+        )
+        return _Level((height, width), tiles, places, covered)
+
+    levels = [level(group) for group in (full, *_coarser_levels(tiles))]
+    sizes = {a: len({tile.coordinates.get(a) for tile in full}) for a in full[0].coordinates}
+    types = {tile.coordinates.get("C", 0): tile.entry.pixel_type for tile in full}
+    samples = {channel: min(types[channel].samples, 3) for channel in sorted(types)}
+    return _Mosaic(
+        scene, levels, samples, np.result_type(*(t.dtype for t in types.values())), sizes
+    )
 
 
-def _cover(places: Array, shape: tuple[int, int]) -> bool:
-    import shapely
-
-    top, bottom, left, right = places.T
-    return bool(shapely.union_all(shapely.box(left, top, right, bottom)).area >= math.prod(shape))
-
-
-def _zooms(blocks: list[_Block]) -> list[float]:
-    """The zoom at which to read each level of the pyramid, largest first.
-
-    The zooms of a level's tiles differ by rounding, and the library leaves out those that are
-    coarser than what it is asked for. So it is asked for the level's least.
-    """
-    least = [1.0]
-    for zoom in sorted({block.zoom for block in blocks if block.zoom < 1}, reverse=True):
-        if len(least) == 1 or zoom < 0.75 * least[-1]:
-            least.append(zoom)
-        least[-1] = zoom
-    return least
+def _coarser_levels(tiles: list[_Tile]) -> list[list[_Tile]]:
+    """The tiles of each level of the pyramid. The factors within a level differ by rounding."""
+    depths: dict[float, int] = {}
+    previous, depth = 0.0, -1
+    for factor in sorted({tile.factor for tile in tiles if tile.factor > 1}):
+        depth += factor > previous * 4 / 3
+        depths[factor], previous = depth, factor
+    return [[tile for tile in tiles if depths.get(tile.factor) == d] for d in range(depth + 1)]
 
 
 def _levels(version: FileVersion, index: int, channels: list[Channel]) -> list[AnyArray]:
-    mosaic = _mosaics(version)[index]
+    mosaic = _contents(version)[1][index]
     layout.check_one_plane(mosaic.sizes)
-    dtype = np.dtype(_DTYPES.get(next(iter(mosaic.pixel_types.values())), "f4"))
+    has_gaps = _has_gaps(version.path, mosaic.levels[0])
     return [
         layout.colour_level(
             version.path,
-            tuple(max(round(side * zoom), 1) for side in mosaic.extent.shape),
-            dtype,
-            channels if mosaic.scanned is None else [*channels, ALPHA],
-            partial(_planes, version, index, zoom),
-            band=512 if zoom == 1 else BLOCK[0],
+            level.shape,
+            mosaic.dtype,
+            [*channels, ALPHA] if has_gaps else channels,
+            partial(_planes, version, index, depth, has_gaps),
+            band=512,
         )
-        for zoom in mosaic.zooms
+        for depth, level in enumerate(mosaic.levels)
     ]
 
 
-def _planes(version: FileVersion, index: int, zoom: float, window: Window) -> list[Array]:
-    reader, mosaic = _reader(version), _mosaics(version)[index]
+def _has_gaps(path: Path, level: _Level) -> bool:
+    """Whether tiles leave part of a level uncovered, or have masks of their valid pixels."""
+    import shapely
 
-    def region(channel: int, part: Window) -> Array:
-        x, y = (round(start / zoom) for start in (part.left, part.top))
-        # A coarse read is always as large, since its size has a part in how it is resampled.
-        height, width = part.shape if zoom == 1 else (math.ceil((_TILE + 0.5) / zoom),) * 2
-        box = mosaic.extent.left + x, mosaic.extent.top + y, width, height
-        kind = mosaic.pixel_types[channel]
-        return np.asarray(reader.read(box, {"C": channel}, mosaic.scene, zoom, kind))
+    top, bottom, left, right = level.scanned.T
+    if shapely.union_all(shapely.box(left, top, right, bottom)).area < math.prod(level.shape):
+        return True
+    with CziFile(path) as file:
+        return any(_stored(file, tile.entry).mask() is not None for tile in level.tiles)
 
-    planes: list[Array] = []
-    for channel in mosaic.pixel_types:
-        read = partial(region, channel)
-        pixels = read(window) if zoom == 1 else layout.on_fixed_tiles(read, _TILE, window)
-        planes.extend(np.moveaxis(pixels, 2, 0))
-    if not next(_reads) % 16:
-        _return_freed_memory()
-    if mosaic.scanned is not None:
-        planes.append(_alpha((mosaic.scanned * zoom).round().astype(int), window, planes[0].dtype))
+
+def _planes(
+    version: FileVersion, index: int, depth: int, with_alpha: bool, window: Window
+) -> list[Array]:
+    mosaic = _contents(version)[1][index]
+    level = mosaic.levels[depth]
+    images = {c: np.zeros((*window.shape, n), mosaic.dtype) for c, n in mosaic.samples.items()}
+    drawn = np.zeros(window.shape, bool)
+    for number, place in _under(level.places, window):
+        tile, shared = level.tiles[number], place.clipped(window)
+        source, target = shared.within(place).slices, shared.within(window).slices
+        pixels, valid = _decoded(version, tile.entry, place.shape)
+        image = images[tile.coordinates.get("C", 0)]
+        if valid is None:
+            image[target], drawn[target] = pixels[source], True
+        else:
+            np.copyto(image[target], pixels[source], where=valid[source][..., None])
+            drawn[target] |= valid[source]
+    planes = [plane for image in images.values() for plane in np.moveaxis(image, 2, 0)]
+    if with_alpha:
+        opaque = 1 if mosaic.dtype.kind == "f" else np.iinfo(mosaic.dtype.str).max
+        planes.append(np.zeros(window.shape, mosaic.dtype))
+        for _, place in _under(level.scanned, window):
+            part = place.clipped(window).within(window).slices
+            np.copyto(planes[-1][part], opaque, where=drawn[part])
     return planes
 
 
-def _return_freed_memory() -> None:
-    """glibc does not reuse the library's aligned tiles, so memory would grow with the slide."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+def _under(places: Array, window: Window) -> list[tuple[int, Window]]:
+    """Those of (n, 4) places that share pixels with a window, each with its index."""
+    starts = np.maximum(places[:, ::2], (window.top, window.left))
+    stops = np.minimum(places[:, 1::2], (window.bottom, window.right))
+    numbers = np.flatnonzero((starts < stops).all(axis=1)).tolist()
+    return [(number, Window(*places[number].tolist())) for number in numbers]
 
 
-def _alpha(places: Array, window: Window, dtype: np.dtype[Any]) -> Array:
-    """Opaque in the (n, 4) places that were scanned."""
-    alpha = np.zeros(window.shape, dtype)
-    height, width = window.shape
-    corner = window.top, window.top, window.left, window.left
-    inside = (places - corner).clip(0, (height, height, width, width))
-    for top, bottom, left, right in inside[(inside[:, 1::2] > inside[:, ::2]).all(axis=1)]:
-        alpha[top:bottom, left:right] = 1 if dtype.kind == "f" else np.iinfo(dtype).max
-    return alpha
+@cached(
+    LRUCache(_CACHE_BYTES, getsizeof=lambda tile: tile[0].nbytes), condition=threading.Condition()
+)
+def _decoded(
+    version: FileVersion, entry: CziDirectoryEntryDV, shape: tuple[int, int]
+) -> tuple[Array, Array | None]:
+    """A tile's (h, w, 1|3) pixels and any mask of the valid ones, at the shape of its place."""
+    with CziFile(version.path) as file:
+        stored = _stored(file, entry)
+        pixels, valid = stored.data(), stored.mask()
+    pixels = np.moveaxis(pixels, [entry.dims.index(axis) for axis in "YXS"], (-3, -2, -1))
+    pixels = pixels.reshape(pixels.shape[-3:])[..., :3]
+    return _fitted(pixels, shape), None if valid is None else _fitted(valid, shape)
+
+
+def _stored(file: CziFile, entry: CziDirectoryEntryDV) -> CziSubBlockSegmentData:
+    stored = entry.read_segment_data(file)
+    if not isinstance(stored, CziSubBlockSegmentData):
+        raise HuesegError("it is damaged: a tile is missing. Copy it again.")
+    return stored
+
+
+def _fitted(pixels: Array, shape: tuple[int, int]) -> Array:
+    """A tile at the edge of a pyramid level may be stored a pixel larger or smaller than it is."""
+    for axis, side in enumerate(shape):
+        if (stored := pixels.shape[axis]) != side:
+            pixels = pixels.take((2 * np.arange(side) + 1) * stored // (2 * side), axis)
+    return pixels

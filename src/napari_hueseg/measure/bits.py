@@ -24,7 +24,7 @@ class Bits:
     width: int
 
     @classmethod
-    def of(cls, mask: Array) -> "Bits":
+    def of(cls, mask: Array) -> Bits:
         height, width = mask.shape
         packed = np.zeros((height, -(-width // 64) * 8), np.uint8)
         packed[:, : -(-width // 8)] = np.packbits(mask, axis=1, bitorder="little")
@@ -35,16 +35,16 @@ class Bits:
         packed = self.words.view(np.uint8)
         return np.unpackbits(packed, axis=1, count=self.width, bitorder="little").view(bool)
 
-    def __and__(self, other: "Bits") -> "Bits":
+    def __and__(self, other: Bits) -> Bits:
         return Bits(self.words & other.words, self.width)
 
-    def __or__(self, other: "Bits") -> "Bits":
+    def __or__(self, other: Bits) -> Bits:
         return Bits(self.words | other.words, self.width)
 
-    def __invert__(self) -> "Bits":
+    def __invert__(self) -> Bits:
         return Bits(~self.words, self.width)
 
-    def grown(self, radius: int, within: "Bits | None" = None) -> "Bits":
+    def grown(self, radius: int, within: Bits | None = None) -> Bits:
         """With all that is this many steps away, by a path that stays ``within`` a mask."""
         found = self
         for step in range(radius):
@@ -53,11 +53,11 @@ class Bits:
                 found &= within
         return found
 
-    def shrunk(self, radius: int) -> "Bits":
+    def shrunk(self, radius: int) -> Bits:
         """The centres of the discs of this radius that fit."""
         return ~(~self).grown(radius)
 
-    def opened(self, diameter: int) -> "Bits":
+    def opened(self, diameter: int) -> Bits:
         """Without the parts into which no disc of this diameter fits."""
         radius, even = divmod(diameter - 1, 2)
         centres = self.shrunk(radius)
@@ -65,7 +65,7 @@ class Bits:
             centres = (~(~centres)._step(_BACKWARD))._step(_FORWARD)
         return centres.grown(radius)
 
-    def _step(self, reach: tuple[int, int, bool]) -> "Bits":
+    def _step(self, reach: tuple[int, int, bool]) -> Bits:
         return Bits(_step(self.words, self.width, *reach), self.width)
 
 

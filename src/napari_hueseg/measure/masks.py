@@ -1,7 +1,7 @@
 """Masks and ROIs as the measurements read them: checked, lazy, and a block at a time."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,10 +14,8 @@ from napari_hueseg.pixels.polygons import Roi
 from napari_hueseg.pixels.source import MAX_PIXELS, check_size
 from napari_hueseg.pixels.windows import Window, whole
 
-R = TypeVar("R")
-
 #: A polygon, an (H, W) mask, or None for the whole image.
-AnyRoi: TypeAlias = AnyArray | Roi | None
+type AnyRoi = AnyArray | Roi | None
 
 
 class Region(NamedTuple):
@@ -30,8 +28,8 @@ class Region(NamedTuple):
 
     @classmethod
     def of(
-        cls, roi: "AnyRoi | Region", shape: tuple[int, ...], base: tuple[int, ...] | None = None
-    ) -> "Region":
+        cls, roi: AnyRoi | Region, shape: tuple[int, ...], base: tuple[int, ...] | None = None
+    ) -> Region:
         """``base`` is the shape of the image that a polygon was drawn on, if that was another."""
         shape = tuple(shape)
         if isinstance(roi, Region):
@@ -48,7 +46,7 @@ class Region(NamedTuple):
             return np.ones(window.shape, bool)
         return np.ascontiguousarray(cut(self.mask, window), bool)
 
-    def map(
+    def map[R](
         self, function: Callable[[Window, Array], R], block: tuple[int, int] | None = None
     ) -> Iterator[R]:
         """``function(window, inside)`` of the box around each block's part of the ROI, in rows."""

@@ -5,7 +5,7 @@ square.
 """
 
 import itertools
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal
 
 import numpy as np
 import shapely
@@ -17,7 +17,7 @@ from napari_hueseg.base.types import Array, PixelSize
 from napari_hueseg.pixels.polygons import area_of
 from napari_hueseg.pixels.slide import sides
 
-Side: TypeAlias = Literal["below", "above", "left", "right"]
+type Side = Literal["below", "above", "left", "right"]
 
 _TOWARDS: dict[Side, tuple[int, int]] = {
     "below": (0, 1),
@@ -126,7 +126,7 @@ class Box(_Rule):
         return area_of(shapely.box(*(centre - half), *(centre + half)))
 
 
-RoiRule: TypeAlias = Annotated[Band | Inset | Box, Field(discriminator="kind")]
+type RoiRule = Annotated[Band | Inset | Box, Field(discriminator="kind")]
 
 
 def _swept(points: Array, shift: Array) -> shapely.Geometry:

@@ -1,7 +1,7 @@
 """What each class stands for in the measurements."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from napari_hueseg.base.types import Array
 
 #: Each role but "none" belongs to one class at most. The background is what is left when bone is
 #: taken away, and a class with no role is measured by its area.
-Role: TypeAlias = Literal["bone", "osteoid", "background", "fat", "none"]
+type Role = Literal["bone", "osteoid", "background", "fat", "none"]
 
 _NAMED: dict[str, Role] = {
     "bone": "bone",
@@ -28,7 +28,7 @@ class Roles(NamedTuple):
     fat: int = 0
 
     @classmethod
-    def of(cls, roles: Sequence[Role]) -> "Roles":
+    def of(cls, roles: Sequence[Role]) -> Roles:
         """From the role of each class."""
         labels: dict[str, int] = {role: label for label, role in enumerate(roles, 1)}
         return cls(*(labels.get(role, 0) for role in cls._fields))

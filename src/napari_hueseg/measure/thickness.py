@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from napari_hueseg.base.jit import kernel
 from napari_hueseg.base.types import AnyArray, Array, PixelSize
@@ -23,6 +22,9 @@ _MARGIN = 4
 _STEEP = 0.93
 #: Thicknesses are tallied in whole steps of a pixel's side, so that tiles do not change the sums.
 _STEPS = 32
+#: The place of a word's single bit, by the word modulo 67, which differs for all 64 places.
+_BIT_PLACES = np.zeros(67, np.int64)
+_BIT_PLACES[[pow(2, place, 67) for place in range(64)]] = range(64)
 
 
 class Histogram(NamedTuple):
@@ -272,6 +274,7 @@ def _paint(
                     bits &= full >> np.uint64(63 - (last & 63))
                 bare[word, y] ^= bits
                 while bits:
-                    out[y, 64 * word + np.int64(trailing_zeros(bits))] = value
-                    bits &= bits - one
+                    lowest = bits & (~bits + one)
+                    out[y, 64 * word + _BIT_PLACES[lowest % np.uint64(67)]] = value
+                    bits ^= lowest
     return out

@@ -106,7 +106,7 @@ class HueIntensity:
             )
 
     @classmethod
-    def as_published(cls, n_classes: int = 2, channels: Channels = "both") -> "HueIntensity":
+    def as_published(cls, n_classes: int = 2, channels: Channels = "both") -> HueIntensity:
         """The paper's steps and nothing more."""
         return cls(n_classes, channels, published=True)
 

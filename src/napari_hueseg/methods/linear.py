@@ -20,12 +20,12 @@ class Linear(NamedTuple):
     offsets: Array
 
     @classmethod
-    def nearest(cls, centres: Array) -> "Linear":
+    def nearest(cls, centres: Array) -> Linear:
         """Assign points to the nearest of (k, d) centres."""
         return cls(centres, -0.5 * (centres**2).sum(axis=1))
 
     @classmethod
-    def discriminant(cls, centres: Array, covariance: Array, priors: Array) -> "Linear":
+    def discriminant(cls, centres: Array, covariance: Array, priors: Array) -> Linear:
         """Linear discriminant analysis: Gaussian classes that share one covariance."""
         slopes = np.linalg.solve(covariance, centres.T).T
         return cls(slopes, np.log(priors) - 0.5 * (slopes * centres).sum(axis=1))
@@ -42,7 +42,7 @@ class Linear(NamedTuple):
         scores /= scores.sum(axis=0)
         return scores
 
-    def take(self, classes: Array) -> "Linear":
+    def take(self, classes: Array) -> Linear:
         """Keep these classes, in this order."""
         return Linear(self.slopes[classes], self.offsets[classes])
 
@@ -56,6 +56,8 @@ def rgb_labeller(model: Linear) -> Callable[[Array], Array]:
     Scores are 32-bit integers with the label in their lowest seven bits, so that the highest score
     names its class.
     """
+    slopes: Array
+    offsets: Array
     slopes, offsets = (part - part.mean(axis=0) for part in model)
     scale = 2**23 / max((255 * np.abs(slopes).sum(axis=1) + np.abs(offsets)).max(), 1e-9)
     slopes, offsets = (np.rint(part * scale).astype(np.int32) << 7 for part in (slopes, offsets))

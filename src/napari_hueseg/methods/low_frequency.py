@@ -78,7 +78,7 @@ class LowFrequency:
                 raise HuesegError("The published steps find the number of colours themselves.")
 
     @classmethod
-    def as_published(cls) -> "LowFrequency":
+    def as_published(cls) -> LowFrequency:
         """The paper's steps and nothing more."""
         return cls(published=True)
 

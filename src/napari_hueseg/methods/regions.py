@@ -37,7 +37,7 @@ class _Borders(NamedTuple):
     length: Array
     strength: Array
 
-    def renamed(self, names: Array) -> "_Borders":
+    def renamed(self, names: Array) -> _Borders:
         """After the regions are renamed: one border for each pair, and none within a region."""
         first, second, count = names[self.first], names[self.second], int(names.max()) + 1
         real = first != second

@@ -28,7 +28,7 @@ class Blockwise(NDArrayOperatorsMixin, ABC):
     def __getitem__(self, key: Any) -> Array: ...
 
     @abstractmethod
-    def _elementwise(self, function: Callable[..., Array], *operands: Any) -> "Blockwise":
+    def _elementwise(self, function: Callable[..., Array], *operands: Any) -> Blockwise:
         """A function of each element of the operands, computed when it is sliced."""
 
     @abstractmethod

@@ -140,11 +140,11 @@ class LazyArray(Blockwise):
             out[here] = pixels[y[here] - top, x[here] - left]
         return out.reshape(*indices[0].shape, *self.channels)
 
-    def astype(self, dtype: DTypeLike, copy: bool = True) -> "LazyArray":
+    def astype(self, dtype: DTypeLike, copy: bool = True) -> LazyArray:
         """The same values in another type, still lazy."""
         return self._elementwise(lambda values: values.astype(dtype, copy=copy), self)
 
-    def _elementwise(self, function: Callable[..., Array], *operands: Any) -> "LazyArray":
+    def _elementwise(self, function: Callable[..., Array], *operands: Any) -> LazyArray:
         arrays = [a if np.isscalar(a) or hasattr(a, "shape") else np.asarray(a) for a in operands]
         shape = np.broadcast_shapes(*(getattr(a, "shape", ()) for a in arrays))
         if shape != self.shape:  # an operand has more axes or longer ones

@@ -17,7 +17,7 @@ class Marks(NamedTuple):
     labels: Array = np.empty(0, np.uint8)
 
     @classmethod
-    def of(cls, painted: AnyArray) -> "Marks":
+    def of(cls, painted: AnyArray) -> Marks:
         """The pixels of an (H, W) array that are not 0."""
         parts = [cls()]
         for window in grid(painted.shape, BLOCK):
@@ -27,12 +27,12 @@ class Marks(NamedTuple):
         return marks.take(marks.rows.argsort(kind="stable"))
 
     @classmethod
-    def where(cls, marked: Array, labels: Array, window: Window) -> "Marks":
+    def where(cls, marked: Array, labels: Array, window: Window) -> Marks:
         """The ``labels`` of a window where ``marked`` is set."""
         rows, columns = np.divmod(np.flatnonzero(marked), marked.shape[1])
         return cls(rows + window.top, columns + window.left, labels[rows, columns])
 
-    def take(self, chosen: Array) -> "Marks":
+    def take(self, chosen: Array) -> Marks:
         """Some of the marks, by index or by a boolean for each."""
         return Marks(*(part[chosen] for part in self))
 
@@ -40,24 +40,24 @@ class Marks(NamedTuple):
         """A number for each mark's pixel, which sorts by row and then by column."""
         return np.asarray(self.rows.astype(np.int64) << 32 | self.columns)
 
-    def under(self, later: "Marks") -> "Marks":
+    def under(self, later: Marks) -> Marks:
         """These marks and the ``later`` ones, which win where both have a pixel."""
         both = Marks(*map(np.concatenate, zip(later, self, strict=True)))
         return both.take(np.unique(both.places(), return_index=True)[1])
 
-    def within(self, window: Window) -> "Marks":
+    def within(self, window: Window) -> Marks:
         """The marks in a window, counted from its corner."""
         rows, columns, labels = self.take(self.inside(window))
         return Marks(rows - window.top, columns - window.left, labels)
 
-    def moved(self, base: tuple[int, ...], shape: tuple[int, ...]) -> "Marks":
+    def moved(self, base: tuple[int, ...], shape: tuple[int, ...]) -> Marks:
         """Each mark of an image of shape ``base`` at its centre's pixel in a copy of ``shape``."""
         rows, columns = (
             (2 * self[i].astype(np.int64) + 1) * shape[i] // (2 * base[i]) for i in (0, 1)
         )
         return Marks(rows, columns, self.labels)
 
-    def rescaled(self, base: tuple[int, ...], shape: tuple[int, ...]) -> "Marks":
+    def rescaled(self, base: tuple[int, ...], shape: tuple[int, ...]) -> Marks:
         """Marks that cover the same area on such a copy."""
         if tuple(base) == tuple(shape):
             return self

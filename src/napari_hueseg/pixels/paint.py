@@ -39,7 +39,7 @@ class Paint(NamedTuple):
     def __bool__(self) -> bool:
         return bool(self.coats)
 
-    def with_stroke(self, grid: Shape, stroke: Marks) -> "Paint":
+    def with_stroke(self, grid: Shape, stroke: Marks) -> Paint:
         """With more marks on top."""
         below, marks = self.coats, stroke
         if below and below[-1].grid == tuple(grid):
@@ -113,7 +113,7 @@ class Paint(NamedTuple):
         return file.getvalue()
 
     @classmethod
-    def from_bytes(cls, content: bytes) -> "Paint":
+    def from_bytes(cls, content: bytes) -> Paint:
         """The reverse of ``to_bytes``."""
         coats = []
         with np.load(io.BytesIO(content)) as arrays:

@@ -78,7 +78,8 @@ def chosen_rows(height: int, thinning: int) -> Array:
     if thinning < 2 or height <= 2 * STEP:
         return np.arange(height)
     spacing = 2 * thinning - 1  # odd, so as not to keep step with JPEG's blocks
-    upper = np.arange(((height - 1 - STEP) // 2) % spacing, height - STEP, spacing)
+    middle = (height - 1 - STEP) // 2
+    upper = np.arange(middle % spacing, 2 * middle + 1, spacing)
     return np.union1d(upper, upper + STEP)
 
 

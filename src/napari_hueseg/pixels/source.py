@@ -42,7 +42,7 @@ class Source:
     @classmethod
     def of(
         cls, image: AnyArray | Slide, mask: AnyArray | None = None, white: float | None = None
-    ) -> "Source":
+    ) -> Source:
         """Check a user's image and mask, and decide the range of values once for all tiles."""
         if isinstance(image, Source):
             return image
@@ -86,7 +86,7 @@ class Source:
             valid = inside if valid is None else valid & inside
         return Tile(rgb, valid)
 
-    def load(self, window: Window) -> "Source":
+    def load(self, window: Window) -> Source:
         """A window as an image of its own, in memory."""
         mask = None if self.mask is None else self.mask_in(window)
         return Source(self._cut(window), self.white, mask)
@@ -98,7 +98,7 @@ class Source:
             data = replace(data, block=(self.shape[-2], self.shape[-1]))
         return cut(data, window)
 
-    def in_memory(self) -> "Source":
+    def in_memory(self) -> Source:
         """The whole image and its mask, read once for several filters."""
         mask = None if self.mask is None else np.asarray(self.mask)
         return Source(np.asarray(self.data), self.white, mask)
@@ -110,7 +110,7 @@ class Source:
         part = cut(self.mask, window._replace(plane=()) if self.mask.ndim == 2 else window)
         return np.ascontiguousarray(part, bool)
 
-    def map(self, local: "LocalFilter") -> LazyArray:
+    def map(self, local: LocalFilter) -> LazyArray:
         """The filter's output over the whole image, computed as it is sliced.
 
         Every filter is run by this method, whether for the API, a layer, a file or a table.
@@ -130,7 +130,7 @@ class Source:
         block = (band, BLOCK[1]) if self.lazy else (rows, width)
         return LazyArray(self.shape, np.dtype(local.dtype), compute, local.channels, block)
 
-    def run(self, local: "LocalFilter") -> AnyArray:
+    def run(self, local: LocalFilter) -> AnyArray:
         """``map`` as users get it: a NumPy array for an image in memory, otherwise a Dask array."""
         if not self.lazy:
             return np.ascontiguousarray(self.map(local)[...])
@@ -138,7 +138,7 @@ class Source:
             return self.map(local).to_dask()
         return self._map_each_chunk(local)
 
-    def _map_each_chunk(self, local: "LocalFilter") -> AnyArray:
+    def _map_each_chunk(self, local: LocalFilter) -> AnyArray:
         """Let Dask share the halos, so that each of the user's chunks is computed once."""
         import dask.array as da
 

@@ -27,7 +27,7 @@ class Window(NamedTuple):
         """The index that cuts this window out of an array."""
         return *self.plane, *self.slices
 
-    def grown(self, halo: int, shape: tuple[int, ...], align: int = 1) -> "Window":
+    def grown(self, halo: int, shape: tuple[int, ...], align: int = 1) -> Window:
         """With a margin, out to multiples of ``align``, but within an image of ``shape``."""
         return Window(
             max((self.top - halo) // align * align, 0),
@@ -37,18 +37,18 @@ class Window(NamedTuple):
             self.plane,
         )
 
-    def within(self, outer: "Window") -> "Window":
+    def within(self, outer: Window) -> Window:
         """The same pixels, counted from the corner of ``outer``."""
         y, x = outer.top, outer.left
         return Window(self.top - y, self.bottom - y, self.left - x, self.right - x)
 
-    def clipped(self, other: "Window") -> "Window":
+    def clipped(self, other: Window) -> Window:
         """The part that ``other`` covers too, which may be empty."""
         top, left = max(self.top, other.top), max(self.left, other.left)
         bottom, right = min(self.bottom, other.bottom), min(self.right, other.right)
         return Window(top, max(bottom, top), left, max(right, left), self.plane)
 
-    def split(self, block: tuple[int, int]) -> list["Window"]:
+    def split(self, block: tuple[int, int]) -> list[Window]:
         """Cut along the multiples of ``block``, row by row."""
         rows, columns = block
         across = _spans(self.left, self.right, columns)

@@ -138,7 +138,7 @@ def _best_chain(
                 for x in range(count):
                     highest[x] = max(highest[x], out[x])
         if highest.max() > best:
-            best, best_width = highest.max(), width
+            best, best_width = float(highest.max()), width
             _trace(totals, chain)
     return best, best_width
 

@@ -91,7 +91,7 @@ class _Sorting:
     tissue: Array
 
     @classmethod
-    def of(cls, view: View, glass: Glass, known_ink: shapely.Geometry | None = None) -> "_Sorting":
+    def of(cls, view: View, glass: Glass, known_ink: shapely.Geometry | None = None) -> _Sorting:
         through = glass.through(view)
         differs = stained(through, glass.blotches)
         darker = differs & (masks.smoothed(through).min(axis=0) < 0.99)

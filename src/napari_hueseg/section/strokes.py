@@ -58,7 +58,7 @@ class Stroke:
         return self.radius >= 2.8 and self.ragged < MOST_RAGGED
 
     @classmethod
-    def of(cls, shape: Array) -> "Stroke":
+    def of(cls, shape: Array) -> Stroke:
         solid = ~masks.without_specks(~shape, min(30, shape.sum() / 100)) | shape
         depth = masks.distance_to(~solid) if not solid.all() else np.ones(shape.shape)
         spine = solid & (depth >= masks.highest_near(depth, 1) - 0.3)

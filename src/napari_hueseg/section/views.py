@@ -68,7 +68,7 @@ class View:
         moved = shapely.transform(area, lambda points: points - corner)
         return Roi("", moved).mask(self.window.shape, self.valid.shape)[...]
 
-    def part(self, cells: Window, side: int) -> "View":
+    def part(self, cells: Window, side: int) -> View:
         """A window of cells, averaged down to at most ``side`` along its longer side."""
         step = math.ceil(max(cells.shape) / side)
         rows, columns = (max(length // step, 1) for length in cells.shape)

@@ -81,7 +81,7 @@ def _has_workers(client: Client, address: str) -> bool:
     try:
         if client.status == "running":
             return bool(client.nthreads())
-    except (OSError, AttributeError):  # the client drops its scheduler when the connection ends
+    except OSError, AttributeError:  # the client drops its scheduler when the connection ends
         pass
     raise _lost(address)
 

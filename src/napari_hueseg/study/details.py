@@ -28,17 +28,17 @@ if TYPE_CHECKING:
 TRACINGS = "tracings"
 
 
-def thickness(study: "Study", name: str, of: str) -> LazyArray:
+def thickness(study: Study, name: str, of: str) -> LazyArray:
     result, _, mask = _class_mask(study, name, of)
     return thickness_map(mask, result.pixel_size)
 
 
-def fat_map(study: "Study", name: str, of: str) -> LazyArray:
+def fat_map(study: Study, name: str, of: str) -> LazyArray:
     result, _, mask = _class_mask(study, name, of)
     return fat_cell_map(mask, result.pixel_size)
 
 
-def objects(study: "Study", name: str, of: str) -> list[Row]:
+def objects(study: Study, name: str, of: str) -> list[Row]:
     result, tissue, mask = _class_mask(study, name, of)
     shape = result.mask.shape or mask.shape
     down, across = shape[0] / mask.shape[0], shape[1] / mask.shape[1]
@@ -54,13 +54,13 @@ def objects(study: "Study", name: str, of: str) -> list[Row]:
     return sorted(rows, key=lambda row: -float(row["area"]))
 
 
-def keep_tracing(study: "Study", name: str, traced: AnyArray) -> None:
+def keep_tracing(study: Study, name: str, traced: AnyArray) -> None:
     """Save (H, W) labels in the study's folder, and make them a slide's tracing."""
     save_labels(file := study.folder / TRACINGS / f"{name}.ome.tif", traced)
     study.set_tracing(name, file)
 
 
-def as_traced(study: "Study", name: str) -> dict[str, Measurements]:
+def as_traced(study: Study, name: str) -> dict[str, Measurements]:
     """The indices of a slide's tracing of bone in each ROI. No recipe is needed."""
     job = study.job(name)
     assert job.tracing is not None
@@ -74,7 +74,7 @@ def as_traced(study: "Study", name: str) -> dict[str, Measurements]:
     }
 
 
-def _class_mask(study: "Study", name: str, of: str) -> tuple[SlideResult, TissueClass, LazyArray]:
+def _class_mask(study: Study, name: str, of: str) -> tuple[SlideResult, TissueClass, LazyArray]:
     tissue = next((c for c in study.classes if c.name == of), None)
     if tissue is None:
         raise HuesegError(f"The study has no class called {of!r}.")

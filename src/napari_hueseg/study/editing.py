@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import shapely
@@ -28,7 +27,7 @@ from napari_hueseg.study.slides import Slides, checked_size
 from napari_hueseg.study.table import check_column
 
 #: A ROI as ``read_rois`` gives it, a (name, shape) pair, a bare Shapely shape, or an ``Area``.
-AnyArea: TypeAlias = Roi | tuple[str, shapely.Geometry] | shapely.Geometry | Area
+type AnyArea = Roi | tuple[str, shapely.Geometry] | shapely.Geometry | Area
 
 
 class Editing(Slides):

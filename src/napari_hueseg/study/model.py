@@ -1,7 +1,7 @@
 """What a study holds of the user's work. Every part is frozen, and a change replaces it."""
 
 import hashlib
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, Literal, Self
 
 import shapely
 from pydantic import Field, StringConstraints, ValidationError, model_validator
@@ -13,8 +13,6 @@ from napari_hueseg.base.records import Record
 from napari_hueseg.bone.cleanup import Cleanup
 from napari_hueseg.measure.rois import Band, Box, Inset
 from napari_hueseg.measure.roles import Role
-
-R = TypeVar("R", bound=Record)
 
 VERSION = 1
 MAX_CLASSES = 16
@@ -50,7 +48,7 @@ class Area(Record):
     kind: AreaKind = "area"
 
     @classmethod
-    def of(cls, name: str, geometry: shapely.Geometry, kind: AreaKind = "area") -> "Area":
+    def of(cls, name: str, geometry: shapely.Geometry, kind: AreaKind = "area") -> Area:
         return checked(cls, name=name, wkt=shapely.to_wkt(geometry, 4), kind=kind)
 
     @property
@@ -167,7 +165,7 @@ class Header(Record):
 EMPTY = Header(format="hueseg study", version=1)
 
 
-def checked(kind: type[R], /, **fields: object) -> R:
+def checked[R: Record](kind: type[R], /, **fields: object) -> R:
     """Make a record, with a message that names the field if it cannot be made."""
     try:
         return kind.model_validate(fields)
@@ -175,7 +173,7 @@ def checked(kind: type[R], /, **fields: object) -> R:
         raise HuesegError(fault_of(error)) from None
 
 
-def changed(record: R, /, **fields: object) -> R:
+def changed[R: Record](record: R, /, **fields: object) -> R:
     """A checked copy of a record with some fields replaced."""
     return checked(type(record), **dict(record) | fields)
 

@@ -27,7 +27,7 @@ SMALL_FILE_BYTES = 8 * 10**6
 Outcomes = Generator[tuple[Job, SlideResult | str]]
 
 
-def measure(study: "Study", scheduler: str | None, extra: Sequence[Row] = ()) -> list[Row]:
+def measure(study: Study, scheduler: str | None, extra: Sequence[Row] = ()) -> list[Row]:
     """Redo what is out of date and write the outputs, with some ``extra`` rows in the table."""
     store, start = study.store, time.time()
     with study.measuring():
@@ -73,13 +73,13 @@ def attempt(job: Job, opened: Opened | None = None) -> SlideResult | str:
         return shown(describe(error))
 
 
-def write_report(study: "Study") -> None:
+def write_report(study: Study) -> None:
     """Write the report as the study stands."""
     page = report.page(study.standings(), study.store)
     outputs.write(study.store, outputs.REPORT, page.encode("utf-8", "replace"))
 
 
-def tidy(study: "Study", before: float) -> None:
+def tidy(study: Study, before: float) -> None:
     """Delete the marks, recipes, labels and pictures that nothing refers to any more."""
     store = study.store
     with store.changing():
@@ -97,7 +97,7 @@ def tidy(study: "Study", before: float) -> None:
         )
 
 
-def _write_outputs(study: "Study", extra: Sequence[Row]) -> list[Row]:
+def _write_outputs(study: Study, extra: Sequence[Row]) -> list[Row]:
     rows: list[Row] = []
     writers: list[Callable[[], object]] = [
         lambda: rows.extend(study.write_tables(extra)),
@@ -107,7 +107,7 @@ def _write_outputs(study: "Study", extra: Sequence[Row]) -> list[Row]:
     return rows
 
 
-def _can_be_redone(study: "Study", job: Job) -> bool:
+def _can_be_redone(study: Study, job: Job) -> bool:
     """A result is better kept, and flagged, than replaced by a failure that is known beforehand."""
     if job.earlier is None:
         return True
@@ -126,7 +126,7 @@ def _restamped(job: Job) -> SlideResult:
     return changed(job.earlier, mask=changed(job.earlier.mask, fingerprint=now))
 
 
-def _on_threads(study: "Study", jobs: list[Job]) -> Outcomes:
+def _on_threads(study: Study, jobs: list[Job]) -> Outcomes:
     def is_small(job: Job) -> bool:
         return job.image.is_file() and job.image.stat().st_size <= SMALL_FILE_BYTES
 

@@ -37,7 +37,7 @@ class Standing(NamedTuple):
     is_current: bool
 
     @classmethod
-    def of(cls, job: Job, state: SlideState) -> "Standing":
+    def of(cls, job: Job, state: SlideState) -> Standing:
         entry, result, flags, is_current = job.entry, state.result, [], job.is_current()
         if result is None:
             flags.append(Flag("not-measured", "Not measured yet. Update the study."))

@@ -16,7 +16,7 @@ from napari_hueseg.base.errors import HuesegError, reading
 from napari_hueseg.base.files import PARTIAL_PREFIX, whole_file, write_text
 from napari_hueseg.base.records import Record
 from napari_hueseg.pixels.paint import Paint
-from napari_hueseg.study.model import EMPTY, VERSION, Header, R, SlideEntry, digest, fault_of
+from napari_hueseg.study.model import EMPTY, VERSION, Header, SlideEntry, digest, fault_of
 from napari_hueseg.study.places import folded
 from napari_hueseg.study.results import SlideState
 
@@ -223,7 +223,7 @@ def _text(record: Record) -> str:
     return record.model_dump_json(indent=1) + "\n"
 
 
-def _read(kind: type[R], file: Path, text: str | None = None) -> R:
+def _read[R: Record](kind: type[R], file: Path, text: str | None = None) -> R:
     with reading(file):
         try:
             return kind.model_validate(json.loads(text or file.read_bytes()))

@@ -61,7 +61,7 @@ class Study(Editing):
         self._opening, self._measuring, self._writing = (threading.Lock() for _ in range(3))
 
     @classmethod
-    def open(cls, folder: AnyPath) -> "Study":
+    def open(cls, folder: AnyPath) -> Study:
         """Open a study, or a results folder of 0.1.0, or start a study if there is none."""
         path = Path(folder).resolve()
         if path.name == HEADER:

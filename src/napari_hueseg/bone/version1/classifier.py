@@ -31,7 +31,7 @@ class Swatches(NamedTuple):
     align: int = features.SQUARE
 
     @classmethod
-    def of(cls, centres: Array, labels: Array, spread: Array) -> "Swatches":
+    def of(cls, centres: Array, labels: Array, spread: Array) -> Swatches:
         """From (4, n) swatches that share a covariance. No class is assumed to be commoner."""
         return cls(Linear.discriminant(centres.T, spread, np.ones(len(labels))), labels)
 

@@ -29,7 +29,7 @@ class Binding(NamedTuple):
     def is_open(self) -> bool:
         return self.name in self.study.store.entries
 
-    def is_like(self, other: "Binding") -> bool:
+    def is_like(self, other: Binding) -> bool:
         """Whether both are the same slide at the same size, though the study may have moved."""
         return self[1:3] == other[1:3] and self.placement.shape == other.placement.shape
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class Choosing:
     """Otherwise dabs that are meant for one image would be saved on another beneath it."""
 
-    def __init__(self, dock: "BoneWidget") -> None:
+    def __init__(self, dock: BoneWidget) -> None:
         self._dock, self._layers = dock, dock.viewer.layers
         self._soon = QTimer(dock.native, singleShot=True, timeout=self._choose_what_is_seen)
         dock.listen(self._layers.events.inserted, self._layer_added)

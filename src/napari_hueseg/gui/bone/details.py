@@ -35,7 +35,7 @@ _LISTED = 2000
 class _OfAClass:
     """A tab that is about one of the study's classes."""
 
-    def __init__(self, dock: "BoneWidget") -> None:
+    def __init__(self, dock: BoneWidget) -> None:
         self._dock = dock
         self.chosen = ComboBox(choices=lambda _: [c.name for c in dock.marking.classes])
 
@@ -47,7 +47,7 @@ class _OfAClass:
 class ThicknessTab(_OfAClass):
     """A map with a colour bar, and a histogram."""
 
-    def __init__(self, dock: "BoneWidget") -> None:
+    def __init__(self, dock: BoneWidget) -> None:
         super().__init__(dock)
         self.in_tables = CheckBox(text="In tables", tooltip="Give every slide its mean and SD")
         self.in_tables.native.clicked.connect(self._set_in_tables)
@@ -117,7 +117,7 @@ class ThicknessTab(_OfAClass):
 class ObjectsTab(_OfAClass):
     """A list in which choosing a line shows the object."""
 
-    def __init__(self, dock: "BoneWidget") -> None:
+    def __init__(self, dock: BoneWidget) -> None:
         super().__init__(dock)
         self.rows: list[Row] = []
         self.table = controls.table()
@@ -196,7 +196,7 @@ class ObjectsTab(_OfAClass):
 class TracingTab:
     """A traced mask measured as it is, beside the recipe's if there is one."""
 
-    def __init__(self, dock: "BoneWidget") -> None:
+    def __init__(self, dock: BoneWidget) -> None:
         self._dock = dock
         self.table = controls.table()
         self.layer = dock.menu(

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class Settings:
     """The numbers that the user can set. Each goes straight into the study."""
 
-    def __init__(self, dock: "BoneWidget") -> None:
+    def __init__(self, dock: BoneWidget) -> None:
         self._dock = dock
         self.pixel_size = number(
             "Pixel size",

@@ -58,7 +58,7 @@ class BoneLayers:
         self._session.replaced.connect(self._study_replaced)
 
     @classmethod
-    def of(cls, viewer: Viewer) -> "BoneLayers":
+    def of(cls, viewer: Viewer) -> BoneLayers:
         return kept(viewer, cls, partial(cls, viewer))
 
     def bind(self, choice: Choice | None, adopt: bool = False) -> Binding | None:

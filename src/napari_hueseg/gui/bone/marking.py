@@ -34,7 +34,7 @@ _USUAL = ("bone", "other")
 class Marking:
     """The controls, and the tools that they put in the user's hand."""
 
-    def __init__(self, dock: "BoneWidget") -> None:
+    def __init__(self, dock: BoneWidget) -> None:
         self._dock = dock
         self.current = ComboBox(
             choices=lambda _: [c.name for c in self.classes], tooltip="The class that you paint"
@@ -42,7 +42,7 @@ class Marking:
         self.current.min_width = 125
         self.role = ComboBox(
             label="Role of the class",
-            choices=get_args(Role),
+            choices=get_args(Role.__value__),
             tooltip="Bone and osteoid make up B.Ar, and fat gives the Ad. indices",
         )
         self.new_name = LineEdit(tooltip="Name a further class, such as osteoid, and press Enter")

@@ -36,7 +36,7 @@ _RULES: dict[str, dict[str, float | str]] = {
 class Outlining:
     """A row of buttons."""
 
-    def __init__(self, dock: "BoneWidget") -> None:
+    def __init__(self, dock: BoneWidget) -> None:
         self._dock = dock
         self.form = group(
             button("ROI", partial(self.draw, "area"), "Draw a region of interest to measure in"),

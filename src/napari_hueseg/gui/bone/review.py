@@ -24,7 +24,7 @@ _LEAST_LOOK_SECONDS = 0.3
 class Review:
     """A row of buttons, and the keys that do the same."""
 
-    def __init__(self, dock: "BoneWidget") -> None:
+    def __init__(self, dock: BoneWidget) -> None:
         self._dock = dock
         self._visited: set[tuple[str, float, float]] = set()
         #: Whether to go to a suggested place as soon as the slide's result is there.

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from magicgui.widgets import CheckBox, PushButton
 from napari import Viewer
@@ -30,8 +29,6 @@ from napari_hueseg.io import tables
 from napari_hueseg.pixels.slide import mean_side
 from napari_hueseg.study import drafts, table
 from napari_hueseg.study.teaching import NoRecipe
-
-T = TypeVar("T")
 
 _RECIPES, _TABLES = "Recipe (*.json)", "CSV (*.csv)"
 _DOUBT = {
@@ -235,7 +232,7 @@ class BoneWidget(Dock):
         self._hint = sentence
         self.say(sentence)
 
-    def start_detail(self, job: Callable[[], T], done: Callable[[T], object]) -> None:
+    def start_detail[T](self, job: Callable[[], T], done: Callable[[T], object]) -> None:
         """Work on the present mask. The result is dropped if the mask changes meanwhile."""
         self._details.start(job, done)
 

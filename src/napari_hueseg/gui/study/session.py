@@ -64,7 +64,7 @@ class Session:
         when_closed(viewer, self._let_go)
 
     @classmethod
-    def of(cls, viewer: Viewer) -> "Session":
+    def of(cls, viewer: Viewer) -> Session:
         return kept(viewer, cls, partial(cls, viewer))
 
     @property
