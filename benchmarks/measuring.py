@@ -18,9 +18,9 @@ from skimage import measure
 from timing import HEADER, crop, in_turn, row
 
 import napari_hueseg as hs
-from napari_hueseg.measure.fat import fat_cells
+from napari_hueseg.assays.cells.fat import fat_cells
+from napari_hueseg.core.roles import Roles
 from napari_hueseg.measure.objects import measure_objects
-from napari_hueseg.measure.roles import Roles
 from napari_hueseg.measure.thickness import local_thickness
 
 PIXEL_SIZE = 2.0

@@ -16,8 +16,8 @@ from skimage.segmentation import felzenszwalb
 from sklearn.cluster import KMeans
 
 import napari_hueseg as hs
-from napari_hueseg.pixels.lowpass import lowpass
-from napari_hueseg.pixels.source import Tile
+from napari_hueseg.image.lowpass import lowpass
+from napari_hueseg.image.source import Tile
 
 
 def covering(found, truth):

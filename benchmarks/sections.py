@@ -13,7 +13,7 @@ from PIL import Image
 from protocol import dice, drifted, print_table, seeded
 
 import napari_hueseg as hs
-from napari_hueseg.pixels.slide import Slide
+from napari_hueseg.image.slide import Slide
 from napari_hueseg.samples import bone_section
 from napari_hueseg.section.outline import survey
 

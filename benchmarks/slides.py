@@ -20,7 +20,7 @@ from protocol import print_table
 from timing import HEADER, HUESEG, beside, command, in_turn, row, the_slide
 
 import napari_hueseg as hs
-from napari_hueseg.base.files import whole_file
+from napari_hueseg.core.files import whole_file
 
 HERE = Path(__file__).parent
 #: Decodes every tile on all cores and keeps none, which is the least that any tool must do.

@@ -15,8 +15,8 @@ from scipy import ndimage
 from timing import HEADER, beside
 
 import napari_hueseg as hs
-from napari_hueseg.bone import settings
-from napari_hueseg.pixels.slide import as_slide
+from napari_hueseg.classify import settings
+from napari_hueseg.image.slide import as_slide
 from napari_hueseg.section.outline import survey
 
 STEPS = (10, 20, 40)
@@ -28,7 +28,7 @@ def in_every_fit(**changes):
     }
 
 
-#: What to set in ``napari_hueseg.bone`` to leave each part out.
+#: What to set in ``napari_hueseg.classify`` to leave each part out.
 ABLATIONS = {
     "Nothing": {},
     "Context": {"learning.ENOUGH": -np.inf},
@@ -154,7 +154,7 @@ def ablation(sets):
     for title, changes in ABLATIONS.items():
         with ExitStack() as stack:
             for name, value in changes.items():
-                stack.enter_context(patch(f"napari_hueseg.bone.{name}", value))
+                stack.enter_context(patch(f"napari_hueseg.classify.{name}", value))
             yield [title, float(np.mean(mean(guided(Ours, sets)))), *mean(three_slides(Ours, sets))]
 
 

@@ -7,13 +7,13 @@ import tifffile
 from PIL import Image
 
 from napari_hueseg import samples
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.files import whole_file
-from napari_hueseg.base.threads import in_steps
-from napari_hueseg.bone.recipe import Recipe
-from napari_hueseg.color.circle import TURN
-from napari_hueseg.color.overlay import class_colours
-from napari_hueseg.io.saving import save_labels
+from napari_hueseg.classify.recipe import Recipe
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.files import whole_file
+from napari_hueseg.core.threads import in_steps
+from napari_hueseg.image.color.circle import TURN
+from napari_hueseg.image.color.overlay import class_colours
+from napari_hueseg.io.labels.saving import save_labels
 from napari_hueseg.io.tables import Row, save_table
 from napari_hueseg.methods.choice import class_names
 from napari_hueseg.methods.segmentation import segment

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.types import Array
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.types import Array
 
 BONE, OSTEOID, OTHER = 1, 2, 3
 NAMES = ("bone", "osteoid", "other")

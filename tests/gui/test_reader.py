@@ -15,9 +15,9 @@ import napari_hueseg as hs
 from napari_hueseg.gui import reader
 from napari_hueseg.gui.areas import rois_of
 from napari_hueseg.gui.inputs import choices, path_of, scene_of
-from napari_hueseg.io.formats import READERS
-from napari_hueseg.io.rois import save_rois
-from napari_hueseg.pixels.polygons import Roi
+from napari_hueseg.image.polygons import Roi
+from napari_hueseg.io.rois.files import save_rois
+from napari_hueseg.io.slides.formats import READERS
 
 Y, X = np.indices((64, 96))
 RGB = np.dstack([250 - Y, 20 + X, 40 + (Y + X) // 4]).astype(np.uint8)

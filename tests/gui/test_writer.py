@@ -8,8 +8,8 @@ from scenes import write_slide
 import napari_hueseg as hs
 from napari_hueseg.gui import views
 from napari_hueseg.gui.inputs import choices, levels_of
-from napari_hueseg.io.masks import saved_labels
-from napari_hueseg.pixels.windows import Window
+from napari_hueseg.image.windows import Window
+from napari_hueseg.io.labels.masks import saved_labels
 
 OURS = {"plugin": "napari-hueseg"}
 NAMES = ("bone", "osteoid", "other")

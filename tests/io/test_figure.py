@@ -5,7 +5,7 @@ from scenes import GREEN, RED, WHITE, stripes
 from scipy import ndimage
 
 import napari_hueseg as hs
-from napari_hueseg.color.overlay import class_colours
+from napari_hueseg.image.color.overlay import class_colours
 from napari_hueseg.io.figure import save_figure
 from napari_hueseg.methods import compare
 

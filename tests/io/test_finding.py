@@ -4,7 +4,7 @@ import tifffile
 from microscopes import write_dicom, write_vsi
 
 import napari_hueseg as hs
-from napari_hueseg.io.opening import find_slides, list_scenes, one_per_slide, slide_files
+from napari_hueseg.io.slides.opening import find_slides, list_scenes, one_per_slide, slide_files
 
 IMAGE = np.random.default_rng(0).integers(0, 256, (70, 90, 3), np.uint8)
 

@@ -16,7 +16,7 @@ from microscopes import (
 )
 
 import napari_hueseg as hs
-from napari_hueseg.io.opening import list_scenes
+from napari_hueseg.io.slides.opening import list_scenes
 
 Y, X = np.indices((150, 203))
 #: No two corners or channels are alike, so any turn or swap shows.
@@ -171,7 +171,7 @@ def test_a_vsi_names_the_python_that_slideio_needs(tmp_path, monkeypatch):
     path = FILES["a.vsi"](tmp_path / "a.vsi")
     monkeypatch.setattr(sys, "version_info", (3, 15, 0))
     monkeypatch.setitem(sys.modules, "slideio", None)
-    monkeypatch.delitem(sys.modules, "napari_hueseg.io.olympus", raising=False)
+    monkeypatch.delitem(sys.modules, "napari_hueseg.io.slides.olympus", raising=False)
     with pytest.raises(hs.HuesegError, match=r"a\.vsi.*slideio.*Python 3\.14"):
         hs.open_image(path)
 
@@ -195,7 +195,7 @@ def test_without_the_extra_each_format_names_it(tmp_path):
 import sys
 sys.modules |= dict.fromkeys(["liffile", "nd2", "openslide", "pydicom", "czifile", "slideio"])
 import napari_hueseg as hs
-from napari_hueseg.io.opening import find_slides
+from napari_hueseg.io.slides.opening import find_slides
 for path in find_slides(sys.argv[1]):
     try:
         hs.open_image(path)

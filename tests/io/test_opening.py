@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 from scenes import GREEN, RED, WHITE, corrupt_a_tile, stripes, write_slide
 
 import napari_hueseg as hs
-from napari_hueseg.io import layout, tiff, vendor
+from napari_hueseg.io.slides import layout, tiff, vendor
 
 RGB = stripes([GREEN, RED, WHITE], [32, 48, 80], height=96, noise=0)[0]
 RGB[:32, :32] = 0

@@ -11,9 +11,9 @@ from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi, roiwrite
 from shapely.geometry import mapping
 
 import napari_hueseg as hs
-from napari_hueseg.io import rois
-from napari_hueseg.io.rois import find_roi_file, read_annotations, save_rois
-from napari_hueseg.pixels.polygons import Roi
+from napari_hueseg.image.polygons import Roi
+from napari_hueseg.io.rois import files as rois
+from napari_hueseg.io.rois.files import find_roi_file, read_annotations, save_rois
 
 
 def areas(path):

@@ -14,11 +14,11 @@ from PIL import Image
 from shapely.geometry import shape
 
 import napari_hueseg as hs
-from napari_hueseg.io import pictures
-from napari_hueseg.io.masks import saved_labels
-from napari_hueseg.io.opening import read_mask
-from napari_hueseg.io.saving import save_image
-from napari_hueseg.pixels.lazy import LazyArray
+from napari_hueseg.image.lazy import LazyArray
+from napari_hueseg.io.labels.masks import saved_labels
+from napari_hueseg.io.labels.saving import save_image
+from napari_hueseg.io.slides import pictures
+from napari_hueseg.io.slides.opening import read_mask
 
 NAMES = ("<b>&amp;", "ostéoïde", "=1+1")
 
@@ -90,7 +90,7 @@ def test_a_full_disk_leaves_the_earlier_file(tmp_path, name):
 def test_being_killed_leaves_nothing_under_the_final_name(tmp_path):
     code = (
         "import os, sys, numpy as np, napari_hueseg as hs;"
-        "from napari_hueseg.pixels.lazy import LazyArray;"
+        "from napari_hueseg.image.lazy import LazyArray;"
         "compute = lambda w: os._exit(9) if w.left > 30000 else np.ones(w.shape, 'u1');"
         "hs.save_labels(sys.argv[1], LazyArray((9, 40000), np.dtype('u1'), compute))"
     )

@@ -5,8 +5,8 @@ import pytest
 import tifffile
 
 import napari_hueseg as hs
-from napari_hueseg.base.errors import SeveralScenes
-from napari_hueseg.io.opening import list_scenes
+from napari_hueseg.core.errors import SeveralScenes
+from napari_hueseg.io.slides.opening import list_scenes
 
 
 def write(path, *images):

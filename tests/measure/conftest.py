@@ -1,6 +1,8 @@
 import pytest
 
-from napari_hueseg.measure import bone, fat, masks, thickness
+from napari_hueseg.assays.bone import assay as bone
+from napari_hueseg.assays.cells import fat
+from napari_hueseg.measure import masks, thickness
 
 
 @pytest.fixture

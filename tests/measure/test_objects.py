@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from skimage import measure
 
 import napari_hueseg as hs
+from napari_hueseg.image.polygons import Roi
 from napari_hueseg.measure import objects
 from napari_hueseg.measure.objects import measure_objects
-from napari_hueseg.pixels.polygons import Roi
 
 
 def noise(seed, shape=(40, 50)):

@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 import napari_hueseg as hs
+from napari_hueseg.assays.bone.assay import measure_labels
+from napari_hueseg.core.roles import Roles
+from napari_hueseg.image.lazy import LazyArray
 from napari_hueseg.measure import thickness
-from napari_hueseg.measure.bone import measure_labels
 from napari_hueseg.measure.distance import depth_of
-from napari_hueseg.measure.roles import Roles
 from napari_hueseg.measure.thickness import local_thickness, thickness_histogram, thickness_map
-from napari_hueseg.pixels.lazy import LazyArray
 
 SIZES = st.sampled_from([(1, 1), (0.5, 1), (1, 0.7), (1, 0.25)])
 

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scenes import best_dice, stripes
 
 import napari_hueseg as hs
+from napari_hueseg.image import patches, sampling
 from napari_hueseg.methods import compare as comparing
-from napari_hueseg.pixels import patches, sampling
 
 seeds = st.integers(0, 10**6)
 

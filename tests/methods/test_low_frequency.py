@@ -6,7 +6,7 @@ import pytest
 from scenes import GREEN, RED, WHITE, best_dice, stripes
 
 import napari_hueseg as hs
-from napari_hueseg.color.luv import to_luv
+from napari_hueseg.image.color.luv import to_luv
 from napari_hueseg.methods import hue_peaks
 from napari_hueseg.methods.low_frequency import sequential_clustering
 from napari_hueseg.methods.palette import polished, with_rare_colours

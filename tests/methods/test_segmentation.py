@@ -10,8 +10,8 @@ import pytest
 from scenes import GREEN, RED, WHITE, best_dice, stripes
 
 import napari_hueseg as hs
-from napari_hueseg.base import threads
-from napari_hueseg.pixels.source import Tile
+from napari_hueseg.core import threads
+from napari_hueseg.image.source import Tile
 
 COPIES = {
     "uint16": lambda a: a.astype(np.uint16) * 257,

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import napari_hueseg as hs
-from napari_hueseg.color import hsi
+from napari_hueseg.image.color import hsi
+from napari_hueseg.image.lowpass import lowpass
+from napari_hueseg.image.source import Source, Tile
 from napari_hueseg.methods.colours import count_colours
 from napari_hueseg.methods.hue_intensity import DEFAULT
-from napari_hueseg.pixels.lowpass import lowpass
-from napari_hueseg.pixels.source import Source, Tile
 
 METHODS = [hs.HueIntensity(), hs.HueIntensity(5), hs.LowFrequency(), hs.LowFrequency(8)]
 SAMPLES = [hs.samples.stained_section, hs.samples.photograph]

@@ -5,7 +5,7 @@ import pytest
 from scenes import GREEN, RED, dice
 from section import spoiling as spoil
 
-from napari_hueseg.pixels.slide import Slide
+from napari_hueseg.image.slide import Slide
 from napari_hueseg.samples import STAINS, bone_section, bone_slide
 from napari_hueseg.section.outline import find_section, survey
 

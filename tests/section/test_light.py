@@ -6,9 +6,9 @@ import pytest
 from scenes import dice
 from section.spoiling import vignetted
 
-from napari_hueseg.pixels.slide import Slide
-from napari_hueseg.pixels.source import Source
-from napari_hueseg.pixels.windows import whole
+from napari_hueseg.image.slide import Slide
+from napari_hueseg.image.source import Source
+from napari_hueseg.image.windows import whole
 from napari_hueseg.samples import bone_section, bone_slide
 from napari_hueseg.section.outline import find_section, survey
 

@@ -11,9 +11,9 @@ from scenes import dice
 from scipy import ndimage
 from section.spoiling import GLASS, as_jpeg, bordered, inked, on_glass, stroke
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.pixels.lazy import LazyArray
-from napari_hueseg.pixels.slide import Slide
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.image.lazy import LazyArray
+from napari_hueseg.image.slide import Slide
 from napari_hueseg.samples import STAINS, bone_section, bone_slide
 from napari_hueseg.section.outline import find_section, survey
 

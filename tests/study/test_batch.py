@@ -11,8 +11,8 @@ from scenes import WHITE, corrupt_a_tile, mask_stamps, read_table, stripes, writ
 from shapely.geometry import mapping
 
 import napari_hueseg as hs
-from napari_hueseg.base.errors import Cancelled
-from napari_hueseg.base.threads import watched
+from napari_hueseg.core.errors import Cancelled
+from napari_hueseg.core.threads import watched
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ import shapely
 from scenes import mask_stamps
 
 import napari_hueseg as hs
-from napari_hueseg.pixels.windows import whole
+from napari_hueseg.image.windows import whole
 
 SHAPE = (256, 256)
 

@@ -6,9 +6,9 @@ import sys
 
 import typer
 
-from napari_hueseg.base.errors import HuesegError, describe
 from napari_hueseg.cli import segment, study
 from napari_hueseg.cli.memory import keep_freed_memory
+from napari_hueseg.core.errors import HuesegError, describe
 
 app = typer.Typer(
     help="Segment colour images without training, and measure bone on slides.",

@@ -104,8 +104,8 @@ def compare(
     table: _Table = None,
 ) -> None:
     """Segment by intensity, by hue and by both, and save the results side by side."""
-    from napari_hueseg.base.files import refuse_overwriting
     from napari_hueseg.cli.segmenting import Job, Reading, check_table, compared
+    from napari_hueseg.core.files import refuse_overwriting
     from napari_hueseg.io.figure import check_figure_path, save_figure
     from napari_hueseg.io.tables import save_table
 

@@ -7,22 +7,22 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.files import refuse_overwriting
-from napari_hueseg.base.threads import in_steps
-from napari_hueseg.io import opening
-from napari_hueseg.io.saving import WRITERS, check_output, save_labels
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.files import refuse_overwriting
+from napari_hueseg.core.threads import in_steps
+from napari_hueseg.image.padding import find_padding
+from napari_hueseg.image.polygons import Roi, area_of, joined
+from napari_hueseg.image.resample import at_downsample, nearest, with_mask
+from napari_hueseg.image.sampling import NoPixels
+from napari_hueseg.image.slide import Slide, as_slide, scaled, sides
+from napari_hueseg.image.source import Source
+from napari_hueseg.io.labels.saving import WRITERS, check_output, save_labels
+from napari_hueseg.io.slides import opening
 from napari_hueseg.methods.areas import Counting, Row, area_rows
 from napari_hueseg.methods.choice import class_names
 from napari_hueseg.methods.compare import Comparison, compare
 from napari_hueseg.methods.hue_intensity import HueIntensity
 from napari_hueseg.methods.model import Method, Model
-from napari_hueseg.pixels.padding import find_padding
-from napari_hueseg.pixels.polygons import Roi, area_of, joined
-from napari_hueseg.pixels.resample import at_downsample, nearest, with_mask
-from napari_hueseg.pixels.sampling import NoPixels
-from napari_hueseg.pixels.slide import Slide, as_slide, scaled, sides
-from napari_hueseg.pixels.source import Source
 
 
 class Job(NamedTuple):
@@ -199,7 +199,7 @@ def _with_labels_in(folder: Path, jobs: list[Job]) -> list[Job]:
 
 
 def _rois_of(job: Job, path: Path) -> Roi:
-    from napari_hueseg.io.rois import find_roi_file, read_rois
+    from napari_hueseg.io.rois.files import find_roi_file, read_rois
 
     if not (file := find_roi_file(path, job.image, job.scene) if path.is_dir() else path):
         raise HuesegError(f"{path} has no ROI file for {job.title}.")

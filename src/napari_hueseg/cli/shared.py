@@ -22,8 +22,8 @@ def progress(title: str) -> Iterator[None]:
     from rich.console import Console
     from rich.progress import Progress
 
-    from napari_hueseg.base.jit import announcing_compilation
-    from napari_hueseg.base.threads import watched
+    from napari_hueseg.core.jit import announcing_compilation
+    from napari_hueseg.core.threads import watched
 
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:

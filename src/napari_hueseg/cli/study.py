@@ -9,8 +9,8 @@ import typer
 from typer import Argument, Option
 
 import napari_hueseg as hs
-from napari_hueseg.base.errors import HuesegError
 from napari_hueseg.cli.shared import PixelSizeOption, has_display, progress
+from napari_hueseg.core.errors import HuesegError
 
 if TYPE_CHECKING:
     from napari_hueseg.io.tables import Row

@@ -4,13 +4,13 @@ import numpy as np
 import shapely
 from napari.layers import Labels, Shapes
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.types import AnyArray, Array
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.types import AnyArray, Array
 from napari_hueseg.gui.inputs import levels_of
 from napari_hueseg.gui.placement import Placement
-from napari_hueseg.pixels.lazy import LazyArray, cut
-from napari_hueseg.pixels.polygons import Roi, area_of, joined
-from napari_hueseg.pixels.windows import Window, whole
+from napari_hueseg.image.lazy import LazyArray, cut
+from napari_hueseg.image.polygons import Roi, area_of, joined
+from napari_hueseg.image.windows import Window, whole
 
 _ANGLES = np.linspace(0, 2 * np.pi, 360, endpoint=False)[:, None]
 

@@ -22,9 +22,9 @@ from qtpy.QtWidgets import (
 )
 from superqt import QCollapsible
 
+from napari_hueseg.assays.indices import index_of
+from napari_hueseg.assays.results import Measurements
 from napari_hueseg.io.tables import short
-from napari_hueseg.measure.indices import index_of
-from napari_hueseg.measure.results import Measurements
 
 LABEL_FILES = (
     "OME-TIFF (*.ome.tif);;OME-Zarr (*.ome.zarr);;PNG (*.png);;Outlines for QuPath (*.geojson)"

@@ -11,13 +11,13 @@ from napari.utils.events import Event
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QComboBox, QInputDialog, QWidget
 
-from napari_hueseg.base.errors import HuesegError, SeveralScenes, describe
+from napari_hueseg.core.errors import HuesegError, SeveralScenes, describe
 from napari_hueseg.gui import controls, reader
 from napari_hueseg.gui.inputs import Choice, choices
 from napari_hueseg.gui.memory import kept
 from napari_hueseg.gui.outputs import Outputs, to_top
 from napari_hueseg.gui.panel import Panel
-from napari_hueseg.io.opening import IMAGE_PATTERNS
+from napari_hueseg.io.slides.opening import IMAGE_PATTERNS
 
 IMAGE_FILES = f"Images ({IMAGE_PATTERNS});;All files (*)"
 

@@ -9,18 +9,18 @@ from pathlib import Path
 import numpy as np
 from napari.layers import Image, Layer
 
-from napari_hueseg.base.errors import HuesegError, reading
-from napari_hueseg.base.types import AnyArray, Array
+from napari_hueseg.core.errors import HuesegError, reading
+from napari_hueseg.core.types import AnyArray, Array
 from napari_hueseg.gui.placement import Placement
-from napari_hueseg.io.calibration import calibration
-from napari_hueseg.io.channels import Channel, channel_order, stated_order
-from napari_hueseg.io.layout import swaps_axes, upright_pair
-from napari_hueseg.io.opening import scenes_in
-from napari_hueseg.io.scenes import Scene
-from napari_hueseg.pixels.lazy import LazyArray, cut
-from napari_hueseg.pixels.slide import sides
-from napari_hueseg.pixels.source import with_colour_axis
-from napari_hueseg.pixels.windows import Window
+from napari_hueseg.image.lazy import LazyArray, cut
+from napari_hueseg.image.slide import sides
+from napari_hueseg.image.source import with_colour_axis
+from napari_hueseg.image.windows import Window
+from napari_hueseg.io.slides.calibration import calibration
+from napari_hueseg.io.slides.channels import Channel, channel_order, stated_order
+from napari_hueseg.io.slides.layout import swaps_axes, upright_pair
+from napari_hueseg.io.slides.opening import scenes_in
+from napari_hueseg.io.slides.scenes import Scene
 
 #: Keys of ``layer.metadata``: a widget's result; its file, the scene in it, and that one's levels.
 RESULT, PATH, SCENE, FILE_LEVELS = "hueseg_result", "hueseg_path", "hueseg_scene", "hueseg_levels"

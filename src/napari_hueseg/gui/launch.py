@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import napari
 
-from napari_hueseg.base.errors import needing
+from napari_hueseg.core.errors import needing
 from napari_hueseg.study.migration import is_study
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from napari import Viewer
 from napari.components import LayerList
 from napari.layers import Layer
 
-from napari_hueseg.base.types import AnyArray, Array
+from napari_hueseg.core.types import AnyArray, Array
 from napari_hueseg.gui.inputs import RESULT, levels_of
 from napari_hueseg.gui.views import CLASSES, View
 

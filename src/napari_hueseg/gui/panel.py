@@ -12,8 +12,8 @@ from psygnal import SignalInstance
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFrame, QScrollArea, QWidget
 
-from napari_hueseg.base.errors import HuesegError, describe
-from napari_hueseg.base.files import refuse_overwriting
+from napari_hueseg.core.errors import HuesegError, describe
+from napari_hueseg.core.files import refuse_overwriting
 from napari_hueseg.gui import controls
 from napari_hueseg.gui.inputs import path_of
 from napari_hueseg.gui.memory import when_destroyed

@@ -9,10 +9,10 @@ from napari.layers import Layer
 from napari.utils.transforms import Affine
 from pint import Unit
 
-from napari_hueseg.base.types import Array, PixelSize
-from napari_hueseg.io.calibration import pixel_size
-from napari_hueseg.pixels.slide import sides
-from napari_hueseg.pixels.windows import Window
+from napari_hueseg.core.types import Array, PixelSize
+from napari_hueseg.image.slide import sides
+from napari_hueseg.image.windows import Window
+from napari_hueseg.io.slides.calibration import pixel_size
 
 _PROPERTIES = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
 

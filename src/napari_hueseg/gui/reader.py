@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from napari_hueseg.base.errors import HuesegError, SeveralScenes
-from napari_hueseg.base.types import PixelSize
+from napari_hueseg.core.errors import HuesegError, SeveralScenes
+from napari_hueseg.core.types import PixelSize
 from napari_hueseg.gui import views
 from napari_hueseg.gui.inputs import FILE_LEVELS, PATH, SCENE
 from napari_hueseg.gui.underlying import images_on_screen
-from napari_hueseg.io import dicom
-from napari_hueseg.io.finding import STUDY_FILE
-from napari_hueseg.io.formats import image_path
-from napari_hueseg.io.legend import SavedLabels
-from napari_hueseg.io.masks import saved_labels
-from napari_hueseg.io.opening import open_image, stem
-from napari_hueseg.pixels.slide import sides
-from napari_hueseg.pixels.source import Source
+from napari_hueseg.image.slide import sides
+from napari_hueseg.image.source import Source
+from napari_hueseg.io.labels.legend import SavedLabels
+from napari_hueseg.io.labels.masks import saved_labels
+from napari_hueseg.io.slides import dicom
+from napari_hueseg.io.slides.finding import STUDY_FILE
+from napari_hueseg.io.slides.formats import image_path
+from napari_hueseg.io.slides.opening import open_image, stem
 
 LayerData = tuple[Any, dict[str, Any], str]
 
@@ -79,7 +79,7 @@ def _read_all(path: str) -> list[LayerData]:
     except SeveralScenes as several:
         return _each_scene(file, several.scenes)
     if file.suffix.lower() == ".zarr":
-        from napari_hueseg.io.ngff import labels_in
+        from napari_hueseg.io.slides.ngff import labels_in
 
         if saved := labels_in(file):
             data, looks, _ = layers[0]
@@ -140,7 +140,7 @@ def _over(saved: SavedLabels, base: tuple[int, ...], size: PixelSize) -> dict[st
 def _read_rois(path: str) -> list[LayerData]:
     """A layer of ROIs and one of exclusions, on the image that is on top."""
     from napari_hueseg.gui.areas import one_outline
-    from napari_hueseg.io.rois import read_annotations
+    from napari_hueseg.io.rois.files import read_annotations
 
     image = next((i for i in images_on_screen() if len(i.shape) == 2), None)
     layers: list[LayerData] = []

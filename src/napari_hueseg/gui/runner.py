@@ -11,8 +11,8 @@ from magicgui.widgets import Container, ProgressBar, PushButton, Widget
 from qtpy.QtCore import QThreadPool, QTimer
 from superqt.utils import FunctionWorker, create_worker  # napari's own never frees a result
 
-from napari_hueseg.base.errors import Cancelled
-from napari_hueseg.base.threads import watched
+from napari_hueseg.core.errors import Cancelled
+from napari_hueseg.core.threads import watched
 from napari_hueseg.gui.memory import when_destroyed
 
 _exiting = threading.Event()

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from napari_hueseg.base.types import AnyArray, Array
-from napari_hueseg.color.circle import TURN
-from napari_hueseg.color.overlay import class_colours
+from napari_hueseg.core.types import AnyArray, Array
 from napari_hueseg.gui.placement import Placement
+from napari_hueseg.image.color.circle import TURN
+from napari_hueseg.image.color.overlay import class_colours
+from napari_hueseg.image.lazy import BLOCK, LazyArray, cut
+from napari_hueseg.image.resample import coarser, halvings, with_mask
+from napari_hueseg.image.source import LocalFilter, Source, Tile
+from napari_hueseg.image.windows import Window, whole
 from napari_hueseg.methods import maps
-from napari_hueseg.pixels.lazy import BLOCK, LazyArray, cut
-from napari_hueseg.pixels.resample import coarser, halvings, with_mask
-from napari_hueseg.pixels.source import LocalFilter, Source, Tile
-from napari_hueseg.pixels.windows import Window, whole
 
 CLASSES = "classes"
 #: A lazy result up to this size is computed at once, as a layer that can be painted.

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 from napari.layers import Image, Labels, Layer
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.files import refuse_overwriting
-from napari_hueseg.base.types import AnyArray
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.files import refuse_overwriting
+from napari_hueseg.core.types import AnyArray
 from napari_hueseg.gui.areas import geometry_of, labels_on
 from napari_hueseg.gui.inputs import levels_of, path_of
 from napari_hueseg.gui.placement import Placement
 from napari_hueseg.gui.reader import LayerData
 from napari_hueseg.gui.underlying import images_on_screen, layers_on_screen
-from napari_hueseg.io.drawings import says_exclude
-from napari_hueseg.io.rois import save_rois
-from napari_hueseg.io.saving import save_image, save_labels
-from napari_hueseg.pixels.polygons import Roi
+from napari_hueseg.image.polygons import Roi
+from napari_hueseg.io.labels.saving import save_image, save_labels
+from napari_hueseg.io.rois.drawings import says_exclude
+from napari_hueseg.io.rois.files import save_rois
 
 
 @contextmanager

@@ -6,19 +6,19 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.files import whole_file
-from napari_hueseg.base.types import AnyPath, Array
-from napari_hueseg.color import hsi
-from napari_hueseg.color.circle import TURN
-from napari_hueseg.color.overlay import class_colours
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.files import whole_file
+from napari_hueseg.core.types import AnyPath, Array
+from napari_hueseg.image.color import hsi
+from napari_hueseg.image.color.circle import TURN
+from napari_hueseg.image.color.overlay import class_colours
+from napari_hueseg.image.resample import at_downsample, nearest, with_mask
+from napari_hueseg.image.slide import sides
+from napari_hueseg.image.source import Source
+from napari_hueseg.image.windows import whole
 from napari_hueseg.methods.areas import class_name
 from napari_hueseg.methods.compare import Comparison
 from napari_hueseg.methods.fuzzy import hue_belief
-from napari_hueseg.pixels.resample import at_downsample, nearest, with_mask
-from napari_hueseg.pixels.slide import sides
-from napari_hueseg.pixels.source import Source
-from napari_hueseg.pixels.windows import whole
 
 #: The file types, with the options that Pillow writes them with.
 FORMATS: dict[str, dict[str, object]] = {

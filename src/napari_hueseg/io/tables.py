@@ -5,8 +5,8 @@ import io
 import math
 from collections.abc import Sequence
 
-from napari_hueseg.base.files import write_text
-from napari_hueseg.base.types import AnyPath
+from napari_hueseg.core.files import write_text
+from napari_hueseg.core.types import AnyPath
 
 type Row = dict[str, str | float]
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from napari_hueseg.base.jit import kernel
-from napari_hueseg.base.types import Array
+from napari_hueseg.core.jit import kernel
+from napari_hueseg.core.types import Array
 from napari_hueseg.measure.runs import root_of
 
 #: Two parts are apart if the neck between them is under this share of the narrower one's width.

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from napari_hueseg.base.jit import kernel
-from napari_hueseg.base.types import Array
+from napari_hueseg.core.jit import kernel
+from napari_hueseg.core.types import Array
 
 #: A step's reach: (up and left, down and right, whether it includes the corners).
 _SQUARE, _CROSS = (1, 1, True), (1, 1, False)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from napari_hueseg.base.jit import kernel
-from napari_hueseg.base.types import Array
+from napari_hueseg.core.jit import kernel
+from napari_hueseg.core.types import Array
 
 
 @kernel

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.threads import thread_map
-from napari_hueseg.base.types import AnyArray, Array
-from napari_hueseg.measure.roles import Roles
-from napari_hueseg.pixels.lazy import BLOCK, LazyArray, cut
-from napari_hueseg.pixels.polygons import Roi
-from napari_hueseg.pixels.source import MAX_PIXELS, check_size
-from napari_hueseg.pixels.windows import Window, whole
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.roles import Roles
+from napari_hueseg.core.threads import thread_map
+from napari_hueseg.core.types import AnyArray, Array
+from napari_hueseg.image.lazy import BLOCK, LazyArray, cut
+from napari_hueseg.image.polygons import Roi
+from napari_hueseg.image.source import MAX_PIXELS, check_size
+from napari_hueseg.image.windows import Window, whole
 
 #: A polygon, an (H, W) mask, or None for the whole image.
 type AnyRoi = AnyArray | Roi | None

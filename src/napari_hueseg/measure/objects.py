@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.jit import kernel
-from napari_hueseg.base.types import AnyArray, Array, PixelSize
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.jit import kernel
+from napari_hueseg.core.types import AnyArray, Array, PixelSize
+from napari_hueseg.image.lazy import cut
+from napari_hueseg.image.slide import sides
+from napari_hueseg.image.windows import Window
 from napari_hueseg.measure.masks import AnyRoi, Region, one_class
 from napari_hueseg.measure.runs import pieces_of, root_of, runs_of
-from napari_hueseg.pixels.lazy import cut
-from napari_hueseg.pixels.slide import sides
-from napari_hueseg.pixels.windows import Window
 
 MAX_OBJECTS = 2_000_000
 

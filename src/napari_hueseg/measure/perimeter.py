@@ -7,8 +7,8 @@ seam one pixel wide keeps both of its sides.
 
 import numpy as np
 
-from napari_hueseg.base.jit import kernel
-from napari_hueseg.base.types import Array
+from napari_hueseg.core.jit import kernel
+from napari_hueseg.core.types import Array
 
 UNSCANNED, MARROW, BONE = 0, 1, 2
 

@@ -11,11 +11,11 @@ import numpy as np
 import shapely
 from pydantic import Field
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.records import Record
-from napari_hueseg.base.types import Array, PixelSize
-from napari_hueseg.pixels.polygons import area_of
-from napari_hueseg.pixels.slide import sides
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.records import Record
+from napari_hueseg.core.types import Array, PixelSize
+from napari_hueseg.image.polygons import area_of
+from napari_hueseg.image.slide import sides
 
 type Side = Literal["below", "above", "left", "right"]
 

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_hueseg.base.jit import kernel
-from napari_hueseg.base.types import AnyArray, Array, PixelSize
+from napari_hueseg.core.jit import kernel
+from napari_hueseg.core.types import AnyArray, Array, PixelSize
+from napari_hueseg.image.lazy import LazyArray, cut
+from napari_hueseg.image.slide import sides
+from napari_hueseg.image.windows import Window
 from napari_hueseg.measure.distance import depth_of
 from napari_hueseg.measure.masks import AnyRoi, Region, checked_plane, derived, one_class
-from napari_hueseg.pixels.lazy import LazyArray, cut
-from napari_hueseg.pixels.slide import sides
-from napari_hueseg.pixels.windows import Window
 
 #: The largest disc's radius in pixels. It bounds what is read around a block, and so the memory.
 MAX_RADIUS = 2048

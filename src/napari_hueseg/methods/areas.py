@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_hueseg.base.jit import kernel
-from napari_hueseg.base.threads import thread_map
-from napari_hueseg.base.types import AnyArray, Array, PixelSize
-from napari_hueseg.pixels.lazy import BLOCK, LazyArray, cut
-from napari_hueseg.pixels.slide import sides
-from napari_hueseg.pixels.windows import Window, grid
+from napari_hueseg.core.jit import kernel
+from napari_hueseg.core.threads import thread_map
+from napari_hueseg.core.types import AnyArray, Array, PixelSize
+from napari_hueseg.image.lazy import BLOCK, LazyArray, cut
+from napari_hueseg.image.slide import sides
+from napari_hueseg.image.windows import Window, grid
 
 #: One line of a table, as ``io.tables`` writes it.
 Row = dict[str, str | float]

@@ -1,6 +1,6 @@
 """From the choices that the command and the widgets offer to a method, and back to words."""
 
-from napari_hueseg.base.errors import HuesegError
+from napari_hueseg.core.errors import HuesegError
 from napari_hueseg.methods.areas import class_name
 from napari_hueseg.methods.hue_intensity import Channels, HueIntensity
 from napari_hueseg.methods.low_frequency import LowFrequency

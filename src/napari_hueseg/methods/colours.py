@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.jit import kernel
-from napari_hueseg.base.types import Array
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.jit import kernel
+from napari_hueseg.core.types import Array
+from napari_hueseg.image import lowpass
+from napari_hueseg.image.padding import Padding, find_padding
+from napari_hueseg.image.rows import INVALID, STEP, Rows, sample_rows, unpacked
+from napari_hueseg.image.source import Source
 from napari_hueseg.methods.histogram import Colours
-from napari_hueseg.pixels import lowpass
-from napari_hueseg.pixels.padding import Padding, find_padding
-from napari_hueseg.pixels.rows import INVALID, STEP, Rows, sample_rows, unpacked
-from napari_hueseg.pixels.source import Source
 
 #: Colours are pooled in bins of 4 × 4 × 4 levels, unless a fit counts them exactly.
 _BINS = 1 << 18

@@ -6,21 +6,21 @@ from itertools import combinations
 
 import numpy as np
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.jit import kernel
-from napari_hueseg.base.threads import thread_map
-from napari_hueseg.base.types import AnyArray, Array
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.jit import kernel
+from napari_hueseg.core.threads import thread_map
+from napari_hueseg.core.types import AnyArray, Array
+from napari_hueseg.image.lazy import BLOCK, cut
+from napari_hueseg.image.patches import batches, spread_patches
+from napari_hueseg.image.sampling import patches_with_valid_pixels
+from napari_hueseg.image.slide import Slide, as_slide
+from napari_hueseg.image.source import LocalFilter, Source, Tile
+from napari_hueseg.image.windows import Window, grid
 from napari_hueseg.methods.areas import Row, class_name, square_millimetres
 from napari_hueseg.methods.histogram import Colours
 from napari_hueseg.methods.hue_intensity import Channels, HueIntensity
 from napari_hueseg.methods.linear import Linear
 from napari_hueseg.methods.model import Model
-from napari_hueseg.pixels.lazy import BLOCK, cut
-from napari_hueseg.pixels.patches import batches, spread_patches
-from napari_hueseg.pixels.sampling import patches_with_valid_pixels
-from napari_hueseg.pixels.slide import Slide, as_slide
-from napari_hueseg.pixels.source import LocalFilter, Source, Tile
-from napari_hueseg.pixels.windows import Window, grid
 
 CHANNELS: tuple[Channels, ...] = ("intensity", "hue", "both")
 #: An image of up to this many pixels is labelled whole. A larger one is judged from as many.

@@ -4,9 +4,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from napari_hueseg.base.jit import kernel
-from napari_hueseg.base.types import Array
-from napari_hueseg.color import circle
+from napari_hueseg.core.jit import kernel
+from napari_hueseg.core.types import Array
+from napari_hueseg.image.color import circle
 
 
 def kmeans_line(values: Array, weights: Array, count: int) -> Array:

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_hueseg.base.jit import kernel
-from napari_hueseg.base.types import Array
-from napari_hueseg.color import hsi
-from napari_hueseg.color.circle import TURN
+from napari_hueseg.core.jit import kernel
+from napari_hueseg.core.types import Array
+from napari_hueseg.image.color import hsi
+from napari_hueseg.image.color.circle import TURN
 
 #: The saturation, in 8-bit levels, from which a hue is fully believed. Noise and a lamp's tint
 #: move a grey by a few levels, which at this radius turns the hue by about ten degrees.

@@ -12,9 +12,12 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.types import AnyArray, Array
-from napari_hueseg.color import hsi
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.types import AnyArray, Array
+from napari_hueseg.image import lowpass
+from napari_hueseg.image.color import hsi
+from napari_hueseg.image.slide import Slide
+from napari_hueseg.image.source import Source
 from napari_hueseg.methods import trust
 from napari_hueseg.methods.colours import Census, Steps, count_colours
 from napari_hueseg.methods.exact import kmeans_circle, kmeans_line
@@ -28,9 +31,6 @@ from napari_hueseg.methods.histogram import (
 from napari_hueseg.methods.kmeans import kmeans
 from napari_hueseg.methods.linear import Linear, rgb_labeller
 from napari_hueseg.methods.model import Model, check_count
-from napari_hueseg.pixels import lowpass
-from napari_hueseg.pixels.slide import Slide
-from napari_hueseg.pixels.source import Source
 
 Channels = Literal["both", "hue", "intensity"]
 

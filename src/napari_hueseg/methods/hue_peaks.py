@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_hueseg.base.types import Array
-from napari_hueseg.color.circle import TURN
+from napari_hueseg.core.types import Array
+from napari_hueseg.image.color.circle import TURN
 from napari_hueseg.methods.histogram import HUE_BINS
 
 AREA_ABOVE_LEVEL = 0.8

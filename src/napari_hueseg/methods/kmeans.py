@@ -5,8 +5,8 @@ Points are (d, n) float32 arrays and centres are (k, d).
 
 import numpy as np
 
-from napari_hueseg.base.jit import kernel
-from napari_hueseg.base.types import Array
+from napari_hueseg.core.jit import kernel
+from napari_hueseg.core.types import Array
 from napari_hueseg.methods.linear import Linear, best_class
 
 _TRIALS = 8

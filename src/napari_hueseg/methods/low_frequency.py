@@ -11,20 +11,20 @@ from functools import partial
 
 import numpy as np
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.jit import kernel
-from napari_hueseg.base.types import AnyArray, Array
-from napari_hueseg.color import circle
-from napari_hueseg.color.luv import cylindrical, to_luv, to_rgb
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.jit import kernel
+from napari_hueseg.core.types import AnyArray, Array
+from napari_hueseg.image import lowpass
+from napari_hueseg.image.color import circle
+from napari_hueseg.image.color.luv import cylindrical, to_luv, to_rgb
+from napari_hueseg.image.slide import Slide
+from napari_hueseg.image.source import Source
 from napari_hueseg.methods.colours import Steps, count_colours
 from napari_hueseg.methods.hue_peaks import FINE_DEGREES, STEADY_DEGREES, HuePeaks, find_hue_peaks
 from napari_hueseg.methods.linear import Linear
 from napari_hueseg.methods.model import MAX_CLASSES, Model, check_count
 from napari_hueseg.methods.palette import RARE_SHARE, polished, with_rare_colours, without_blends
 from napari_hueseg.methods.splitting import split_while_apart
-from napari_hueseg.pixels import lowpass
-from napari_hueseg.pixels.slide import Slide
-from napari_hueseg.pixels.source import Source
 
 #: The paper's two thresholds, as distances in L*u*v*.
 NEW_SEED, MERGE_SEEDS = 25.0, 20.0

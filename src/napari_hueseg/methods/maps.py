@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from napari_hueseg.base.types import Array
-from napari_hueseg.color import hsi
+from napari_hueseg.core.types import Array
+from napari_hueseg.image import lowpass, majority
+from napari_hueseg.image.color import hsi
+from napari_hueseg.image.padding import without
+from napari_hueseg.image.source import LocalFilter, Tile
 from napari_hueseg.methods.model import Model
-from napari_hueseg.pixels import lowpass, majority
-from napari_hueseg.pixels.padding import without
-from napari_hueseg.pixels.source import LocalFilter, Tile
 
 _BATCH = 1 << 15  # colours at a time: NumPy's temporaries then stay in the processor's cache
 

@@ -9,17 +9,17 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.types import AnyArray, Array
-from napari_hueseg.color import hsi
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.types import AnyArray, Array
+from napari_hueseg.image import lowpass, majority
+from napari_hueseg.image.color import hsi
+from napari_hueseg.image.padding import Padding, without
+from napari_hueseg.image.slide import Slide
+from napari_hueseg.image.source import LocalFilter, Source, Tile
+from napari_hueseg.image.table import ColourTable
 from napari_hueseg.methods.colours import Census, Steps, is_glass
 from napari_hueseg.methods.kmeans import class_means
 from napari_hueseg.methods.linear import Linear
-from napari_hueseg.pixels import lowpass, majority
-from napari_hueseg.pixels.padding import Padding, without
-from napari_hueseg.pixels.slide import Slide
-from napari_hueseg.pixels.source import LocalFilter, Source, Tile
-from napari_hueseg.pixels.table import ColourTable
 
 MAX_CLASSES = 64
 

@@ -5,14 +5,14 @@ Colours are (3, n) L*u*v* with pixel counts, and a palette is (k, 3).
 
 import numpy as np
 
-from napari_hueseg.base.types import Array
-from napari_hueseg.color.luv import to_luv, to_rgb
+from napari_hueseg.core.types import Array
+from napari_hueseg.image.color.luv import to_luv, to_rgb
+from napari_hueseg.image.lowpass import KEEP_EDGES
 from napari_hueseg.methods.colours import Census
 from napari_hueseg.methods.kmeans import lloyd_rounds
 from napari_hueseg.methods.linear import Linear
 from napari_hueseg.methods.model import MAX_CLASSES
 from napari_hueseg.methods.splitting import split_to_count, split_while_apart
-from napari_hueseg.pixels.lowpass import KEEP_EDGES
 
 #: A colour with less of the image than this is dust or a blend along an edge.
 RARE_SHARE = 0.001

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.jit import kernel
-from napari_hueseg.base.threads import report
-from napari_hueseg.base.types import AnyArray, Array
-from napari_hueseg.color.luv import to_luv
-from napari_hueseg.pixels.lazy import cut
-from napari_hueseg.pixels.lowpass import lowpass
-from napari_hueseg.pixels.source import Source, Tile, check_size
-from napari_hueseg.pixels.windows import whole
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.jit import kernel
+from napari_hueseg.core.threads import report
+from napari_hueseg.core.types import AnyArray, Array
+from napari_hueseg.image.color.luv import to_luv
+from napari_hueseg.image.lazy import cut
+from napari_hueseg.image.lowpass import lowpass
+from napari_hueseg.image.source import Source, Tile, check_size
+from napari_hueseg.image.windows import whole
 
 MAX_PIXELS = 100 * 10**6
 

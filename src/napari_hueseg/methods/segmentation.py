@@ -3,16 +3,16 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.types import AnyArray, Array, PixelSize
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.types import AnyArray, Array, PixelSize
+from napari_hueseg.image.slide import Slide
+from napari_hueseg.image.source import Source
 from napari_hueseg.methods import maps
 from napari_hueseg.methods.areas import Row, area_rows, count_labels
 from napari_hueseg.methods.fuzzy import Fuzzy
 from napari_hueseg.methods.hue_intensity import HueIntensity, HueIntensityModel
 from napari_hueseg.methods.model import Method, Model
 from napari_hueseg.methods.regions import find_regions
-from napari_hueseg.pixels.slide import Slide
-from napari_hueseg.pixels.source import Source
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,8 @@ Points are (d, n) float32 arrays with (n,) weights, and centres are (k, d).
 
 import numpy as np
 
-from napari_hueseg.base.jit import kernel
-from napari_hueseg.base.types import Array
+from napari_hueseg.core.jit import kernel
+from napari_hueseg.core.types import Array
 from napari_hueseg.methods.kmeans import class_means
 from napari_hueseg.methods.linear import Linear
 

@@ -6,8 +6,8 @@ results (both channels, intensity, hue) are therefore only the starting points h
 
 import numpy as np
 
-from napari_hueseg.base.types import Array
-from napari_hueseg.color import hsi
+from napari_hueseg.core.types import Array
+from napari_hueseg.image.color import hsi
 from napari_hueseg.methods.histogram import Colours
 from napari_hueseg.methods.kmeans import class_means, discriminant_rounds, lloyd, seeds
 from napari_hueseg.methods.linear import Linear

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_hueseg.base.jit import kernel
-from napari_hueseg.base.types import Array
+from napari_hueseg.core.jit import kernel
+from napari_hueseg.core.types import Array
 
 #: A link's length in rows, and the most columns that it may move by.
 LINK, REACH = 12, 16

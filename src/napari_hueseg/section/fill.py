@@ -7,7 +7,7 @@ columns, or lies around a convex picture, or is one flat black all around the se
 import numpy as np
 import shapely
 
-from napari_hueseg.base.types import Array
+from napari_hueseg.core.types import Array
 from napari_hueseg.section import masks
 from napari_hueseg.section.views import View
 

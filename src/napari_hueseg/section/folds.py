@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.linalg import norm
 
-from napari_hueseg.base.types import Array
+from napari_hueseg.core.types import Array
 from napari_hueseg.section import masks
 from napari_hueseg.section.bands import BESIDE, Band, best_band
 from napari_hueseg.section.lines import straight_band

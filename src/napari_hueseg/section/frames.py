@@ -4,8 +4,8 @@ from typing import Literal
 
 import numpy as np
 
-from napari_hueseg.base.types import Array
-from napari_hueseg.pixels.windows import Window, whole
+from napari_hueseg.core.types import Array
+from napari_hueseg.image.windows import Window, whole
 from napari_hueseg.section import masks
 from napari_hueseg.section.views import View
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from napari_hueseg.base.types import Array
-from napari_hueseg.pixels.windows import Window
+from napari_hueseg.core.types import Array
+from napari_hueseg.image.windows import Window
 from napari_hueseg.section import masks
 from napari_hueseg.section.light import centred, surface, terms
 from napari_hueseg.section.views import View

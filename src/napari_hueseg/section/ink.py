@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from napari_hueseg.base.types import Array
-from napari_hueseg.pixels.windows import Window
+from napari_hueseg.core.types import Array
+from napari_hueseg.image.windows import Window
 from napari_hueseg.section import masks
 from napari_hueseg.section.result import Marks
 from napari_hueseg.section.strokes import LONG, Stroke

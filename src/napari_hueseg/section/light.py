@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from napari_hueseg.base.types import Array
-from napari_hueseg.pixels.lazy import LazyArray
-from napari_hueseg.pixels.source import Source
-from napari_hueseg.pixels.windows import Window
+from napari_hueseg.core.types import Array
+from napari_hueseg.image.lazy import LazyArray
+from napari_hueseg.image.source import Source
+from napari_hueseg.image.windows import Window
 from napari_hueseg.section.views import View
 
 #: The picture is cut into this many blocks each way.

@@ -5,8 +5,8 @@ Pieces of edge that lie on one line vote for it, however long the gaps between t
 
 import numpy as np
 
-from napari_hueseg.base.jit import kernel
-from napari_hueseg.base.types import Array
+from napari_hueseg.core.jit import kernel
+from napari_hueseg.core.types import Array
 from napari_hueseg.section.bands import Band
 
 _DIRECTIONS = 240

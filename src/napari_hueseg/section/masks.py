@@ -7,10 +7,10 @@ import numpy as np
 import shapely
 from scipy import ndimage
 
-from napari_hueseg.base.jit import kernel
-from napari_hueseg.base.types import Array
-from napari_hueseg.pixels.polygons import Roi
-from napari_hueseg.pixels.windows import Window
+from napari_hueseg.core.jit import kernel
+from napari_hueseg.core.types import Array
+from napari_hueseg.image.polygons import Roi
+from napari_hueseg.image.windows import Window
 
 
 def framed(mask: Array, width: int) -> Array:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import shapely
 
-from napari_hueseg.base.flags import Flag
-from napari_hueseg.base.types import AnyArray, Array, PixelSize
-from napari_hueseg.pixels.polygons import Roi
-from napari_hueseg.pixels.slide import Slide, as_slide
-from napari_hueseg.pixels.windows import Window, whole
+from napari_hueseg.core.flags import Flag
+from napari_hueseg.core.types import AnyArray, Array, PixelSize
+from napari_hueseg.image.polygons import Roi
+from napari_hueseg.image.slide import Slide, as_slide
+from napari_hueseg.image.windows import Window, whole
 from napari_hueseg.section import folds, frames, ink, masks, pieces
 from napari_hueseg.section.fill import find_fill, may_have_fill, white_blocks
 from napari_hueseg.section.glass import Glass, find_glass, find_lamp, stained

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from scipy import ndimage
 
-from napari_hueseg.base.types import Array
-from napari_hueseg.pixels.windows import Window
+from napari_hueseg.core.types import Array
+from napari_hueseg.image.windows import Window
 from napari_hueseg.section import masks
 
 #: Gaps are bridged up to this radius, as a share of the side of a square as large as the tissue.

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import shapely
 
-from napari_hueseg.base.flags import Flag
-from napari_hueseg.base.types import Array
-from napari_hueseg.pixels.polygons import Roi, area_of
-from napari_hueseg.pixels.source import Source
+from napari_hueseg.core.flags import Flag
+from napari_hueseg.core.types import Array
+from napari_hueseg.image.polygons import Roi, area_of
+from napari_hueseg.image.source import Source
 from napari_hueseg.section.light import Light
 
 DOUBTS = {

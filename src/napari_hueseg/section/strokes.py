@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from napari_hueseg.base.types import Array
+from napari_hueseg.core.types import Array
 from napari_hueseg.section import masks
 
 #: Lengths in widths: of a mark on glass, of a drawn line on tissue, and of a ring or a frame.

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 import shapely
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.jit import kernel
-from napari_hueseg.base.types import Array
-from napari_hueseg.pixels.outlines import outlines
-from napari_hueseg.pixels.polygons import Roi
-from napari_hueseg.pixels.resample import coarser
-from napari_hueseg.pixels.slide import Slide, mean_side
-from napari_hueseg.pixels.source import Source, Tile
-from napari_hueseg.pixels.windows import Window
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.jit import kernel
+from napari_hueseg.core.types import Array
+from napari_hueseg.image.outlines import outlines
+from napari_hueseg.image.polygons import Roi
+from napari_hueseg.image.resample import coarser
+from napari_hueseg.image.slide import Slide, mean_side
+from napari_hueseg.image.source import Source, Tile
+from napari_hueseg.image.windows import Window
 
 #: The longer side of a view: for a first look, and for drawing outlines.
 COARSE, FINE = 192, 1024

@@ -7,19 +7,19 @@ from functools import cached_property
 import numpy as np
 import shapely
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.flags import Flag
-from napari_hueseg.base.types import AnyArray, PixelSize
-from napari_hueseg.bone.extraction import Extraction
-from napari_hueseg.io.opening import open_image, read_mask
-from napari_hueseg.io.saving import save_labels
-from napari_hueseg.io.tiff import read_labels
-from napari_hueseg.measure.agreement import agreement
-from napari_hueseg.measure.bone import measure_labels
-from napari_hueseg.measure.roles import Roles
-from napari_hueseg.pixels.lazy import LazyArray, cut
-from napari_hueseg.pixels.polygons import Roi
-from napari_hueseg.pixels.slide import Slide, as_slide, scaled
+from napari_hueseg.assays.agreement import agreement
+from napari_hueseg.assays.bone.assay import measure_labels
+from napari_hueseg.classify.extraction import Extraction
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.flags import Flag
+from napari_hueseg.core.roles import Roles
+from napari_hueseg.core.types import AnyArray, PixelSize
+from napari_hueseg.image.lazy import LazyArray, cut
+from napari_hueseg.image.polygons import Roi
+from napari_hueseg.image.slide import Slide, as_slide, scaled
+from napari_hueseg.io.labels.saving import save_labels
+from napari_hueseg.io.slides.opening import open_image, read_mask
+from napari_hueseg.io.slides.tiff import read_labels
 from napari_hueseg.section.outline import Section, survey
 from napari_hueseg.study import pictures
 from napari_hueseg.study.areas import areas_to_measure, found_areas, open_doubts, union

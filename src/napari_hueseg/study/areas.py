@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import shapely
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.flags import Flag
-from napari_hueseg.base.types import PixelSize
-from napari_hueseg.pixels.polygons import area_of
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.flags import Flag
+from napari_hueseg.core.types import PixelSize
+from napari_hueseg.image.polygons import area_of
 from napari_hueseg.section.outline import Section
 from napari_hueseg.study.model import Area, Settings, SlideEntry
 

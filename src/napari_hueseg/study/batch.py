@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.files import refuse_overwriting
-from napari_hueseg.base.flags import Flag
-from napari_hueseg.base.types import AnyPath
-from napari_hueseg.bone.recipe import Recipe
-from napari_hueseg.io.opening import find_slides, one_per_slide, stem
-from napari_hueseg.io.rois import find_roi_file, read_annotations
+from napari_hueseg.assays.results import check_obliquity
+from napari_hueseg.classify.recipe import Recipe
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.files import refuse_overwriting
+from napari_hueseg.core.flags import Flag
+from napari_hueseg.core.types import AnyPath
+from napari_hueseg.io.rois.files import find_roi_file, read_annotations
+from napari_hueseg.io.slides.opening import find_slides, one_per_slide, stem
 from napari_hueseg.io.tables import Row
-from napari_hueseg.measure.results import check_obliquity
 from napari_hueseg.study import outputs, run
 from napari_hueseg.study.model import ROIS_UNUSABLE, digest
 from napari_hueseg.study.places import shown

@@ -5,8 +5,8 @@ import time
 from collections.abc import Generator
 from contextlib import suppress
 
-from napari_hueseg.base.errors import HuesegError, describe, needing
-from napari_hueseg.base.threads import report
+from napari_hueseg.core.errors import HuesegError, describe, needing
+from napari_hueseg.core.threads import report
 from napari_hueseg.study.job import Job
 from napari_hueseg.study.results import RELEASE, SlideResult
 

@@ -2,22 +2,22 @@
 
 from typing import TYPE_CHECKING
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.types import AnyArray
-from napari_hueseg.io.opening import read_mask
-from napari_hueseg.io.saving import save_labels
+from napari_hueseg.assays.bone.assay import measure_bone
+from napari_hueseg.assays.cells.fat import fat_cell_map, fat_cells
+from napari_hueseg.assays.results import Measurements
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.roles import Roles
+from napari_hueseg.core.types import AnyArray
+from napari_hueseg.image.lazy import LazyArray
+from napari_hueseg.image.polygons import Roi
+from napari_hueseg.image.resample import nearest
+from napari_hueseg.io.labels.saving import save_labels
+from napari_hueseg.io.slides.opening import read_mask
+from napari_hueseg.io.slides.tiff import read_labels
 from napari_hueseg.io.tables import Row
-from napari_hueseg.io.tiff import read_labels
-from napari_hueseg.measure.bone import measure_bone
-from napari_hueseg.measure.fat import fat_cell_map, fat_cells
 from napari_hueseg.measure.masks import class_mask
 from napari_hueseg.measure.objects import measure_objects
-from napari_hueseg.measure.results import Measurements
-from napari_hueseg.measure.roles import Roles
 from napari_hueseg.measure.thickness import thickness_map
-from napari_hueseg.pixels.lazy import LazyArray
-from napari_hueseg.pixels.polygons import Roi
-from napari_hueseg.pixels.resample import nearest
 from napari_hueseg.study.areas import areas_to_measure, found_areas
 from napari_hueseg.study.model import TissueClass
 from napari_hueseg.study.results import SlideResult

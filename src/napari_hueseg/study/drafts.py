@@ -7,7 +7,7 @@ from pathlib import Path
 
 from platformdirs import user_data_path
 
-from napari_hueseg.base.errors import HuesegError
+from napari_hueseg.core.errors import HuesegError
 from napari_hueseg.study.store import DATA, HEADER
 from napari_hueseg.study.study import Study
 

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from napari_hueseg.base.errors import HuesegError, reading
-from napari_hueseg.base.types import AnyArray, AnyPath, PixelSize
-from napari_hueseg.color.overlay import class_colours
-from napari_hueseg.io.opening import open_image, read_mask
-from napari_hueseg.measure.roles import Role, roles_by_name
-from napari_hueseg.pixels.marks import Marks
-from napari_hueseg.pixels.polygons import Roi, area_of
+from napari_hueseg.core.errors import HuesegError, reading
+from napari_hueseg.core.roles import Role, roles_by_name
+from napari_hueseg.core.types import AnyArray, AnyPath, PixelSize
+from napari_hueseg.image.color.overlay import class_colours
+from napari_hueseg.image.marks import Marks
+from napari_hueseg.image.polygons import Roi, area_of
+from napari_hueseg.io.slides.opening import open_image, read_mask
 from napari_hueseg.study.model import (
     MAX_CLASSES,
     Area,

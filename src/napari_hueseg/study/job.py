@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from napari_hueseg.base.types import PixelSize
-from napari_hueseg.pixels.slide import mean_side
+from napari_hueseg.core.types import PixelSize
+from napari_hueseg.image.slide import mean_side
 from napari_hueseg.study.model import ROIS_UNUSABLE, Header, Settings, SlideEntry, key_of
 from napari_hueseg.study.places import has_changed
 from napari_hueseg.study.results import RELEASE, SlideResult

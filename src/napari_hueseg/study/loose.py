@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import tifffile
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.files import whole_file
-from napari_hueseg.io.opening import open_image
-from napari_hueseg.pixels.slide import Slide
-from napari_hueseg.pixels.source import Source
-from napari_hueseg.pixels.windows import Window, grid, whole
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.files import whole_file
+from napari_hueseg.image.slide import Slide
+from napari_hueseg.image.source import Source
+from napari_hueseg.image.windows import Window, grid, whole
+from napari_hueseg.io.slides.opening import open_image
 from napari_hueseg.study.model import SlideEntry, checked
 from napari_hueseg.study.places import free_name, place_of
 from napari_hueseg.study.study import Study

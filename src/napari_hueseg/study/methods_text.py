@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from napari_hueseg.bone.recipe import Recipe
-from napari_hueseg.pixels.slide import mean_side
+from napari_hueseg.classify.recipe import Recipe
+from napari_hueseg.image.slide import mean_side
 from napari_hueseg.study.model import Settings
 from napari_hueseg.study.results import SlideResult
 from napari_hueseg.study.standing import Standing

@@ -13,10 +13,10 @@ from typing import Any
 import shapely
 import tifffile
 
-from napari_hueseg.base.errors import HuesegError, reading
-from napari_hueseg.base.files import whole_file
-from napari_hueseg.base.flags import Flag
-from napari_hueseg.bone.recipe import Recipe
+from napari_hueseg.classify.recipe import Recipe
+from napari_hueseg.core.errors import HuesegError, reading
+from napari_hueseg.core.files import whole_file
+from napari_hueseg.core.flags import Flag
 from napari_hueseg.study import outputs, pictures
 from napari_hueseg.study.editing import with_classes
 from napari_hueseg.study.job import Job

@@ -7,12 +7,12 @@ import shapely
 from pydantic import Field, StringConstraints, ValidationError, model_validator
 from pydantic_core import to_json
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.flags import Flag
-from napari_hueseg.base.records import Record
-from napari_hueseg.bone.cleanup import Cleanup
+from napari_hueseg.classify.cleanup import Cleanup
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.flags import Flag
+from napari_hueseg.core.records import Record
+from napari_hueseg.core.roles import Role
 from napari_hueseg.measure.rois import Band, Box, Inset
-from napari_hueseg.measure.roles import Role
 
 VERSION = 1
 MAX_CLASSES = 16

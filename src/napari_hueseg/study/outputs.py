@@ -6,8 +6,8 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-from napari_hueseg.base.errors import HuesegError, describe
-from napari_hueseg.base.files import whole_file, write_text
+from napari_hueseg.core.errors import HuesegError, describe
+from napari_hueseg.core.files import whole_file, write_text
 from napari_hueseg.io.tables import Row, as_csv
 from napari_hueseg.study import table
 from napari_hueseg.study.job import Job

@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from napari_hueseg.base.files import write_text
-from napari_hueseg.base.records import Record
-from napari_hueseg.base.types import AnyArray, Array
-from napari_hueseg.pixels.lazy import cut
-from napari_hueseg.pixels.majority import borders
-from napari_hueseg.pixels.polygons import Roi
-from napari_hueseg.pixels.resample import at_downsample, nearest
-from napari_hueseg.pixels.slide import Slide
-from napari_hueseg.pixels.source import Source
-from napari_hueseg.pixels.windows import Window, whole
+from napari_hueseg.core.files import write_text
+from napari_hueseg.core.records import Record
+from napari_hueseg.core.types import AnyArray, Array
+from napari_hueseg.image.lazy import cut
+from napari_hueseg.image.majority import borders
+from napari_hueseg.image.polygons import Roi
+from napari_hueseg.image.resample import at_downsample, nearest
+from napari_hueseg.image.slide import Slide
+from napari_hueseg.image.source import Source
+from napari_hueseg.image.windows import Window, whole
 from napari_hueseg.study.areas import union
 from napari_hueseg.study.model import Area, Header
 from napari_hueseg.study.results import Mask

@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
-from napari_hueseg.io.opening import slide_files
+from napari_hueseg.io.slides.opening import slide_files
 from napari_hueseg.study.model import Place, key_of
 from napari_hueseg.study.results import Fingerprint
 

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from napari_hueseg.measure.agreement import bland_altman
+from napari_hueseg.assays.agreement import bland_altman
 
 WIDTH, HEIGHT = 270, 210
 LEFT, RIGHT, TOP, BOTTOM = 50, 262, 10, 172

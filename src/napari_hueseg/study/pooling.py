@@ -6,10 +6,10 @@ import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 
-from napari_hueseg.base.flags import Flag
+from napari_hueseg.assays.indices import is_index
+from napari_hueseg.assays.results import pooled
+from napari_hueseg.core.flags import Flag
 from napari_hueseg.io.tables import Row
-from napari_hueseg.measure.indices import is_index
-from napari_hueseg.measure.results import pooled
 from napari_hueseg.study.standing import UNITS, Line, verdict
 
 #: ROIs that nobody named. An animal's are pooled together, and other ROIs only by their names.

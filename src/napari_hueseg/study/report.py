@@ -6,8 +6,8 @@ from functools import cache
 
 import jinja2
 
+from napari_hueseg.assays.results import indices_of
 from napari_hueseg.io.tables import Row, short, spread
-from napari_hueseg.measure.results import indices_of
 from napari_hueseg.study import pictures, plots, table
 from napari_hueseg.study.methods_text import paragraph
 from napari_hueseg.study.results import RELEASE

@@ -4,8 +4,8 @@ from importlib.metadata import version
 
 from pydantic import Field
 
-from napari_hueseg.base.flags import Flag
-from napari_hueseg.base.records import Record
+from napari_hueseg.core.flags import Flag
+from napari_hueseg.core.records import Record
 from napari_hueseg.study.model import Area, Digest, Size, Stem
 
 RELEASE = version("napari-hueseg")

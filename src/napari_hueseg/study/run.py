@@ -7,8 +7,8 @@ from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from napari_hueseg.base.errors import HuesegError, describe
-from napari_hueseg.base.threads import in_steps, thread_map
+from napari_hueseg.core.errors import HuesegError, describe
+from napari_hueseg.core.threads import in_steps, thread_map
 from napari_hueseg.io.tables import Row
 from napari_hueseg.study import outputs, report
 from napari_hueseg.study.analysis import Opened, analyse

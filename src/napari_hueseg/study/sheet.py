@@ -9,8 +9,8 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
-from napari_hueseg.base.errors import HuesegError, reading
-from napari_hueseg.io.opening import stem
+from napari_hueseg.core.errors import HuesegError, reading
+from napari_hueseg.io.slides.opening import stem
 from napari_hueseg.study.places import folded, path_of, shown
 from napari_hueseg.study.store import Store
 from napari_hueseg.study.table import check_column

@@ -4,11 +4,11 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.files import refuse_overwriting
-from napari_hueseg.base.types import AnyPath, PixelSize
-from napari_hueseg.io.opening import list_scenes, stem
-from napari_hueseg.pixels.slide import Slide, sides
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.files import refuse_overwriting
+from napari_hueseg.core.types import AnyPath, PixelSize
+from napari_hueseg.image.slide import Slide, sides
+from napari_hueseg.io.slides.opening import list_scenes, stem
 from napari_hueseg.study.model import Place, SlideEntry, changed, checked
 from napari_hueseg.study.places import (
     folded,

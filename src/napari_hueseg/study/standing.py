@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from napari_hueseg.base.flags import Flag
+from napari_hueseg.assays.results import Measurements, indices_of
+from napari_hueseg.core.flags import Flag
+from napari_hueseg.image.slide import mean_side
 from napari_hueseg.io.tables import Row
-from napari_hueseg.measure.results import Measurements, indices_of
-from napari_hueseg.pixels.slide import mean_side
 from napari_hueseg.study.job import Job
 from napari_hueseg.study.model import ROIS_LOST, Header, SlideEntry
 from napari_hueseg.study.places import has_changed, shown

@@ -12,10 +12,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
-from napari_hueseg.base.errors import HuesegError, reading
-from napari_hueseg.base.files import PARTIAL_PREFIX, whole_file, write_text
-from napari_hueseg.base.records import Record
-from napari_hueseg.pixels.paint import Paint
+from napari_hueseg.core.errors import HuesegError, reading
+from napari_hueseg.core.files import PARTIAL_PREFIX, whole_file, write_text
+from napari_hueseg.core.records import Record
+from napari_hueseg.image.paint import Paint
 from napari_hueseg.study.model import EMPTY, VERSION, Header, SlideEntry, digest, fault_of
 from napari_hueseg.study.places import folded
 from napari_hueseg.study.results import SlideState

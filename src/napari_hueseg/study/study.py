@@ -8,18 +8,18 @@ from pathlib import Path
 import numpy as np
 from cachetools import LRUCache
 
-from napari_hueseg.base.errors import HuesegError, describe
-from napari_hueseg.base.files import refuse_overwriting
-from napari_hueseg.base.types import AnyArray, AnyPath
-from napari_hueseg.bone.recipe import Recipe
-from napari_hueseg.io.rois import save_rois
-from napari_hueseg.io.saving import save_labels
+from napari_hueseg.classify.recipe import Recipe
+from napari_hueseg.core.errors import HuesegError, describe
+from napari_hueseg.core.files import refuse_overwriting
+from napari_hueseg.core.types import AnyArray, AnyPath
+from napari_hueseg.image.lazy import LazyArray
+from napari_hueseg.image.polygons import Roi
+from napari_hueseg.image.resample import nearest
+from napari_hueseg.image.slide import Slide
+from napari_hueseg.io.labels.saving import save_labels
+from napari_hueseg.io.rois.files import save_rois
+from napari_hueseg.io.slides.tiff import read_labels
 from napari_hueseg.io.tables import Row
-from napari_hueseg.io.tiff import read_labels
-from napari_hueseg.pixels.lazy import LazyArray
-from napari_hueseg.pixels.polygons import Roi
-from napari_hueseg.pixels.resample import nearest
-from napari_hueseg.pixels.slide import Slide
 from napari_hueseg.section.outline import Section
 from napari_hueseg.study import details, migration, outputs, run, sheet, table
 from napari_hueseg.study.analysis import Opened, analyse

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from napari_hueseg.base.errors import HuesegError
+from napari_hueseg.assays.indices import is_index, place_of
+from napari_hueseg.core.errors import HuesegError
 from napari_hueseg.io.tables import Row
-from napari_hueseg.measure.indices import is_index, place_of
 from napari_hueseg.study.model import Header, TissueClass
 from napari_hueseg.study.places import folded
 from napari_hueseg.study.pooling import by_animal, by_group

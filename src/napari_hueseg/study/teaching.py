@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.files import write_text
-from napari_hueseg.base.records import Record
-from napari_hueseg.base.threads import report
-from napari_hueseg.bone.recipe import Recipe
-from napari_hueseg.pixels.marks import Marks
-from napari_hueseg.pixels.paint import Paint
-from napari_hueseg.pixels.slide import Slide
+from napari_hueseg.classify.recipe import Recipe
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.files import write_text
+from napari_hueseg.core.records import Record
+from napari_hueseg.core.threads import report
+from napari_hueseg.image.marks import Marks
+from napari_hueseg.image.paint import Paint
+from napari_hueseg.image.slide import Slide
 from napari_hueseg.section.outline import Section
 from napari_hueseg.study.model import Digest, Header, SlideEntry, key_of
 from napari_hueseg.study.store import RECIPES, Store

@@ -8,7 +8,7 @@ from napari.utils.transforms import Affine
 
 from napari_hueseg.gui.inputs import Choice
 from napari_hueseg.gui.placement import Placement
-from napari_hueseg.pixels.windows import Window, whole
+from napari_hueseg.image.windows import Window, whole
 from napari_hueseg.study.model import SlideEntry
 from napari_hueseg.study.study import Study
 

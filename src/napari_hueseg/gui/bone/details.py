@@ -10,16 +10,16 @@ from magicgui.widgets import CheckBox, ComboBox
 from napari.layers import Labels
 from qtpy.QtWidgets import QAbstractItemView
 
-from napari_hueseg.base.types import AnyArray
+from napari_hueseg.assays.results import Measurements, indices_of
+from napari_hueseg.core.types import AnyArray
 from napari_hueseg.gui import controls, views
 from napari_hueseg.gui.areas import labels_on
 from napari_hueseg.gui.bone import work
 from napari_hueseg.gui.bone.layers import FAT_CELLS, THICKNESS
 from napari_hueseg.gui.controls import ask_to_open, ask_to_save, button, group
+from napari_hueseg.image.polygons import Roi
 from napari_hueseg.io.tables import Row, save_table, short
-from napari_hueseg.measure.results import Measurements, indices_of
 from napari_hueseg.measure.thickness import Histogram, thickness_histogram
-from napari_hueseg.pixels.polygons import Roi
 from napari_hueseg.study.areas import union
 from napari_hueseg.study.details import as_traced, fat_map, keep_tracing
 from napari_hueseg.study.model import TissueClass

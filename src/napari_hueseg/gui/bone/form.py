@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 from magicgui.widgets import CheckBox, ComboBox
 
-from napari_hueseg.base.types import PixelSize
-from napari_hueseg.bone.cleanup import Cleanup
+from napari_hueseg.classify.cleanup import Cleanup
+from napari_hueseg.core.types import PixelSize
 from napari_hueseg.gui import controls
 from napari_hueseg.gui.controls import button, number
-from napari_hueseg.pixels.slide import mean_side
+from napari_hueseg.image.slide import mean_side
 
 if TYPE_CHECKING:
     from napari_hueseg.gui.bone.widget import BoneWidget

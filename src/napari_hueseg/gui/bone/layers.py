@@ -9,8 +9,8 @@ from napari import Viewer
 from napari.layers import Layer
 from qtpy.QtCore import QTimer
 
-from napari_hueseg.base.errors import describe
-from napari_hueseg.base.types import AnyArray
+from napari_hueseg.core.errors import describe
+from napari_hueseg.core.types import AnyArray
 from napari_hueseg.gui import views
 from napari_hueseg.gui.bone.binding import Binding
 from napari_hueseg.gui.bone.paint import PaintLayer
@@ -20,7 +20,7 @@ from napari_hueseg.gui.memory import kept
 from napari_hueseg.gui.outputs import Outputs
 from napari_hueseg.gui.study.session import Session
 from napari_hueseg.gui.views import View
-from napari_hueseg.pixels.slide import Slide
+from napari_hueseg.image.slide import Slide
 from napari_hueseg.study.areas import WHOLE, numbered
 from napari_hueseg.study.results import SlideResult
 

@@ -9,17 +9,17 @@ from magicgui.widgets import ComboBox, LineEdit
 from napari.layers import Labels, Layer
 from napari.utils.events import Event
 
-from napari_hueseg.base.types import AnyArray
+from napari_hueseg.core.roles import Role, roles_by_name
+from napari_hueseg.core.types import AnyArray
 from napari_hueseg.gui.areas import labels_on
 from napari_hueseg.gui.bone.paint import PaintLayer
 from napari_hueseg.gui.controls import button, group, swatch
 from napari_hueseg.gui.outputs import to_top
 from napari_hueseg.gui.segment import work as segmenting
-from napari_hueseg.measure.roles import Role, roles_by_name
+from napari_hueseg.image.marks import Marks
+from napari_hueseg.image.paint import Paint
+from napari_hueseg.image.windows import whole
 from napari_hueseg.methods.hue_intensity import HueIntensity
-from napari_hueseg.pixels.marks import Marks
-from napari_hueseg.pixels.paint import Paint
-from napari_hueseg.pixels.windows import whole
 from napari_hueseg.study.editing import with_classes
 from napari_hueseg.study.model import EMPTY, TissueClass
 

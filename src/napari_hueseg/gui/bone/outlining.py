@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QInputDialog
 from napari_hueseg.gui import controls
 from napari_hueseg.gui.bone.shapes import AreaLayer
 from napari_hueseg.gui.controls import ask_to_open, ask_to_save, button, group, menu_button
-from napari_hueseg.io.rois import ROI_PATTERNS, read_annotations
+from napari_hueseg.io.rois.files import ROI_PATTERNS, read_annotations
 from napari_hueseg.study.model import Area, AreaKind
 
 if TYPE_CHECKING:

@@ -8,15 +8,15 @@ import numpy as np
 from napari.layers import Labels
 from qtpy.QtCore import QTimer
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.types import Array
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.types import Array
 from napari_hueseg.gui import views
 from napari_hueseg.gui.bone.binding import Binding
 from napari_hueseg.gui.outputs import Outputs
 from napari_hueseg.gui.views import View
-from napari_hueseg.pixels.marks import Marks
-from napari_hueseg.pixels.resample import halvings
-from napari_hueseg.pixels.windows import Window, whole
+from napari_hueseg.image.marks import Marks
+from napari_hueseg.image.resample import halvings
+from napari_hueseg.image.windows import Window, whole
 
 #: An image up to this size is painted whole. On a larger one the layer follows the view.
 WHOLE_PIXELS = 4096**2

@@ -10,8 +10,8 @@ import shapely
 from napari.layers import Shapes
 from qtpy.QtCore import QTimer
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.types import Array
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.types import Array
 from napari_hueseg.gui.areas import geometry_of, one_outline
 from napari_hueseg.gui.bone.binding import Binding
 from napari_hueseg.gui.outputs import Outputs

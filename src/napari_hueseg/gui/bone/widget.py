@@ -8,8 +8,8 @@ from magicgui.widgets import CheckBox, PushButton
 from napari import Viewer
 from qtpy.QtWidgets import QApplication
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.types import AnyArray
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.types import AnyArray
 from napari_hueseg.gui import controls
 from napari_hueseg.gui.bone import work
 from napari_hueseg.gui.bone.binding import Binding
@@ -25,8 +25,8 @@ from napari_hueseg.gui.dock import Dock
 from napari_hueseg.gui.inputs import Choice
 from napari_hueseg.gui.runner import Runner
 from napari_hueseg.gui.study.session import Session
+from napari_hueseg.image.slide import mean_side
 from napari_hueseg.io import tables
-from napari_hueseg.pixels.slide import mean_side
 from napari_hueseg.study import drafts, table
 from napari_hueseg.study.teaching import NoRecipe
 

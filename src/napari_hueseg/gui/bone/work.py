@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_hueseg import samples
-from napari_hueseg.base.types import AnyArray
-from napari_hueseg.bone.cleanup import Cleanup
-from napari_hueseg.bone.recipe import Recipe
+from napari_hueseg.classify.cleanup import Cleanup
+from napari_hueseg.classify.recipe import Recipe
+from napari_hueseg.core.types import AnyArray
 from napari_hueseg.gui import views
-from napari_hueseg.io.tiff import read_labels
-from napari_hueseg.pixels.resample import halvings, nearest
-from napari_hueseg.pixels.slide import Slide
+from napari_hueseg.image.resample import halvings, nearest
+from napari_hueseg.image.slide import Slide
+from napari_hueseg.io.slides.tiff import read_labels
 from napari_hueseg.study import loose
 from napari_hueseg.study.analysis import as_ids
 from napari_hueseg.study.results import SlideResult

@@ -9,7 +9,7 @@ from magicgui.widgets import CheckBox, SpinBox
 from napari import Viewer
 from napari.layers import Labels, Layer
 
-from napari_hueseg.base.errors import HuesegError
+from napari_hueseg.core.errors import HuesegError
 from napari_hueseg.gui import controls
 from napari_hueseg.gui.areas import labels_on
 from napari_hueseg.gui.compare import work
@@ -19,12 +19,12 @@ from napari_hueseg.gui.outputs import to_top
 from napari_hueseg.gui.segment.widget import TABLE_FILES, show_flat
 from napari_hueseg.gui.segment.within import mask_maker, within_menu
 from napari_hueseg.gui.views import View
+from napari_hueseg.image.slide import Slide
 from napari_hueseg.io.figure import save_figure
 from napari_hueseg.io.tables import save_table
 from napari_hueseg.methods.compare import CHANNELS, Comparison
 from napari_hueseg.methods.hue_intensity import HueIntensity
 from napari_hueseg.methods.model import MAX_CLASSES
-from napari_hueseg.pixels.slide import Slide
 
 _FIGURE_FILES = "PNG (*.png);;TIFF (*.tif);;PDF (*.pdf);;JPEG (*.jpg)"
 #: A panel's title is its layer's name, so in the grid the layers have short ones.

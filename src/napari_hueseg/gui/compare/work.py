@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from napari_hueseg.base.types import AnyArray
+from napari_hueseg.core.types import AnyArray
 from napari_hueseg.gui import views
 from napari_hueseg.gui.inputs import Picture
 from napari_hueseg.gui.segment.within import MaskMaker
 from napari_hueseg.gui.segment.work import practice_image
 from napari_hueseg.gui.views import View
+from napari_hueseg.image.slide import Slide
+from napari_hueseg.image.source import LocalFilter
 from napari_hueseg.methods.choice import class_names
 from napari_hueseg.methods.compare import Comparison, compare
 from napari_hueseg.methods.hue_intensity import HueIntensity
-from napari_hueseg.pixels.slide import Slide
-from napari_hueseg.pixels.source import LocalFilter
 
 ORIGINAL = "original"
 

@@ -7,9 +7,9 @@ import pyqtgraph as pg
 from magicgui.widgets import Container
 from qtpy.QtGui import QColor
 
-from napari_hueseg.base.types import Array
-from napari_hueseg.color.circle import TURN
-from napari_hueseg.color.luv import to_rgb
+from napari_hueseg.core.types import Array
+from napari_hueseg.image.color.circle import TURN
+from napari_hueseg.image.color.luv import to_rgb
 from napari_hueseg.methods import fuzzy
 from napari_hueseg.methods.histogram import Histogram
 from napari_hueseg.methods.hue_intensity import HueIntensityModel

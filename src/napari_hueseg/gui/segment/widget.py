@@ -7,9 +7,8 @@ from magicgui.widgets import CheckBox, ComboBox, FloatSlider
 from napari import Viewer
 from napari.layers import Labels
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.types import Array
-from napari_hueseg.color.overlay import class_colours
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.types import Array
 from napari_hueseg.gui import controls
 from napari_hueseg.gui.dock import Dock
 from napari_hueseg.gui.inputs import Choice, levels_of
@@ -18,7 +17,8 @@ from napari_hueseg.gui.segment.plot import Plot
 from napari_hueseg.gui.segment.within import mask_maker, within_menu
 from napari_hueseg.gui.segment.work import Segmented
 from napari_hueseg.gui.views import CLASSES, View
-from napari_hueseg.io.saving import save_labels
+from napari_hueseg.image.color.overlay import class_colours
+from napari_hueseg.io.labels.saving import save_labels
 from napari_hueseg.io.tables import save_table
 from napari_hueseg.methods.areas import area_rows, count_labels, square_millimetres
 from napari_hueseg.methods.choice import chosen_method, class_names

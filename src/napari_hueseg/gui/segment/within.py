@@ -6,13 +6,13 @@ from functools import partial
 from magicgui.widgets import ComboBox
 from napari.layers import Labels, Shapes
 
-from napari_hueseg.base.errors import HuesegError
-from napari_hueseg.base.types import AnyArray
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.types import AnyArray
 from napari_hueseg.gui.areas import mask_of
 from napari_hueseg.gui.dock import Dock
 from napari_hueseg.gui.inputs import Picture
-from napari_hueseg.pixels.polygons import Roi
-from napari_hueseg.pixels.slide import Slide
+from napari_hueseg.image.polygons import Roi
+from napari_hueseg.image.slide import Slide
 from napari_hueseg.section.outline import survey
 
 SECTION = "section"

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_hueseg.base.types import Array
-from napari_hueseg.color.overlay import class_colours
+from napari_hueseg.core.types import Array
 from napari_hueseg.gui import views
 from napari_hueseg.gui.inputs import Picture
 from napari_hueseg.gui.segment.within import MaskMaker
 from napari_hueseg.gui.views import CLASSES, View
+from napari_hueseg.image.color.overlay import class_colours
+from napari_hueseg.image.source import LocalFilter, Source
 from napari_hueseg.methods import maps
 from napari_hueseg.methods.areas import count_labels
 from napari_hueseg.methods.choice import class_names
@@ -19,7 +20,6 @@ from napari_hueseg.methods.hue_intensity import HueIntensityModel
 from napari_hueseg.methods.model import Method, Model
 from napari_hueseg.methods.regions import find_regions
 from napari_hueseg.methods.segmentation import segment
-from napari_hueseg.pixels.source import LocalFilter, Source
 
 #: On a pyramid, regions are found on the finest level that has no more pixels than this.
 _REGION_PIXELS = 25 * 10**6

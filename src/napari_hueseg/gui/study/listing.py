@@ -6,9 +6,9 @@ from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QAbstractItemDelegate, QHeaderView, QTableView, QWidget
 
+from napari_hueseg.assays.indices import index_of
 from napari_hueseg.gui.controls import plain_tip, tighten
 from napari_hueseg.io.tables import Row, short, spread
-from napari_hueseg.measure.indices import index_of
 from napari_hueseg.study.model import SlideEntry
 from napari_hueseg.study.standing import UNITS, WAITING, codes_of, worst_status
 

@@ -11,15 +11,15 @@ from napari.layers import Image
 from psygnal import Signal
 from qtpy.QtCore import QTimer
 
-from napari_hueseg.base.errors import HuesegError, describe
-from napari_hueseg.base.types import PixelSize
+from napari_hueseg.core.errors import HuesegError, describe
+from napari_hueseg.core.types import PixelSize
 from napari_hueseg.gui import reader
 from napari_hueseg.gui.inputs import Choice, path_of, scene_of
 from napari_hueseg.gui.memory import kept, when_closed
 from napari_hueseg.gui.runner import Runner
 from napari_hueseg.gui.study import stage
+from napari_hueseg.image.slide import Slide, sides
 from napari_hueseg.io.tables import Row
-from napari_hueseg.pixels.slide import Slide, sides
 from napari_hueseg.study import drafts, loose, run
 from napari_hueseg.study.job import pixel_size_of
 from napari_hueseg.study.outputs import NotWritten

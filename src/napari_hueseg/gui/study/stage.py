@@ -5,7 +5,7 @@ from typing import Any
 from napari import Viewer
 from napari.layers import Image
 
-from napari_hueseg.base.types import AnyArray
+from napari_hueseg.core.types import AnyArray
 from napari_hueseg.gui.outputs import OF_IMAGE, fits
 from napari_hueseg.gui.placement import Placement
 

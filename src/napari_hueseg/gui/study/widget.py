@@ -9,7 +9,7 @@ from qtpy.QtCore import QModelIndex, QTimer, QUrl
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QFileDialog, QInputDialog
 
-from napari_hueseg.base.errors import HuesegError
+from napari_hueseg.core.errors import HuesegError
 from napari_hueseg.gui import controls
 from napari_hueseg.gui.controls import ask_for_folder, ask_to_open, button, group, menu_button, text
 from napari_hueseg.gui.dock import IMAGE_FILES

@@ -1,0 +1,1 @@
+"""Bone, osteoid and cortex."""

@@ -1,0 +1,1 @@
+"""Counted cells, and fat cells."""

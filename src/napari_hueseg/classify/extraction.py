@@ -1,0 +1,165 @@
+"""A recipe's result on one slide."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import shapely
+
+from napari_hueseg.assays.bone.assay import Measurements, measure_labels
+from napari_hueseg.classify import guidance, labelling
+from napari_hueseg.classify.cleanup import PixelCleanup
+from napari_hueseg.classify.dabs import marks_of
+from napari_hueseg.classify.reading import Reading
+from napari_hueseg.classify.specimen import Specimen
+from napari_hueseg.core.flags import Flag
+from napari_hueseg.core.roles import Role, Roles
+from napari_hueseg.core.types import AnyArray, PixelSize
+from napari_hueseg.image.lazy import LazyArray
+from napari_hueseg.image.marks import Marks
+from napari_hueseg.image.polygons import Roi
+from napari_hueseg.image.resample import nearest
+from napari_hueseg.image.source import Source
+from napari_hueseg.section.outline import Section
+
+#: A preview with fewer pixels than the labels, but at least this share of their side, is exact.
+_EXACT_PREVIEW = 0.7
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Extraction:
+    """What ``Recipe.apply`` returns. Pixels are labelled when they are first asked for.
+
+    Arrays are NumPy for an image in memory, and lazy for a lazy one.
+    """
+
+    names: tuple[str, ...]
+    roles: tuple[Role, ...]
+    #: Why the result should be checked by eye. Empty if the slide fitted the recipe well.
+    flags: tuple[Flag, ...]
+    specimen: Specimen = field(repr=False)
+    reading: Reading = field(repr=False)
+    cleanup: PixelCleanup = field(repr=False)
+
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        """The text of each of the ``flags``."""
+        return tuple(flag.text for flag in self.flags)
+
+    @property
+    def status(self) -> str:
+        """``"check"`` if there are ``reasons``, otherwise ``"ok"``."""
+        return "check" if self.flags else "ok"
+
+    @property
+    def explanation(self) -> str:
+        """One line on how the slide's stain differs from the taught one."""
+        return self.reading.explanation
+
+    @property
+    def section(self) -> Section:
+        return self.specimen.section
+
+    @property
+    def within(self) -> shapely.Geometry:
+        """The area that is measured when no ROI is given, in full-resolution (x, y)."""
+        return self.specimen.within
+
+    @property
+    def source(self) -> Source:
+        """The image at the working resolution, evenly lit."""
+        return self.specimen.source
+
+    @property
+    def pixel_size(self) -> PixelSize:
+        """Micrometres per pixel at the working resolution, if they are known."""
+        return self.specimen.pixel_size
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """(H, W) of the image as it was given."""
+        return self.specimen.shape
+
+    @cached_property
+    def labels(self) -> AnyArray:
+        """uint8 (H, W): label i is ``names[i - 1]``, and 0 is transparent or NaN."""
+        return self._at_full_size(self.working_labels)
+
+    @cached_property
+    def uncertainty(self) -> AnyArray:
+        """float32 (H, W): 0 where the class is certain, up to 1 where it is a toss-up."""
+        lazy = self.lazy_uncertainty
+        return self._at_full_size(lazy if self.source.lazy else lazy[...])
+
+    @cached_property
+    def working_labels(self) -> AnyArray:
+        """The labels at the working resolution, which is where they are measured."""
+        return self.lazy_labels if self.source.lazy else self.lazy_labels[...]
+
+    @cached_property
+    def lazy_labels(self) -> LazyArray:
+        """The ``working_labels``, computed only where they are sliced."""
+        tissue, classifier = self.specimen.tissue, self.reading.classifier
+        roles = Roles.of(self.roles)
+        return labelling.lazy_labels(tissue, classifier, self.cleanup, len(self.names), roles)
+
+    @cached_property
+    def lazy_uncertainty(self) -> LazyArray:
+        """The uncertainty at the working resolution, computed only where it is sliced."""
+        return labelling.lazy_uncertainty(self.specimen.tissue, self.reading.classifier)
+
+    def preview(self, shape: tuple[int, ...]) -> LazyArray:
+        """Quick, approximate labels at a coarser (h, w), for looking at and not for measuring."""
+        shape = tuple(shape)
+        if shape[0] >= _EXACT_PREVIEW * self.source.shape[0]:
+            return nearest(self.lazy_labels, shape)
+        count, roles = len(self.names), Roles.of(self.roles)
+        return guidance.overview(self.specimen, self.reading.verdicts, shape, count, roles)
+
+    def suggest(self, count: int = 3) -> list[tuple[float, float, float]]:
+        """Where a dab would help most.
+
+        Returns
+        -------
+        list of (x, y, worth)
+            In full-resolution pixels, best first. The worth is about the share of the tissue
+            that the dab would settle, so it can be compared between slides.
+        """
+        return guidance.suggestions(self.specimen, self.reading.verdicts, count)
+
+    def outvoted(self, examples: AnyArray | Marks) -> list[tuple[float, float]]:
+        """The full-resolution (x, y) of this image's dabs that the other examples overruled."""
+        labels = self.__dict__.get("working_labels", self.lazy_labels)
+        return guidance.outvoted_places(self.specimen, labels, marks_of(examples, self.shape))
+
+    def measure(
+        self,
+        roi: AnyArray | Roi | None = None,
+        *,
+        obliquity: float | None = None,
+        labels: AnyArray | None = None,
+        **options: Any,
+    ) -> Measurements:
+        """The indices of ``measure_bone``, and the area and share of each class.
+
+        Parameters
+        ----------
+        roi
+            An (H, W) mask or one of ``read_rois``. By default it is ``within``.
+        labels
+            Replaces ``working_labels``, for example with a corrected copy.
+        options
+            ``thickness`` and ``cortex``, as for ``measure_labels``.
+        """
+        if getattr(roi, "shape", None) == self.shape != self.source.shape:
+            roi = nearest(roi, self.source.shape)
+        labels = self.working_labels if labels is None else labels
+        roles, roi = Roles.of(self.roles), Roi("section", self.within) if roi is None else roi
+        return measure_labels(
+            labels, roles, self.names, self.pixel_size, roi, self.shape, obliquity, **options
+        )
+
+    def _at_full_size(self, working: AnyArray) -> AnyArray:
+        full = working if working.shape == self.shape else nearest(working, self.shape)
+        return full.to_dask() if self.source.lazy else np.asarray(full)

@@ -1,0 +1,97 @@
+"""Writing files so that a crash or a full disk loses nothing."""
+
+import os
+import secrets
+import shutil
+import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.types import AnyPath
+
+#: How the scratch folder of a write begins. A process that is killed leaves it behind.
+PARTIAL_PREFIX = ".hueseg-partial-"
+#: Seconds to wait between tries. Virus scanners and sync clients hold a new file for a moment.
+_PAUSES = (0.02, 0.1, 0.4)
+
+
+@contextmanager
+def whole_file(path: AnyPath) -> Iterator[Path]:
+    """Give a scratch path to write a file or folder to, and move it to ``path`` when it is done.
+
+    Once the block has ended, the content is on the disk and outlasts a power cut.
+    """
+    final = Path(path).resolve()
+    # Not tempfile's folder: on Windows, what is made in one stays its owner's alone when moved.
+    scratch = final.with_name(PARTIAL_PREFIX + secrets.token_hex(4))
+    scratch.mkdir(parents=True)
+    try:
+        draft = scratch / final.name
+        yield draft
+        if draft.is_dir():
+            with ThreadPoolExecutor(16) as pool:  # a disk commits many files as quickly as one
+                list(pool.map(_flush, draft.rglob("*")))
+        _flush(draft)
+        if draft.is_dir() and final.is_dir():
+            _swap_folders(draft, final)
+        else:
+            _move(draft, final)
+        _flush(final.parent)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def write_text(path: AnyPath, text: str, encoding: str = "utf-8") -> None:
+    """Write a text file whole or not at all."""
+    with whole_file(path) as draft:
+        draft.write_text(text, encoding=encoding, newline="")
+
+
+def refuse_overwriting(output: AnyPath, inputs: Iterable[AnyPath]) -> None:
+    """Raise if writing ``output`` would replace an input, or write into one that is a folder."""
+    target = Path(output).resolve()
+    for source in (Path(name).resolve() for name in inputs):
+        same = target.exists() and source.exists() and target.samefile(source)
+        if same or target.is_relative_to(source) or source.is_relative_to(target):
+            raise HuesegError(
+                f"Writing {output} would overwrite the input {source.name}. Choose another output."
+            )
+
+
+def _flush(path: Path) -> None:
+    if not path.is_dir():
+        with path.open("r+b", buffering=0) as file:  # Windows flushes only what it may write
+            os.fsync(file.fileno())
+        return
+    with suppress(OSError):  # Windows and some network drives cannot flush a folder
+        folder = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def _swap_folders(draft: Path, final: Path) -> None:
+    old = draft.parent / f"old-{final.name}" / final.name
+    old.parent.mkdir()
+    _move(final, old)
+    try:
+        _move(draft, final)
+    except BaseException:
+        old.replace(final)
+        raise
+
+
+def _move(source: Path, target: Path) -> None:
+    for pause in (0, *_PAUSES):
+        time.sleep(pause)
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+    raise HuesegError(
+        f"Cannot replace {target.name}: it is open in another program, or is read-only. "
+        "Close it there and try again."
+    )

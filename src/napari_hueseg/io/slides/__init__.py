@@ -1,0 +1,1 @@
+"""Opening images and slides: a module for each format."""

@@ -1,0 +1,127 @@
+"""From the planes that a library reads to one upright colour image."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from napari_hueseg.core.errors import HuesegError, reading
+from napari_hueseg.core.types import AnyArray, Array
+from napari_hueseg.image.lazy import BLOCK, LazyArray
+from napari_hueseg.image.source import MAX_PIXELS, check_size
+from napari_hueseg.image.windows import Window
+from napari_hueseg.io.slides.channels import Channel, channel_order
+
+#: The limit for formats that can only be decoded whole.
+MAX_WHOLE_PIXELS = 500 * 10**6
+
+_AXES = {"Z": "z slices", "T": "time points", "M": "tiles that are not stitched"}
+#: For each EXIF orientation: swap the stored axes, then flip the rows, then flip the columns?
+_TURNS = {
+    2: (False, False, True),
+    3: (False, True, True),
+    4: (False, True, False),
+    5: (True, False, False),
+    6: (True, False, True),
+    7: (True, True, True),
+    8: (True, True, False),
+}
+
+#: Reads a window as an (h, w) array for each channel, in the order in which they are stored.
+type PlaneReader = Callable[[Window], Sequence[Array]]
+
+
+def check_whole(shape: tuple[int, ...]) -> None:
+    """Refuse an (H, W) image that is too large to decode in one piece."""
+    check_size(shape, MAX_WHOLE_PIXELS, "Save it as a tiled TIFF, which can be far larger.")
+
+
+def check_one_plane(sizes: Mapping[str, int]) -> None:
+    """Refuse a file with any long axis besides rows, columns and colour."""
+    for axis, size in sizes.items():
+        if size > 1 and axis not in ("Y", "X", "C", "S"):
+            raise HuesegError(
+                f"it is a stack of {size} {_AXES.get(axis, 'planes')}, not one colour image. "
+                "Save the plane that you need, or open the stack with napari's own reader."
+            )
+
+
+def colour_level(
+    path: Path,
+    shape: tuple[int, ...],
+    dtype: np.dtype[np.generic],
+    channels: Sequence[Channel],
+    read: PlaneReader,
+    band: int = BLOCK[0],
+) -> LazyArray:
+    """A lazy (H, W, 3|4) level from any library's planes. It pickles if ``read`` does."""
+    check_size(shape, MAX_PIXELS, "Save a smaller part of it.")
+    order = channel_order(channels, dtype)
+    if len(order) < 3:  # grey, with or without alpha
+        order = [order[0], order[0], *order]
+    return LazyArray(
+        shape, dtype, partial(_interleaved, path, read, order), (len(order),), band=band
+    )
+
+
+def as_colour(pixels: Array) -> Array:
+    """(h, w, 1|2|3|4) pixels as RGB or RGBA: grey, with or without alpha, is repeated."""
+    return pixels if pixels.shape[2] > 2 else pixels[..., [0, 0, 0, 1][: pixels.shape[2] + 2]]
+
+
+def upright(stored: AnyArray, orientation: int) -> AnyArray:
+    """A NumPy or lazy (H, W, ...) array as a picture viewer shows it."""
+    if orientation not in _TURNS:
+        return stored
+    if isinstance(stored, np.ndarray):
+        return _turned(stored, orientation)
+    shape = upright_pair(stored.plane_shape, orientation)
+    compute = partial(_turned_window, stored, shape, orientation)
+    return replace(stored, plane_shape=shape, compute=compute)
+
+
+def upright_pair(pair: tuple[int, ...], orientation: int) -> tuple[int, ...]:
+    """A stored (H, W) shape as it is once the picture is upright."""
+    return pair[::-1] if swaps_axes(orientation) else pair
+
+
+def swaps_axes(orientation: int) -> bool:
+    """Whether the stored rows are shown as columns."""
+    return orientation in _TURNS and _TURNS[orientation][0]
+
+
+def on_fixed_tiles(read: Callable[[Window], Array], side: int, window: Window) -> Array:
+    """A window of a level that a library resamples by where a read starts.
+
+    Reads always start at multiples of ``side``, so a pixel's value does not depend on the window.
+    """
+    rows: dict[int, list[Array]] = {}
+    for part in window.split((side, side)):
+        tile = part._replace(top=part.top // side * side, left=part.left // side * side)
+        rows.setdefault(part.top, []).append(read(tile)[part.within(tile).slices])
+    return np.vstack([np.hstack(row) for row in rows.values()])
+
+
+def _interleaved(path: Path, read: PlaneReader, order: list[int], window: Window) -> Array:
+    with reading(path):
+        planes = read(window)
+    return np.stack([planes[index] for index in order], axis=-1)
+
+
+def _turned(pixels: Array, orientation: int) -> Array:
+    swap, flip_rows, flip_columns = _TURNS[orientation]
+    pixels = pixels.swapaxes(0, 1) if swap else pixels
+    return np.ascontiguousarray(pixels[:: -1 if flip_rows else 1, :: -1 if flip_columns else 1])
+
+
+def _turned_window(
+    stored: LazyArray, shape: tuple[int, ...], orientation: int, window: Window
+) -> Array:
+    swap, flip_rows, flip_columns = _TURNS[orientation]
+    top, bottom, left, right, _ = window
+    rows = (shape[0] - bottom, shape[0] - top) if flip_rows else (top, bottom)
+    columns = (shape[1] - right, shape[1] - left) if flip_columns else (left, right)
+    source = Window(*columns, *rows) if swap else Window(*rows, *columns)
+    return _turned(stored.compute(source), orientation)

@@ -1,0 +1,98 @@
+"""The images in a file, and which of them are sections rather than pictures of the slide."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from napari_hueseg.core.errors import HuesegError, SeveralScenes, numbered
+from napari_hueseg.core.types import AnyArray, PixelSize
+from napari_hueseg.image.slide import sides
+from napari_hueseg.io.slides.channels import Channel
+
+#: The whole of a name or its last part, so that a section called "double label" is none of these.
+_PREVIEW = re.compile(
+    r"(.*( - |/))?(slide)?[\W_]*(label|macro|overview|thumbnail|preview|(sample |focus )(mask|map))"
+    r"[\W_]*(image)?[\W\d_]*",
+    re.IGNORECASE,
+)
+_NO_NAME = re.compile(r"(image)?[\W\d_]*", re.IGNORECASE)
+
+
+class Scene(NamedTuple):
+    """One image of a file, as far as the file's header tells. Making one decodes no pixels."""
+
+    name: str
+    #: (H, W) at full resolution, upright.
+    shape: tuple[int, ...]
+    pixel_size: PixelSize
+    #: Gives the (H, W, 3|4) levels, largest first, or refuses what is not one colour image.
+    levels: Callable[[], list[AnyArray]]
+    #: In the order in which they are stored.
+    channels: Sequence[Channel] = ()
+    #: How the stored pixels are turned or mirrored, as in EXIF: 1 is not at all.
+    orientation: int = 1
+    #: Whether the stored values are not the colours, as in CMYK. They then open as 8-bit.
+    is_encoded: bool = False
+
+
+class FileVersion(NamedTuple):
+    """A file as it is now, by which what has been parsed of it can be cached."""
+
+    path: Path
+    modified: int
+    size: int
+
+    @classmethod
+    def of(cls, path: Path) -> FileVersion:
+        status = path.stat()
+        return cls(path, status.st_mtime_ns, status.st_size)
+
+
+def sections(images: Sequence[Scene]) -> list[Scene]:
+    """The images that are not labels, overviews or thumbnails, each with a name of its own."""
+    named = [i for i in images if len(images) == 1 or not _PREVIEW.fullmatch(i.name)]
+    if not named:
+        what = "only pictures of the slide and its label" if images else "no image"
+        raise HuesegError(f"it holds {what}. The scan may not have been copied whole.")
+    main = max(named, key=lambda image: math.prod(image.shape))
+    kept = [image for image in named if not _is_preview_of(image, main)]
+    counts = Counter(image.name for image in kept)
+    return [
+        image._replace(name=f"{image.name or 'scene'} ({number})")
+        if not image.name or counts[image.name] > 1
+        else image
+        for number, image in enumerate(kept)
+    ]
+
+
+def chosen(scenes: Sequence[Scene], wanted: str | int | None, file: Path) -> Scene:
+    """The section with a name or number. None will do only if there is just one."""
+    names = [scene.name for scene in scenes]
+    if wanted is None and len(scenes) > 1:
+        raise SeveralScenes(file.name, names)
+    for known in (names, [str(number) for number in range(len(names))]):
+        if str(wanted or 0) in known and (known is not names or isinstance(wanted, str)):
+            return scenes[known.index(str(wanted or 0))]
+    raise HuesegError(f"it has no scene {wanted!r}, only {numbered(names)}.")
+
+
+def _is_preview_of(image: Scene, main: Scene) -> bool:
+    """Whether an image with no telling name is a thumbnail, or a coarser copy of the main one."""
+    down, across = (own / full for own, full in zip(image.shape, main.shape, strict=True))
+    if down * across > 0.5:
+        return False
+    rounding = 0.01 + 2 / min(image.shape)
+    if image.pixel_size is not None and main.pixel_size is not None:
+        coarser = sides(image.pixel_size)[1] / sides(main.pixel_size)[1]
+        if all(math.isclose(coarser * share, 1, rel_tol=rounding) for share in (down, across)):
+            return True
+    if not _NO_NAME.fullmatch(image.name):
+        return False
+    if image.pixel_size is None and main.pixel_size is not None:
+        return True
+    # A camera gives its thumbnail no name, and the same resolution tag as the picture.
+    tiny = across < 0.26 and math.isclose(down, across, rel_tol=rounding)
+    return tiny and (image.pixel_size is None or not image.name)

@@ -1,0 +1,139 @@
+import numpy as np
+import pytest
+from scenes import GREEN, RED, WHITE, dabs, dice, restained, stripes
+from scipy import ndimage
+
+import napari_hueseg as hs
+from napari_hueseg.classify.risk import Signs
+from napari_hueseg.samples import bone_section
+
+
+def flags(recipe, image, pixel_size=2.0):
+    return {flag.code: flag for flag in recipe.apply(image, pixel_size).flags}
+
+
+def test_another_batch_has_no_flag(other_field, textured):
+    assert not flags(textured, restained(other_field.image, 15, 0.8))
+
+
+@pytest.mark.parametrize("start", [0, 300])
+def test_soft_focus_is_flagged_where_it_is(field, textured, start):
+    image = field.image.copy()
+    image[:, start:] = ndimage.gaussian_filter(image, (1.5, 1.5, 0))[:, start:]
+    places = flags(textured, image)["out-of-focus"].places
+    assert places
+    assert all(x >= start for x, _ in places)
+    taught_on_it = textured.with_examples(image, field.dabs(4, 4, 4), 2.0)
+    assert "out-of-focus" not in flags(taught_on_it, image)
+
+
+def test_a_synthetic_smear_is_another_stain(recipe):
+    rng = np.random.default_rng(0)
+    depth = ndimage.distance_transform_edt(rng.random((300, 300)) > 0.0006)
+    image = np.where(depth[..., None] < 14, (205, 140, 160), (250, 230, 200))
+    image[120:170, 120:170] = 70, 30, 140
+    assert "stain-differs" in flags(
+        recipe, (image + rng.normal(0, 1.5, image.shape)).astype(np.uint8)
+    )
+
+
+def test_another_stain_is_flagged(recipe):
+    assert "stain-differs" in flags(recipe, bone_section("masson", 400).image)
+
+
+def test_a_stain_past_the_limit_is_flagged(section, recipe):
+    assert "stain-differs" in flags(recipe, restained(section.image, 0, 0.3))
+
+
+@pytest.mark.parametrize("degrees", range(60, 360, 60))
+def test_classes_never_swap_silently(recipe, section, degrees):
+    result = recipe.apply(restained(section.image, degrees, 1), 2.0)
+    assert result.status == "check" or dice(result.labels == 1, section.truth == 1) > 0.9
+
+
+def test_a_new_tissue_is_flagged_where_it_is(section, recipe):
+    image = section.image.copy()
+    image[:160] = stripes([(225, 200, 90)], [512], 160)[0]
+    assert all(y < 160 for _, y in flags(recipe, image)["unfamiliar-tissue"].places)
+
+
+def test_a_second_tissue_taken_as_bone_is_flagged(section, recipe):
+    image = section.image.copy()
+    image[:70] = stripes([(70, 120, 180)], [512], 70)[0]
+    assert all(y < 70 for _, y in flags(recipe, image)["two-tissues"].places)
+
+
+def test_classes_that_shade_into_each_other_are_uncertain():
+    ramp = np.linspace((200, 110, 160), (170, 110, 170), 300)
+    image = (ramp + np.random.default_rng(0).normal(0, 3, (200, 300, 3))).astype(np.uint8)
+    examples = np.zeros((200, 300), np.uint8)
+    examples[40:48, 20:28], examples[140:148, 250:258] = 1, 2
+    recipe = hs.Recipe.from_examples(image, examples)
+    middle = image[:, 90:210].repeat(2, axis=1)
+    assert flags(recipe, middle, None)["uncertain"].places
+
+
+def test_each_sign_of_a_poor_mask_is_seen_and_adds_to_the_risk(field, textured, monkeypatch):
+    seen = []
+    monkeypatch.setattr(Signs, "risk", property(lambda signs: seen.append(signs) or -1))
+    apart, band = stripes([GREEN, RED], [150, 150])
+    ramp = np.linspace((130, 70, 150), (190, 140, 200), 300)
+    ramp = (ramp + np.random.default_rng(0).normal(0, 2, (len(band), 300, 3))).astype(np.uint8)
+    for image in (apart, ramp):
+        hs.Recipe.from_examples(image, dabs(band + 1)).apply(image)
+    textured.apply(field.image, 2.0)
+    plain, shading, look_alike = seen
+    assert plain.hangs_on_stain == plain.hangs_on_context == 0
+    assert shading.hangs_on_stain > 0.05
+    assert look_alike.hangs_on_context > 0.1
+    assert plain.strays_from_dabs < min(0.2, look_alike.strays_from_dabs)
+    monkeypatch.undo()
+    middling = Signs(0.05, 0.1, 0.3)
+    assert middling.risk < 0
+    assert all(middling._replace(**{sign: 0.7}).risk > 0 for sign in Signs._fields)
+
+
+def test_a_new_texture_in_a_taught_colour_is_flagged():
+    image, band = stripes([GREEN, RED], [150, 150], 200, noise=1)
+    recipe = hs.Recipe.from_examples(image, dabs(band + 1))
+    grain = np.random.default_rng(0).uniform(-28, 28, (35, 150, 3)).repeat(2, 0).repeat(2, 1)
+    image[:70] = image[:70] + grain
+    assert all(y < 70 for _, y in flags(recipe, image, None)["unfamiliar-tissue"].places)
+
+
+@pytest.mark.parametrize(
+    "image", [bone_section(size=400, bone_share=0).image, stripes([WHITE], [200])[0]]
+)
+def test_a_slide_without_bone_gets_none_and_says_so(recipe, image):
+    result = recipe.apply(restained(image, 10, 1.2), 2.0)
+    assert np.mean(result.labels == 1) < 0.001
+    assert "class-absent" in [flag.code for flag in result.flags]
+
+
+def test_scales_that_do_not_fit(field, textured):
+    plain = hs.Recipe.from_examples(field.image, field.dabs(4, 4), pixel_size=2.0)
+    assert "no-scale" in flags(textured, field.image, None)
+    assert "too-coarse" in flags(textured, field.image, 3.5)
+    assert "too-coarse" not in flags(plain, field.image, 3.5)
+    assert "too-coarse" in flags(plain, field.image, 8)
+    unscaled = hs.Recipe.from_examples(field.image, field.dabs(4, 4))
+    assert "recipe-without-scale" in flags(unscaled, field.image, 8)
+    assert not flags(unscaled, field.image, None)
+
+
+def test_bone_is_chosen_and_never_guessed():
+    image, band = stripes([RED, GREEN], [150, 50])
+    recipe = hs.Recipe.from_examples(image, dabs(band + 1), ("marrow", "trabeculae"))
+    assert "no-bone-class" in flags(recipe, image, None)
+    assert "B.Ar" not in recipe.apply(image).measure()
+    chosen = recipe.model_copy(update={"roles": ("background", "bone")}).apply(image)
+    assert chosen.status == "ok"
+    assert chosen.measure()["B.Ar/T.Ar"] == pytest.approx(25)
+
+
+@pytest.mark.parametrize("exposure", [0.28, 0.6])
+def test_a_dim_12_bit_picture_measures_the_same(field, textured, exposure):
+    dim = textured.apply((field.image * 16.0 * exposure).astype(np.uint16), 2.0).measure()
+    plain = textured.apply(field.image, 2.0).measure()
+    for key in ("B.Ar", "B.Pm"):
+        assert dim[key] == pytest.approx(plain[key], rel=0.05)
