@@ -44,7 +44,7 @@ def batches(patches: list[Window], data: AnyArray) -> list[tuple[Window, list[in
     """Group patches that are cheaper to read together: a window, and its patches' indices."""
     rows, columns = PATCH, PATCH
     if is_dask(data):
-        rows, columns = (min(max(side, PATCH), 8192) for side in data.chunksize[-3:-1])
+        rows, columns = (min(max(int(side), PATCH), 8192) for side in data.chunksize[-3:-1])
     if math.prod(data.shape[:-1]) <= 2 * PATCH * PATCH * len(
         patches
     ):  # most of it is needed anyway

@@ -41,7 +41,10 @@ class Source:
 
     @classmethod
     def of(
-        cls, image: AnyArray | Slide, mask: AnyArray | None = None, white: float | None = None
+        cls,
+        image: AnyArray | Slide | Source,
+        mask: AnyArray | None = None,
+        white: float | None = None,
     ) -> Source:
         """Check a user's image and mask, and decide the range of values once for all tiles."""
         if isinstance(image, Source):
@@ -77,7 +80,9 @@ class Source:
         """Whether the whole image is one ``Tile`` as it lies in memory."""
         data = self.data
         plain = data.dtype == np.uint8 and data.shape[2:] == (3,) and self.white == 255
-        return bool(plain and self.mask is None and not self.lazy and data.flags.c_contiguous)
+        return bool(
+            plain and self.mask is None and isinstance(data, np.ndarray) and data.flags.c_contiguous
+        )
 
     def read(self, window: Window) -> Tile:
         """The colours of a window. Masked, transparent and NaN pixels are not valid."""
@@ -142,7 +147,7 @@ class Source:
         """Let Dask share the halos, so that each of the user's chunks is computed once."""
         import dask.array as da
 
-        data, white = self.data.rechunk({-1: -1}), self.white
+        data, white = da.asarray(self.data).rechunk({-1: -1}), self.white
         arrays = [data]
         if self.mask is not None:
             mask = (
@@ -152,7 +157,7 @@ class Source:
 
         def on_chunk(pixels: Array, mask: Array | None = None) -> Array:
             out = Source(pixels, white, None if mask is None else mask[..., 0]).run(local)
-            return np.reshape(out, (*pixels.shape[:-1], -1))
+            return np.asarray(out).reshape((*pixels.shape[:-1], -1))
 
         axes = (data.ndim - 3, data.ndim - 2)
         depth = {axis: local.halo if data.shape[axis] > local.halo else 0 for axis in axes}
@@ -162,10 +167,12 @@ class Source:
         ]
         chunks = (*padded[0].chunks[:-1], local.channels or (1,))
         meta = np.empty((0,) * data.ndim, local.dtype)
-        out = da.overlap.trim_internal(
+        out: AnyArray = da.overlap.trim_internal(
             da.map_blocks(on_chunk, *padded, chunks=chunks, meta=meta), depth, "none"
         )
-        return out if local.channels else out[..., 0]
+        if not local.channels:
+            out = out[..., 0]
+        return out
 
 
 class LocalFilter(NamedTuple):
@@ -214,7 +221,8 @@ def _checked_image(image: AnyArray) -> AnyArray:
 def with_colour_axis(grey: AnyArray) -> AnyArray:
     """A grey (..., H, W) array as (..., H, W, 1), as lazy as it was."""
     if isinstance(grey, np.ndarray) or is_dask(grey):
-        return grey[..., None]
+        expanded: AnyArray = grey[..., None]
+        return expanded
     return LazyArray(tuple(grey.shape), grey.dtype, lambda w: cut(grey, w)[..., None], (1,))
 
 
