@@ -67,7 +67,7 @@ BY_BLOCK = {
 
 @pytest.mark.parametrize("name", BY_BLOCK)
 def test_reductions_and_masks_go_block_by_block(name, monkeypatch):
-    monkeypatch.delattr(LazyArray.__base__, "__array__")
+    monkeypatch.delattr(LazyArray, "__array__")
     np.testing.assert_allclose(BY_BLOCK[name](lazy(VALUES)), BY_BLOCK[name](VALUES), strict=True)
 
 
@@ -107,3 +107,10 @@ def test_a_zarr_array_that_dask_wraps_is_read_without_dask(monkeypatch):
     np.testing.assert_array_equal(cut(wrapped + 1, window), VALUES[0, 1:6, 2:9] + 1)
     monkeypatch.setattr(da.Array, "compute", None)
     np.testing.assert_array_equal(cut(wrapped, window), VALUES[0, 1:6, 2:9])
+
+
+def test_handing_it_to_dask_reads_nothing():
+    reads = []
+    array = lazy(VALUES, reads).to_dask()
+    assert reads == []
+    np.testing.assert_array_equal(array[1, 2:4], VALUES[1, 2:4])

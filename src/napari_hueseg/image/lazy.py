@@ -1,33 +1,40 @@
 """A lazy array whose pixels are computed, or decoded, when they are sliced."""
 
 import itertools
+import math
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial, partialmethod
+from operator import methodcaller
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike
 
 from napari_hueseg.core.threads import report, thread_map
 from napari_hueseg.core.types import AnyArray, Array
-from napari_hueseg.image.blockwise import Blockwise
-from napari_hueseg.image.windows import Window, grid
+from napari_hueseg.image.windows import Window
+
+if TYPE_CHECKING:
+    import dask.array as da
 
 #: Large enough that decoding the tiles under a block's halo twice costs little.
 BLOCK = (4096, 4096)
+_BY_DASK = np.where, np.isin, np.count_nonzero, np.unique
 
 
 @dataclass(frozen=True, eq=False)
-class LazyArray(Blockwise):
+class LazyArray(NDArrayOperatorsMixin):
     """An (..., H, W, *channels) array defined by a function of windows.
 
     Slicing returns a NumPy array and shares the work between threads. Unlike a Dask array it has
     no task graph, so the cost of a slice does not grow with the size of the slide.
 
-    Comparisons, arithmetic, ufuncs, ``astype``, ``np.where`` and ``np.isin`` give further lazy
-    arrays. Sums and the like, ``np.count_nonzero``, ``np.unique`` and boolean masks go through the
-    pixels one block at a time. Other NumPy functions load the whole array.
+    The rest is Dask's work. Comparisons, arithmetic, ufuncs, ``astype``, ``np.where`` and
+    ``np.isin`` give further lazy arrays. Sums and the like, ``np.count_nonzero``, ``np.unique``
+    and boolean masks go through the pixels block by block. Other NumPy functions load them all.
 
     Examples
     --------
@@ -50,6 +57,27 @@ class LazyArray(Blockwise):
     def shape(self) -> tuple[int, ...]:
         return *self.plane_shape, *self.channels
 
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that the whole array would take."""
+        return self.size * self.dtype.itemsize
+
+    __hash__ = object.__hash__
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __bool__(self) -> bool:
+        return bool(self.to_dask())
+
     def __repr__(self) -> str:
         return f"<lazy {self.dtype} array of shape {self.shape}>"
 
@@ -57,15 +85,14 @@ class LazyArray(Blockwise):
         parts = list(key) if isinstance(key, tuple) else [key]
         if all(part is Ellipsis or _is_integer_or_slice(part) for part in parts):
             return self._sliced(parts)
-        axes, first = len(self.plane_shape), parts[0]
-        if getattr(first, "dtype", None) == np.bool_ and first.shape in (
-            self.shape,
-            self.plane_shape,
-        ):
-            return self._where_set(first)[(slice(None), *parts[1:])]
-        if len(parts) == axes and all(np.asarray(part).dtype.kind in "iu" for part in parts):
-            return self._at_points(np.broadcast_arrays(*parts))
-        return np.asarray(self.to_dask()[key])
+        import dask.array as da
+
+        if getattr(parts[0], "dtype", None) == np.bool_:  # Dask takes no mask over some axes only
+            (mask,) = _replaced((parts[0],), LazyArray.to_dask)
+            parts[:1] = da.argwhere(mask).compute(scheduler="threads").T
+        array, is_points = self.to_dask(), sum(np.ndim(part) > 0 for part in parts) > 1
+        picked = (array.vindex if is_points else array)[*parts]
+        return np.asarray(picked.compute(scheduler="threads"))
 
     def _sliced(self, parts: list[Any]) -> Array:
         if sum(part is not Ellipsis for part in parts) > self.ndim:
@@ -111,75 +138,100 @@ class LazyArray(Blockwise):
             pass
         return out
 
-    def _where_set(self, mask: AnyArray) -> Array:
-        """The values under a boolean mask, row by row as NumPy lists them."""
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        return np.array(self[...], dtype, copy=copy or None)
 
-        def pick(window: Window) -> tuple[Array, Array]:
-            inside = cut(mask, window)
-            rows = np.repeat(np.arange(len(inside)), inside.reshape(len(inside), -1).sum(axis=1))
-            return rows, self.compute(window)[inside]
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if any(isinstance(out, LazyArray) for out in options.get("out", ())):
+            raise TypeError("A lazy array cannot be changed in place. Change its .copy().")
+        if method != "__call__" or {"out", "where"} & set(options):
+            return getattr(ufunc, method)(*_replaced(inputs, np.asarray), **options)
+        function = partial(ufunc, **options)
+        alike = all(np.isscalar(a) or getattr(a, "shape", None) == self.shape for a in inputs)
+        if not alike or ufunc.nout > 1 or ufunc.signature:
+            return self._through_dask(function, *inputs)
+        return self._elementwise(function, *inputs)
 
-        found = [np.empty((0, *self.shape[mask.ndim :]), self.dtype)]
-        for band in grid(self.plane_shape, (self.block[0], self.plane_shape[-1])):
-            picked = zip(*thread_map(pick, band.split(self.block)), strict=True)
-            rows, values = map(np.concatenate, picked)
-            found.append(values[rows.argsort(kind="stable")])
-        return np.concatenate(found)
+    def _elementwise(self, function: Callable[..., Array], *operands: Any) -> LazyArray:
+        """Computed window by window, where Dask would compute the whole blocks around each."""
 
-    def _at_points(self, indices: tuple[Array, ...]) -> Array:
-        """The values at integer arrays, one for each axis. Only their blocks are read."""
-        places = [np.arange(n)[i.ravel()] for n, i in zip(self.plane_shape, indices, strict=True)]
-        *planes, y, x = places
-        blocks = np.stack([*planes, y // self.block[0], x // self.block[1]], axis=1)
-        out = np.empty((len(y), *self.channels), self.dtype)
-        for block in np.unique(blocks, axis=0).tolist():
-            here = (blocks == block).all(axis=1)
-            top, left = int(y[here].min()), int(x[here].min())
-            bottom, right = int(y[here].max()) + 1, int(x[here].max()) + 1
-            pixels = cut(self, Window(top, bottom, left, right, tuple(block[:-2])))
-            out[here] = pixels[y[here] - top, x[here] - left]
-        return out.reshape(*indices[0].shape, *self.channels)
+        def compute(window: Window) -> Array:
+            return function(*(cut(a, window) if np.ndim(a) else a for a in operands))
+
+        empty = function(*(np.empty(0, a.dtype) if np.ndim(a) else a for a in operands))
+        return replace(self, dtype=empty.dtype, compute=compute)
+
+    def __array_function__(
+        self, function: Any, types: object, args: tuple[Any, ...], options: dict[str, Any]
+    ) -> Any:
+        if function in _BY_DASK:
+            return self._through_dask(function, *args, **options)
+        # NumPy's own code, which uses the methods below where it can and else loads the array.
+        return getattr(function, "__wrapped__", function)(*args, **options)
+
+    def _through_dask(self, function: Callable[..., Any], *operands: Any, **options: Any) -> Any:
+        """Dask's result: a lazy array again if it has this shape, and otherwise computed."""
+        from dask.base import compute
+
+        result = function(*_replaced(operands, LazyArray.to_dask), **options)
+        if is_dask(result) and result.shape == self.shape:
+            return replace(self, dtype=result.dtype, compute=partial(cut, result))
+        return compute(result, scheduler="threads")[0]
+
+    def _method(self, name: str, *args: Any, **options: Any) -> Any:
+        return self._through_dask(methodcaller(name, *args, **options), self)
+
+    sum = partialmethod(_method, "sum")
+    mean = partialmethod(_method, "mean")
+    std = partialmethod(_method, "std")
+    var = partialmethod(_method, "var")
+    min = partialmethod(_method, "min")
+    max = partialmethod(_method, "max")
+    any = partialmethod(_method, "any")
+    all = partialmethod(_method, "all")
+    ravel = partialmethod(_method, "ravel")
 
     def astype(self, dtype: DTypeLike, copy: bool = True) -> LazyArray:
         """The same values in another type, still lazy."""
-        return self._elementwise(lambda values: values.astype(dtype, copy=copy), self)
+        return self._elementwise(methodcaller("astype", dtype, copy=copy), self)
 
-    def _elementwise(self, function: Callable[..., Array], *operands: Any) -> LazyArray:
-        arrays = [a if np.isscalar(a) or hasattr(a, "shape") else np.asarray(a) for a in operands]
-        shape = np.broadcast_shapes(*(getattr(a, "shape", ()) for a in arrays))
-        if shape != self.shape:  # an operand has more axes or longer ones
-            return function(*map(np.asarray, operands))  # type: ignore[return-value]
+    def reshape(self, *shape: Any, **options: Any) -> Array:
+        """The whole array in memory, in another shape."""
+        return np.asarray(self[...].reshape(*shape, **options))
 
-        def part(array: Any, window: Window) -> Any:
-            if not np.ndim(array):
-                return array
-            return cut(array if array.shape == shape else np.broadcast_to(array, shape), window)
+    def copy(self) -> Array:
+        """The whole array in memory, where it can be changed."""
+        return np.array(self[...])
 
-        empty = (np.empty(0, a.dtype) if np.ndim(a) else a for a in arrays)
-        return replace(
-            self,
-            dtype=function(*empty).dtype,
-            compute=lambda window: function(*(part(array, window) for array in arrays)),
-        )
-
-    def _each_block(self, function: Callable[[Array], Any]) -> list[Any]:
-        windows = grid(self.plane_shape, self.block)
-        return list(thread_map(lambda window: function(self.compute(window)), windows))
-
-    def to_dask(self) -> AnyArray:
+    def to_dask(self) -> da.Array:
         """The same pixels as a Dask array."""
         import dask.array as da
 
         chunks = (*[1] * (len(self.plane_shape) - 2), *BLOCK, *self.channels)
         meta = np.empty((0,) * self.ndim, self.dtype)
-        return da.from_array(self, chunks=chunks, name=False, fancy=False, meta=meta)
+        array: da.Array = da.from_array(_Sliceable(self), chunks, False, fancy=False, meta=meta)
+        return array
+
+
+class _Sliceable:
+    """What Dask is given. It would call a lazy array's ``copy``, which loads every pixel."""
+
+    def __init__(self, array: LazyArray) -> None:
+        self._array, self.shape, self.ndim, self.dtype = array, array.shape, array.ndim, array.dtype
+
+    def __getitem__(self, key: Any) -> Array:
+        return self._array[key]
+
+
+def _replaced(operands: tuple[Any, ...], convert: Callable[[LazyArray], object]) -> list[object]:
+    return [convert(value) if isinstance(value, LazyArray) else value for value in operands]
 
 
 def _is_integer_or_slice(part: object) -> bool:
     return isinstance(part, int | np.integer | slice)
 
 
-def is_dask(array: AnyArray) -> bool:
+def is_dask(array: object) -> TypeGuard[da.Array]:
     """Whether this is a Dask array, without paying for Dask's import when it cannot be."""
     module = sys.modules.get("dask.array")
     return isinstance(array, getattr(module, "Array", ()))
@@ -200,5 +252,6 @@ def _stored(array: AnyArray) -> AnyArray:
     """
     if is_dask(array) and array.name.startswith("from-zarr-"):
         key = f"original-{array.name}"
-        return array.dask.layers.get(key, {}).get(key, array)
+        stored: AnyArray = array.dask.layers.get(key, {}).get(key, array)
+        return stored
     return array

@@ -1,5 +1,6 @@
 """What a survey of a slide gives."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 import shapely
 
 from napari_hueseg.core.flags import Flag
+from napari_hueseg.core.records import Record
 from napari_hueseg.core.types import Array
 from napari_hueseg.image.polygons import Roi, area_of
 from napari_hueseg.image.source import Source
@@ -70,6 +72,38 @@ class Section:
     def evened(self, source: Source) -> Source:
         """The slide at any resolution, with uneven light corrected if that could be estimated."""
         return self.light.on_source(source) if self.light else source
+
+    def to_bytes(self) -> bytes:
+        """Compressed JSON with every number exact. Equal sections give equal bytes."""
+        stored = _Stored(
+            outline=self.outline.wkb_hex,
+            artefacts=[(roi.name, roi.geometry.wkb_hex) for roi in self.artefacts],
+            glass=self.glass,
+            flags=self.flags,
+            light=self.light,
+        )
+        return zlib.compress(stored.model_dump_json().encode())
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Section:
+        """The reverse of ``to_bytes``. Damaged content raises ``ValueError``."""
+        try:
+            stored = _Stored.model_validate_json(zlib.decompress(content))
+        except zlib.error as error:
+            raise ValueError("The stored section is damaged.") from error
+        artefacts = tuple(Roi(name, shapely.from_wkb(area)) for name, area in stored.artefacts)
+        outline = shapely.from_wkb(stored.outline)
+        return cls(outline, artefacts, stored.glass, stored.flags, stored.light)
+
+
+class _Stored(Record):
+    """A section with its areas as hexadecimal WKB."""
+
+    outline: str
+    artefacts: list[tuple[str, str]]
+    glass: tuple[float, float, float] | None
+    flags: tuple[Flag, ...]
+    light: Light | None
 
 
 def combined(parts: Sequence[Section]) -> Section:
