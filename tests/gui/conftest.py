@@ -5,11 +5,9 @@ import time
 
 import dask.array as da
 import napari
-import numpy as np
 import pytest
 from qtpy.QtCore import QThreadPool
 from qtpy.QtWidgets import QAction, QMessageBox, QPushButton
-from scenes import dab_places
 
 
 @pytest.fixture
@@ -50,23 +48,6 @@ def press(settle, monkeypatch):
         return wait and settle(widget)
 
     return run
-
-
-@pytest.fixture
-def dab(viewer, dock, press, settle):
-    """Dab bone and the rest as the Bone widget's buttons lead a user to."""
-
-    def paint(truth):
-        widget = dock("Bone")
-        for label, place, _ in dab_places(np.where(truth == 1, 1, 2)):
-            brush = viewer.layers.selection.active
-            if brush is not widget.layers.examples.layer or label != brush.selected_label:
-                press(widget, "Mark bone" if label == 1 else "Mark other")
-            brush = viewer.layers.selection.active
-            brush.paint(np.multiply(place, brush.data.shape[0] / len(truth)), brush.selected_label)
-        return settle(widget)
-
-    return paint
 
 
 @pytest.fixture

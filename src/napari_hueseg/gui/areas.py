@@ -35,13 +35,14 @@ def one_outline(area: shapely.Geometry) -> Array:
 
 
 def rois_of(layer: Shapes, image: Placement) -> list[Roi]:
-    """The closed shapes of a layer, in an image's pixels."""
-    matrix = Placement.of(layer).onto(image)
-    shapes = (
-        geometry_of(np.asarray(points, float)[:, -2:] @ matrix[:2, :2].T + matrix[:2, 2], form)
-        for points, form in zip(layer.data, layer.shape_type, strict=True)
-    )
-    return [Roi("", shape) for shape in shapes if shape.area]
+    """The closed shapes of a layer, in an image's pixels. One with no name gets its number."""
+    matrix, names = Placement.of(layer).onto(image), dict(enumerate(layer.features.get("name", [])))
+    rois = []
+    for index, (points, form) in enumerate(zip(layer.data, layer.shape_type, strict=True)):
+        corners = np.asarray(points, float)[:, -2:] @ matrix[:2, :2].T + matrix[:2, 2]
+        if (area := geometry_of(corners, form)).area:
+            rois.append(Roi(str(names.get(index) or f"ROI {index + 1}"), area))
+    return rois
 
 
 def mask_of(layer: Shapes | Labels, image: Placement) -> AnyArray:

@@ -3,11 +3,12 @@
 import html
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from magicgui.widgets import Container, FloatSpinBox, Label, PushButton, Table, Widget
+from napari.resources import ICONS, get_colorized_svg
 from qtpy.QtCore import QEvent, QLocale, QObject, Qt
-from qtpy.QtGui import QColor, QIcon, QPixmap
+from qtpy.QtGui import QColor, QIcon, QPainter, QPixmap
+from qtpy.QtSvg import QSvgRenderer
 from qtpy.QtWidgets import (
     QDoubleSpinBox,
     QFileDialog,
@@ -20,26 +21,55 @@ from qtpy.QtWidgets import (
     QTableWidgetItem,
     QTabWidget,
 )
-from superqt import QCollapsible
 
 from napari_hueseg.assays.indices import index_of
 from napari_hueseg.assays.results import Measurements
 from napari_hueseg.io.tables import short
 
 LABEL_FILES = (
-    "OME-TIFF (*.ome.tif);;OME-Zarr (*.ome.zarr);;PNG (*.png);;Outlines for QuPath (*.geojson)"
+    "OME-TIFF (*.ome.tif);;OME-Zarr (*.ome.zarr);;PNG (*.labels.png);;"
+    "Outlines for QuPath (*.geojson)"
 )
+TABLE_FILES = "Table (*.csv)"
+#: A grey that shows on both of napari's themes.
+_ICON_COLOUR = "#9aa3ad"
 
 
-def button(text: str, action: Callable[[], object], tooltip: str) -> PushButton:
-    made = PushButton(text=text, tooltip=tooltip)
+def icon(name: str) -> QIcon:
+    """One of napari's icons, such as "paint", or that of a widget, such as "bone"."""
+    file = ICONS.get(name) or Path(__file__).with_name("icons") / f"{name}.svg"
+    drawing = QSvgRenderer(get_colorized_svg(file, _ICON_COLOUR).encode())
+    picture = QPixmap(48, 48)
+    picture.fill(Qt.GlobalColor.transparent)
+    with QPainter(picture) as painter:
+        drawing.render(painter)
+    return QIcon(picture)
+
+
+def button(text: str, action: Callable[[], object], tooltip: str, icon: str = "") -> PushButton:
+    made = _with_icon(PushButton(text=text, tooltip=plain_tip(tooltip)), icon)
     made.clicked.connect(lambda: action())
     return made
 
 
-def menu_button(title: str, actions: Mapping[str, Callable[[], object]]) -> PushButton:
+def toggle(text: str, action: Callable[[bool], object], tooltip: str, icon: str = "") -> PushButton:
+    """A button that stays down. ``action`` is told whether a press has left it so."""
+    made = button(text, lambda: action(made.native.isChecked()), tooltip, icon)
+    made.native.setCheckable(True)
+    return made
+
+
+def _with_icon(made: PushButton, name: str) -> PushButton:
+    if name:
+        made.native.setIcon(icon(name))
+    return made
+
+
+def menu_button(
+    title: str, actions: Mapping[str, Callable[[], object]], tooltip: str = ""
+) -> PushButton:
     """A button that opens a list of things to do."""
-    made = PushButton(text=title)
+    made = PushButton(text=title, tooltip=tooltip)
     menu = QMenu(made.native)
     for name, action in actions.items():
         menu.addAction(name).triggered.connect(lambda _=False, act=action: act())
@@ -76,7 +106,7 @@ class _AgainstSlips(QObject):  # type: ignore[misc]
 
 
 def number(
-    label: str, tooltip: str, suffix: str = "", zero: str = "", decimals: int = 1, **limits: Any
+    label: str, tooltip: str, suffix: str = "", zero: str = "", decimals: int = 1, **limits: float
 ) -> FloatSpinBox:
     """A spin box with a unit, which says ``zero`` at its minimum."""
     made = FloatSpinBox(label=label, tooltip=tooltip, **limits)
@@ -100,14 +130,25 @@ def group(
     return made
 
 
-def folded(title: str, *widgets: Widget) -> Container[Widget]:
-    """Labelled controls behind a heading that opens them."""
-    made, fold = group(), QCollapsible(title)
-    made.body = group(*widgets, labels=True)
-    fold.addWidget(made.body.native)
-    fold.layout().setContentsMargins(0, 0, 0, 0)
-    made.native.layout().addWidget(fold)
-    return made
+class Folded(Container[Widget]):
+    """Labelled controls behind a heading that opens them. Until then Tab passes them by."""
+
+    def __init__(self, title: str, *widgets: Widget) -> None:
+        self.heading = toggle(title, self.unfold, "Show or hide these settings")
+        self.heading.native.setStyleSheet("background: none; text-align: left; padding: 2px 0")
+        self.body = group(*widgets, labels=True)
+        super().__init__(widgets=[self.heading, self.body], labels=False)
+        self.margins = (0, 0, 0, 0)
+        self.native.layout().setSpacing(3)
+        self.unfold(False)
+
+    def unfold(self, shown: bool = True) -> None:
+        self.body.visible = shown
+        self.heading.native.setChecked(shown)
+        self.heading.native.setIcon(icon("down_arrow" if shown else "right_arrow"))
+
+
+folded = Folded
 
 
 def swatch(colour: Sequence[int]) -> QIcon:

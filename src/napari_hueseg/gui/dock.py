@@ -13,10 +13,12 @@ from qtpy.QtWidgets import QComboBox, QInputDialog, QWidget
 
 from napari_hueseg.core.errors import HuesegError, SeveralScenes, describe
 from napari_hueseg.gui import controls, reader
-from napari_hueseg.gui.inputs import Choice, choices
+from napari_hueseg.gui.inputs import PIXEL_SIZE, Choice, choices
 from napari_hueseg.gui.memory import kept
 from napari_hueseg.gui.outputs import Outputs, to_top
 from napari_hueseg.gui.panel import Panel
+from napari_hueseg.gui.pixel_size import PixelSizeControl
+from napari_hueseg.gui.placement import Placement
 from napari_hueseg.io.slides.opening import IMAGE_PATTERNS
 
 IMAGE_FILES = f"Images ({IMAGE_PATTERNS});;All files (*)"
@@ -39,6 +41,7 @@ class Dock(Panel):
         )
         self.open_button.max_width = 60
         self.image_row = controls.group(self.image, self.open_button, row=True, label="Image")
+        self.pixel_size = PixelSizeControl(self.viewer, self.placement, self.set_pixel_size)
         self._soon = QTimer(self.native, singleShot=True, interval=120, timeout=self.run)
 
     def lay_out(self, *widgets: Widget | QWidget, growing: Sequence[Widget | QWidget] = ()) -> None:
@@ -49,6 +52,7 @@ class Dock(Panel):
             self.listen(event, self._layers_changed)
         # napari collects garbage before it says "removed", which would let the run go on reading.
         self.listen(events.removing, self._stop_if_its_layer_goes)
+        self.listen(events, self._layer_event)
         self.image.native.activated.connect(lambda _: self._bring_forward())
         self.image.changed.connect(self._image_chosen)
         self._image_chosen()
@@ -84,6 +88,28 @@ class Dock(Panel):
 
     def image_changed(self) -> None:
         """Called when another image is chosen."""
+
+    def placement(self) -> Placement | None:
+        """Where the chosen image lies, if there is one."""
+        choice: Choice | None = self.image.value
+        return None if choice is None else choice.picture().placement
+
+    def set_pixel_size(self, size: float | None) -> None:
+        """Give the chosen image a pixel size in every widget, or with None that of its file."""
+        with self.telling():
+            layer = self.chosen().layers[0]
+            layer.metadata = layer.metadata | {PIXEL_SIZE: size}
+
+    def pixel_size_changed(self) -> None:
+        """Called when the chosen image's pixel size may be another."""
+        placement = self.placement()
+        self.pixel_size.show_size(placement.pixel_size if placement else None)
+
+    def _layer_event(self, event: Event) -> None:
+        if event.type in ("metadata", "scale", "units", "affine"):
+            choice: Choice | None = self.image.value
+            if choice and choice.layers[0] in event.sources:
+                self.pixel_size_changed()
 
     @property
     def _choices(self) -> list[Choice]:
@@ -176,3 +202,4 @@ class Dock(Panel):
         if self.image.value != self._chosen_before:
             self._chosen_before = self.image.value
             self.image_changed()
+            self.pixel_size_changed()

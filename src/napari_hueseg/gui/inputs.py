@@ -24,6 +24,8 @@ from napari_hueseg.io.slides.scenes import Scene
 
 #: Keys of ``layer.metadata``: a widget's result; its file, the scene in it, and that one's levels.
 RESULT, PATH, SCENE, FILE_LEVELS = "hueseg_result", "hueseg_path", "hueseg_scene", "hueseg_levels"
+#: The key for a pixel size that the user has given, in micrometres.
+PIXEL_SIZE = "hueseg_pixel_size"
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +66,9 @@ class Choice:
         )
         if stored and stored.is_encoded and stored.orientation == 1 and levels[0].ndim == 3:
             levels = [_decoded(Path(first.source.path), stored)]
-        if _is_from_another_reader(first):
+        if typed := first.metadata.get(PIXEL_SIZE):
+            placement = placement.with_pixel_size(typed)
+        elif _is_from_another_reader(first):
             placement = _calibrated(placement, stored)
         return Picture(levels[: first.metadata.get(FILE_LEVELS)], placement)
 
@@ -211,7 +215,7 @@ def _colour_last(array: AnyArray, axis: int, order: list[int]) -> AnyArray:
     if not isinstance(array, np.ndarray):
         import dask.array as da
 
-        array = da.asarray(array)
+        array = array.to_dask() if isinstance(array, LazyArray) else da.asarray(array)
     moved = np.moveaxis(array, axis, -1)
     if order == [2, 1, 0]:  # a view, where the list would copy
         return moved[..., ::-1]

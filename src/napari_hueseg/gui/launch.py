@@ -1,17 +1,16 @@
 """Starting napari with the plugin docked, for ``hueseg view`` and ``hueseg demo``."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import napari
 
 from napari_hueseg.core.errors import needing
+from napari_hueseg.gui.docks import PLUGIN
 from napari_hueseg.study.migration import is_study
 
 if TYPE_CHECKING:
     from napari_hueseg.gui.segment.widget import SegmentWidget
-
-PLUGIN = "napari-hueseg"
 
 
 def show(path: Path | None) -> None:
@@ -32,14 +31,6 @@ def show_demo() -> None:
     viewer.open_sample(PLUGIN, "ihc")
     widget.run()
     napari.run()
-
-
-def dock_of(viewer: napari.Viewer, name: str) -> Any:
-    """One of the widgets, which is docked unless napari's menu or a call has done so."""
-    for widget in viewer.window.dock_widgets.values():
-        if type(widget).__module__ == f"napari_hueseg.gui.{name.lower()}.widget":
-            return widget
-    return viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)[1]
 
 
 def docked() -> tuple[napari.Viewer, SegmentWidget]:

@@ -9,13 +9,15 @@ from pathlib import Path
 from magicgui.widgets import Container, Widget
 from napari import Viewer
 from psygnal import SignalInstance
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QFrame, QScrollArea, QWidget
 
 from napari_hueseg.core.errors import HuesegError, describe
 from napari_hueseg.core.files import refuse_overwriting
 from napari_hueseg.gui import controls
+from napari_hueseg.gui.docks import share_tabs
 from napari_hueseg.gui.inputs import path_of
+from napari_hueseg.gui.manual import show_page
 from napari_hueseg.gui.memory import when_destroyed
 from napari_hueseg.gui.runner import Runner
 
@@ -23,12 +25,16 @@ from napari_hueseg.gui.runner import Runner
 class Panel(Container[Widget]):
     """The base of the widgets."""
 
+    #: For the heading: the name of an icon, what the widget is for, and its page of the manual.
+    icon, summary, page = "segment", "", "segmenting.md"
+
     def __init__(self, viewer: Viewer) -> None:
         super().__init__(labels=False)
         # napari's proxy would wrap this package's arrays too, since its name starts with "napari".
         self.viewer = inspect.unwrap(viewer)
         self._closed = False
         self._listening: list[tuple[SignalInstance, Callable[..., object]]] = []
+        self._docked = QTimer(self.native, singleShot=True, interval=0, timeout=self._share_tabs)
         self.message = controls.text()
         #: Previews replace one another, but must not stop a file from being written.
         self.runner, self.files = Runner(self._run_failed), Runner(self._failed)
@@ -46,8 +52,9 @@ class Panel(Container[Widget]):
         scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         scroll.setWidget(self.body.native)
         scroll.setMinimumWidth(320)
-        self.extend([self.message, self.runner, self.files])
-        self.native.layout().insertWidget(0, scroll, 1)
+        self.extend([self._heading(), self.message, self.runner, self.files])
+        self.native.layout().insertWidget(1, scroll, 1)
+        self.native.layout().setSpacing(4)
         self.margins = (4, 4, 4, 4)
         self.native_parent_changed.connect(self._parent_changed)
         when_destroyed(self.native, partial(_disconnect, self._listening))
@@ -94,6 +101,19 @@ class Panel(Container[Widget]):
             refuse_overwriting(path, filter(None, opened))
             self.start_on_files(partial(write, path), lambda _: self.say(f"Saved {path.name}."))
 
+    def _heading(self) -> Widget:
+        picture = controls.text()
+        picture.native.setPixmap(controls.icon(self.icon).pixmap(18, 18))
+        picture.native.setFixedWidth(22)
+        self.manual_button = controls.button(
+            "Manual", lambda: show_page(self.page, self.native), "Read this widget's page", "help"
+        )
+        self.manual_button.native.setFixedWidth(80)
+        return controls.group(picture, controls.text(self.summary), self.manual_button, row=True)
+
+    def _share_tabs(self) -> None:
+        share_tabs(self.viewer, self)
+
     def _failed(self, error: Exception) -> None:
         self.say(describe(error))
 
@@ -108,6 +128,8 @@ class Panel(Container[Widget]):
             self.runner.cancel()
             self.files.cancel()
             self.closed()
+        else:
+            self._docked.start()
 
 
 def _disconnect(pairs: list[tuple[SignalInstance, Callable[..., object]]]) -> None:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from napari_hueseg.core.errors import HuesegError, SeveralScenes
-from napari_hueseg.core.types import PixelSize
+from napari_hueseg.core.types import AnyArray, PixelSize
 from napari_hueseg.gui import views
 from napari_hueseg.gui.inputs import FILE_LEVELS, PATH, SCENE
 from napari_hueseg.gui.underlying import images_on_screen
-from napari_hueseg.image.slide import sides
+from napari_hueseg.image.slide import Slide, sides
 from napari_hueseg.image.source import Source
 from napari_hueseg.io.labels.legend import SavedLabels
 from napari_hueseg.io.labels.masks import saved_labels
@@ -44,22 +44,31 @@ def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None
 def read(path: str | Path, scene: str | None = None) -> list[LayerData]:
     """One RGB layer, in micrometres if the file has a pixel size."""
     file = image_path(path)
-    slide = open_image(file, scene)
+    name = stem(file) if scene is None else f"{stem(file)} - {scene}"
+    data, looks = layer_of(open_image(file, scene), name)
+    looks["metadata"] |= {PATH: str(file), SCENE: scene}
+    return [(data, looks, "image")]
+
+
+def layer_of(slide: Slide, name: str) -> tuple[AnyArray | list[AnyArray], dict[str, Any]]:
+    """The arguments of ``add_image``. This reads the coarsest level, so call it on a worker."""
     source = Source.of(slide.levels[0])
-    levels = slide.levels
+    levels = list(slide.levels)
     if source.lazy or max(source.shape) > _TEXTURE_SIDE:
         levels = [level.data for level in views.pyramid(source, slide.levels[1:])]
         levels = views.warmed(levels, levels[0].shape[-1:])
+    planes = len(source.shape) - 2
     looks = {
-        "name": stem(file) if scene is None else f"{stem(file)} - {scene}",
+        "name": name,
         "rgb": True,
         "multiscale": len(levels) > 1,
         "contrast_limits": (0, source.white),
-        "metadata": {PATH: str(file), SCENE: scene, FILE_LEVELS: len(slide.levels)},
+        "metadata": {FILE_LEVELS: len(slide.levels)},
     }
     if slide.pixel_size is not None:
-        looks |= {"scale": sides(slide.pixel_size), "units": "µm"}
-    return [(levels if len(levels) > 1 else levels[0], looks, "image")]
+        looks["scale"] = (1,) * planes + sides(slide.pixel_size)
+        looks["units"] = ("pixel",) * planes + ("µm", "µm")
+    return levels if len(levels) > 1 else levels[0], looks
 
 
 def _open_study(path: str) -> list[LayerData]:

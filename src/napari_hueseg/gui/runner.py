@@ -12,7 +12,9 @@ from qtpy.QtCore import QThreadPool, QTimer
 from superqt.utils import FunctionWorker, create_worker  # napari's own never frees a result
 
 from napari_hueseg.core.errors import Cancelled
+from napari_hueseg.core.jit import announcing_compilation
 from napari_hueseg.core.threads import watched
+from napari_hueseg.gui import controls
 from napari_hueseg.gui.memory import when_destroyed
 
 _exiting = threading.Event()
@@ -32,6 +34,7 @@ class _Job:
     failed: Callable[[Exception], None]
     worker: FunctionWorker = None
     share: float | None = None
+    note: str = ""
     dropped: bool = False
 
     def watch(self, share: float | None) -> None:
@@ -45,7 +48,9 @@ class Runner(Container[Widget]):
 
     def __init__(self, failed: Callable[[Exception], None], shown: bool = True) -> None:
         self._bar, self.cancel_button = ProgressBar(max=0), PushButton(text="Cancel")
-        super().__init__(widgets=[self._bar, self.cancel_button], layout="horizontal", labels=False)
+        self._note = controls.text()
+        row = controls.group(self._bar, self.cancel_button, row=True)
+        super().__init__(widgets=[self._note, row], labels=False)
         self.margins = (0, 0, 0, 0)
         self.hide()
         self._failed, self._shown = failed, shown
@@ -76,7 +81,7 @@ class Runner(Container[Widget]):
         def hueseg_job() -> tuple[_Job, object, Exception | None]:
             # Errors go back as values, because napari's workers swallow a RuntimeError.
             try:
-                with watched(job.watch):
+                with watched(job.watch), announcing_compilation(partial(setattr, job, "note")):
                     return job, work(), None
             except Cancelled:
                 return job, None, None
@@ -114,7 +119,8 @@ class Runner(Container[Widget]):
         if not self._jobs:
             self._timer.stop()
             return
-        share = self._jobs[0].share
+        share, self._note.value = self._jobs[0].share, self._jobs[0].note
+        self._note.visible = bool(self._note.value)
         self._bar.native.setRange(0, 0 if share is None else 100)
         self._bar.native.setValue(round(100 * (share or 0)))
 

@@ -11,7 +11,7 @@ from napari.layers import Image, Labels, Layer
 from napari_hueseg.core.errors import HuesegError
 from napari_hueseg.core.files import refuse_overwriting
 from napari_hueseg.core.types import AnyArray
-from napari_hueseg.gui.areas import geometry_of, labels_on
+from napari_hueseg.gui.areas import labels_on, rois_of
 from napari_hueseg.gui.inputs import levels_of, path_of
 from napari_hueseg.gui.placement import Placement
 from napari_hueseg.gui.reader import LayerData
@@ -72,7 +72,7 @@ def write_rois(path: str, layers: list[LayerData]) -> list[str]:
     exclusions: list[Roi] = []
     for data, meta, kind in layers:
         layer = _layer(data, meta, kind)
-        areas = _named_areas(layer, image or Placement.of(layer))
+        areas = rois_of(layer, image or Placement.of(layer))
         (exclusions if says_exclude(layer.name) else rois).extend(areas)
     if not rois and not exclusions:
         raise HuesegError("There is no closed shape to save. Draw a polygon or a rectangle.")
@@ -83,15 +83,6 @@ def write_rois(path: str, layers: list[LayerData]) -> list[str]:
 def _layer(data: AnyArray, meta: dict[str, Any], kind: str) -> Layer:
     """The layer that napari has taken apart. Hidden, it reads no pixels."""
     return Layer.create(data, {**meta, "visible": False}, kind)
-
-
-def _named_areas(layer: Layer, image: Placement) -> Iterator[Roi]:
-    """The closed shapes of a layer, in an image's pixels."""
-    matrix, names = Placement.of(layer).onto(image), dict(enumerate(layer.features.get("name", [])))
-    for index, (points, form) in enumerate(zip(layer.data, layer.shape_type, strict=True)):
-        corners = np.asarray(points, float)[:, -2:] @ matrix[:2, :2].T + matrix[:2, 2]
-        if (area := geometry_of(corners, form)).area:
-            yield Roi(str(names.get(index) or f"ROI {index + 1}"), area)
 
 
 def _keep_open_files(path: str) -> None:

@@ -88,9 +88,12 @@ class SegmentWidget(Dock):
         self.live.max_width = 60
         self.legend, self.plot = controls.table(), Plot()
         settings = (self.channels, self.published, self.regions, self.coarseness, self.white)
+        self.more = controls.Folded("More", *settings)
         self.lay_out(
-            controls.group(self.image_row, self.method, self.classes, self.mask, labels=True),
-            controls.folded("More", *settings),
+            controls.group(
+                self.image_row, self.method, self.classes, self.mask, self.pixel_size, labels=True
+            ),
+            self.more,
             controls.group(self.run_button, self.live, row=True),
             self.legend,
             self.plot,
