@@ -4,8 +4,8 @@ import tifffile
 from PIL import Image
 
 import napari_hueseg as hs
+from napari_hueseg.io.labels.masks import read_mask
 from napari_hueseg.io.slides import tiff
-from napari_hueseg.io.slides.opening import read_mask
 
 LABELS = np.random.default_rng(0).integers(0, 4, (70, 90), np.uint8)
 MASK = LABELS > 1

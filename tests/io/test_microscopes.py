@@ -99,11 +99,27 @@ def without_pixels(path):
     path.with_name(f"_{path.stem}_").rename(path.with_name("elsewhere"))
 
 
+PLANAR = np.moveaxis(RGB, 2, 0)
+FLUORESCENCE = {
+    "a.czi": (lambda p: write_czi(p, planes(range(3)), channels=DYES), ["DAPI", "EGFP", "Cy5"]),
+    "a.lif": (lambda p: write_lif(p, {"a": PLANAR}), ["Blue", "Green", "Red"]),
+    "a.nd2": (lambda p: write_nd2(p, {"": RGB}, dyes=("1", "2", "3")), ["1", "2", "3"]),
+}
+
+
+@pytest.mark.parametrize("name", FLUORESCENCE)
+def test_fluorescence_has_named_channels(tmp_path, name):
+    write, names = FLUORESCENCE[name]
+    slide = pickle.loads(pickle.dumps(hs.open_image(write(tmp_path / name))))
+    assert ([channel.name for channel in slide.channels], slide.pixel_size) == (names, 0.5)
+    np.testing.assert_array_equal(
+        [c.levels[0][9:, 20:] for c in slide.channels], PLANAR[:, 9:, 20:]
+    )
+    assert slide.levels[0][9:, 20:].shape == RGB[9:, 20:].shape
+
+
 BAD = {
-    "dyes.czi": (lambda p: write_czi(p, planes(range(3)), channels=DYES), "DAPI.*fluorescence"),
-    "stack.czi": (lambda p: write_czi(p, planes(range(3), "Z")), "3 z slices"),
-    "dyes.lif": (lambda p: write_lif(p, {"a": np.moveaxis(RGB, 2, 0)}), "fluorescence"),
-    "dyes.nd2": (lambda p: write_nd2(p, {"": RGB}, dyes=("1", "2", "3")), "fluorescence"),
+    "stack.czi": (lambda p: write_czi(p, planes(range(3), "Z")), "3 focal planes"),
     "cut.czi": (halved(FILES["tiles.czi"]), "damaged"),
     "cut.lif": (halved(FILES["a.lif"]), "truncated"),
     "cut.nd2": (halved(FILES["a.nd2"]), ""),
@@ -171,7 +187,6 @@ def test_a_vsi_names_the_python_that_slideio_needs(tmp_path, monkeypatch):
     path = FILES["a.vsi"](tmp_path / "a.vsi")
     monkeypatch.setattr(sys, "version_info", (3, 15, 0))
     monkeypatch.setitem(sys.modules, "slideio", None)
-    monkeypatch.delitem(sys.modules, "napari_hueseg.io.slides.olympus", raising=False)
     with pytest.raises(hs.HuesegError, match=r"a\.vsi.*slideio.*Python 3\.14"):
         hs.open_image(path)
 

@@ -52,7 +52,7 @@ def channels(data, *names, **fields):
 
 
 def imagej(data, **metadata):
-    return tif(data, imagej=True, metadata=metadata)
+    return tif(data, kind="imagej", metadata=metadata)
 
 
 def with_second_page(subfiletype=0, **options):
@@ -96,7 +96,7 @@ FILES = {
     "turned.jpg": turned,
     "turned.tif": turned,
     "bgr.ome.tif": channels(PLANAR[::-1], "Blue", "Green", "Red"),
-    "composite.tif": tif(PLANAR, imagej=True, metadata={"axes": "CYX", "mode": "composite"}),
+    "composite.tif": tif(PLANAR, kind="imagej", metadata={"axes": "CYX", "mode": "composite"}),
     "brightfield.ome.tif": channels(PLANAR, *["TL Brightfield"] * 3),
     "mislabelled.ome.tif": channels(PLANAR, *["BF"] * 3, IlluminationType=["Epifluorescence"] * 3),
     "reduced page.tif": with_second_page(subfiletype=1),
@@ -121,6 +121,9 @@ FILES = {
     "progressive.jpg": lambda path: PICTURE.save(path, progressive=True),
     "padded.jpg": lambda path: path.write_bytes(imagecodecs.jpeg8_encode(RGB) + b"camera's notes"),
     "a.bmp": PICTURE.save,
+    "really a png.tif": lambda path: PICTURE.save(path, "PNG"),
+    "really a tiff.jpg": tif(DEEP),
+    "spare sample.tif": tif(np.dstack([RGB, RGB[..., 0]]), photometric="rgb", extrasamples=[0]),
     "a.webp": lambda path: PICTURE.save(path, lossless=True),
     "a.jp2": PICTURE.save,
     "slide.ome.zarr": lambda path: write_zarr(path, PLANAR[None, :, None], "tczyx"),
@@ -172,7 +175,7 @@ IN_MICROMETRES_ACROSS = {"PhysicalSizeX": 0.5, "PhysicalSizeXUnit": "µm"}
 
 def in_ome(size, unit="µm"):
     sizes = {f"PhysicalSize{axis}": size for axis in "XY"}
-    return {"ome": True, "metadata": sizes | {f"{key}Unit": unit for key in sizes}}
+    return {"kind": "ome", "metadata": sizes | {f"{key}Unit": unit for key in sizes}}
 
 
 @pytest.mark.parametrize(
@@ -184,13 +187,16 @@ def in_ome(size, unit="µm"):
         ({"resolution": (72, 72), "resolutionunit": "inch"}, None),
         ({"resolution": (300, 300), "resolutionunit": "inch"}, None),
         ({"resolution": (20000, 20000), "resolutionunit": "none"}, None),
-        ({"resolution": (2, 2), "imagej": True, "metadata": {"unit": "um"}}, 0.5),
-        ({"ome": True, "metadata": {"PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5}}, 0.5),
+        ({"resolution": (2, 2), "kind": "imagej", "metadata": {"unit": "um"}}, 0.5),
+        ({"kind": "ome", "metadata": {"PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5}}, 0.5),
         ({"description": "Aperio Image Library v1\n160x96|MPP = 0.499", "metadata": None}, 0.499),
         (APERIO, 0.5),
         *((in_imagej(u), 0.5) for u in ("micrometers", "Microns", "micrometre", "µm", "\\u00B5m")),
         (in_imagej("mm", 2000), 0.5),
         (in_imagej("pixel"), None),
+        (in_imagej("cm", 200), 50),
+        (in_imagej("cm", 300 / 2.54), None),
+        (in_imagej("inch", 96), None),
         (in_imagej("micron", 300 / 25400), None),
         (in_ome(500, "nm"), 0.5),
         (in_ome(50), 50),
@@ -198,7 +204,7 @@ def in_ome(size, unit="µm"):
         (in_ome(1 / 600, "in"), None),
         (in_ome(0.3528, "mm"), None),
         (in_ome(-1), None),
-        ({"ome": True, "metadata": in_ome(500, "nm")["metadata"] | IN_MICROMETRES_ACROSS}, 0.5),
+        ({"kind": "ome", "metadata": in_ome(500, "nm")["metadata"] | IN_MICROMETRES_ACROSS}, 0.5),
         ({"resolution": (500, 500), "resolutionunit": "inch"}, None),
     ],
 )
@@ -207,19 +213,29 @@ def test_pixel_size(tmp_path, options, expected):
     assert hs.open_image(tmp_path / "a.tif").pixel_size == expected
 
 
-@pytest.mark.parametrize(("metres", "expected"), [(5e-7, 0.5), (1.0, None)])
-def test_an_olympus_camera_s_picture_with_its_thumbnail(tmp_path, metres, expected):
+def test_pixel_size_of_a_keyence_tiff(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", RGB, resolution=(96, 96))
+    bits = np.float64(377.44).view(np.int64)
+    with (tmp_path / "a.tif").open("ab") as file:
+        file.write(b'<Image><Calibration Type="System.Double">%d</Calibration></Image>' % bits)
+    assert hs.open_image(tmp_path / "a.tif").pixel_size == 0.37744
+
+
+@pytest.mark.parametrize(
+    ("page", "metres", "expected"), [(0, 5e-7, 0.5), (1, 5e-7, 0.5), (0, 1.0, None)]
+)
+def test_an_olympus_camera_s_picture_with_its_thumbnail(tmp_path, page, metres, expected):
     path = tmp_path / "a.tif"
     with tifffile.TiffWriter(path) as file:
-        file.write(RGB, metadata=None, extratags=[(33560, "I", 1, 8)])
-        file.write(RGB[::8, ::8], metadata=None)
+        for index, pixels in enumerate([RGB, RGB[::8, ::8]]):
+            file.write(pixels, metadata=None, extratags=[(33560, "I", 1, 8)] * (index == page))
     start = path.stat().st_size
     header = struct.pack("<4s6xhhhhh6x32sh", b"SIS0", 0, 12, 1, 0, 120, b"field", 1)
     entry = struct.pack("<hhI", 1, 1, start + len(header) + 8)
     with path.open("ab") as file:
         file.write(header + entry + struct.pack("<10xhdd8xd68x", 0, metres, metres, 10))
     with tifffile.TiffFile(path) as file:
-        place = file.pages[0].tags[33560].offset + 8
+        place = file.pages[page].tags[33560].offset + 8
     with path.open("r+b") as file:
         file.seek(place)
         file.write(struct.pack("<I", start))
@@ -312,28 +328,89 @@ def two_scenes(path):
         file.write(RGB[10:])
 
 
+FLUORESCENCE = {
+    "two.ome.tif": (channels(PLANAR[:2], "a", "b"), ["a", "b"]),
+    "five.ome.tif": (channels(np.r_[PLANAR, PLANAR[:2]], *"vwxyz"), [*"vwxyz"]),
+    "dapi.ome.tif": (channels(PLANAR, "DAPI", "FITC", "Cy5"), ["DAPI", "FITC", "Cy5"]),
+    "dapi.zarr": (lambda p: write_zarr(p, PLANAR[:2], "cyx", ["DAPI", "GFP"]), ["DAPI", "GFP"]),
+    "lasers.ome.tif": (channels(PLANAR, "405", "488", "561"), ["405", "488", "561"]),
+    "dyes.ome.tif": (channels(PLANAR, "Texas Red", "GFP green", "blue"), None),
+    "cycles.ome.tif": (channels(PLANAR, "DAPI 1", "DAPI 2", "DAPI 3"), None),
+    "lit.ome.tif": (channels(PLANAR, IlluminationType=["Epifluorescence"] * 3), None),
+    "cmy.ome.tif": (channels(PLANAR, Color=[0x00FFFFFF, -16711681, -65281]), None),
+    "dapi.tif": (imagej(PLANAR, axes="CYX", Labels=["DAPI", "FITC", "Cy5"]), None),
+    "nameless.tif": (imagej(PLANAR[:2], axes="CYX"), ["channel 1", "channel 2"]),
+    "calcein.ome.tif": (channels(PLANAR[:1], "Calcein"), ["Calcein"]),
+    "opal.qptiff": (akoya(PLANAR, ["Opal 1", "Opal 2", "Opal 3"]), None),
+    "signed.ome.tif": (channels(PLANAR.astype("i2"), "", "", ""), None),
+}
+
+
+@pytest.mark.parametrize("name", FLUORESCENCE)
+def test_fluorescence_opens_with_its_channels(tmp_path, name):
+    write, names = FLUORESCENCE[name]
+    write(tmp_path / name)
+    slide = pickle.loads(pickle.dumps(hs.open_image(tmp_path / name)))
+    assert slide.is_fluorescence
+    assert names in (None, [channel.name for channel in slide.channels])
+    for channel, plane in zip(slide.channels, PLANAR, strict=False):
+        np.testing.assert_array_equal(channel.levels[0][5:, 9:], plane[5:, 9:])
+    assert (slide.levels[0].shape, slide.levels[0].dtype) == (RGB.shape, np.uint8)
+    with pytest.raises(hs.HuesegError, match="fluorescence channels"):
+        slide.check_colour()
+
+
+@pytest.mark.parametrize(
+    ("names", "fields"), [(("Calcein", "Alizarin"), {}), ("ab", {"Color": [0x00FF00FF, -16776961]})]
+)
+def test_a_composite_shows_dim_channels_in_their_colours(tmp_path, names, fields):
+    planes = np.zeros((2, 40, 60), np.uint16)
+    planes[0, 10], planes[1, 20] = 900, 300
+    channels(planes, *names, **fields)(tmp_path / "a.ome.tif")
+    shown = hs.open_image(tmp_path / "a.ome.tif").levels[0][[0, 10, 20], 0]
+    np.testing.assert_allclose(shown, [(0, 0, 0), (0, 255, 0), (255, 0, 0)], atol=1)
+
+
+@pytest.mark.parametrize("eager", [5, 10**6])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"metadata": None, "compression": "zlib"},
+        {"kind": "imagej", "metadata": {"axes": "TZYXS"}},
+        {"kind": "ome", "tile": (32, 32), "metadata": {"axes": "TZYXS"}},
+    ],
+)
+def test_a_stack_of_colour_planes_opens(tmp_path, monkeypatch, options, eager):
+    monkeypatch.setattr(tiff, "EAGER_PIXELS", eager)
+    stack = np.stack([np.roll(RGB, 9 * step, 1) for step in range(6)]).reshape(2, 3, *RGB.shape)
+    tifffile.imwrite(tmp_path / "a.tif", stack, photometric="rgb", **options)
+    slide = hs.open_image(tmp_path / "a.tif")
+    assert slide.shape == RGB.shape[:2]
+    np.testing.assert_array_equal(np.reshape(slide.levels[0][...], stack.shape), stack)
+    with pytest.raises(hs.HuesegError, match="stack of 6 planes"):
+        slide.check_one_plane()
+
+
+@pytest.mark.parametrize(("dtype", "bits"), [("u1", 8), ("u2", 16), ("u2", 12), ("?", 1)])
+def test_a_tiff_in_which_white_is_zero(tmp_path, dtype, bits):
+    stored = np.array([[0, 2**bits - 1]] * 8, dtype)
+    tifffile.imwrite(tmp_path / "a.tif", stored, photometric="miniswhite", bitspersample=bits)
+    slide = hs.open_image(tmp_path / "a.tif")
+    assert slide.is_grey
+    assert slide.levels[0][0].tolist() == [[max(2**bits - 1, 255)] * 3, [0] * 3]
+
+
 BAD = {
-    "two.ome.tif": (channels(PLANAR[:2], "a", "b"), "2 separate channels"),
-    "five.ome.tif": (channels(np.r_[PLANAR, PLANAR[:2]], *"vwxyz"), "5 separate channels"),
-    "dapi.ome.tif": (channels(PLANAR, "DAPI", "FITC", "Cy5"), "DAPI.*fluorescence"),
-    "dapi.zarr": (lambda path: write_zarr(path, PLANAR[:2], "cyx", ["DAPI", "GFP"]), "DAPI"),
-    "lasers.ome.tif": (channels(PLANAR, "405 nm", "488 nm", "561 nm"), "fluorescence"),
-    "dyes.ome.tif": (channels(PLANAR, "Texas Red", "GFP green", "blue"), "fluorescence"),
-    "cycles.ome.tif": (channels(PLANAR, "DAPI 1", "DAPI 2", "DAPI 3"), "fluorescence"),
-    "lit.ome.tif": (channels(PLANAR, IlluminationType=["Epifluorescence"] * 3), "fluorescence"),
-    "cmy.ome.tif": (channels(PLANAR, Color=[0x00FFFFFF, -16711681, -65281]), "fluorescence"),
-    "dapi.tif": (imagej(PLANAR, axes="CYX", Labels=["DAPI", "FITC", "Cy5"]), "DAPI.*fluorescence"),
-    "opal.qptiff": (akoya(PLANAR, ["Opal 1", "Opal 2", "Opal 3"]), "Opal.*fluorescence"),
-    "signed.ome.tif": (channels(PLANAR.astype("i2"), "", "", ""), "of int16"),
     "one tag.tif": (
-        tif(PLANAR, imagej=True, truncate=True, metadata={"axes": "CYX"}),
+        tif(PLANAR, kind="imagej", truncate=True, metadata={"axes": "CYX"}),
         "first plane",
     ),
-    "slices.tif": (imagej(PLANAR, axes="ZYX"), "3 z slices"),
+    "slices.tif": (imagej(PLANAR, axes="ZYX"), "3 focal planes"),
     "blank.tif": (sparse([]), "blank"),
     "nearly blank.tif": (sparse([0], side=390), "nearly blank"),
     "cut.jpg": (truncated(lambda path: PICTURE.save(path, quality=100)), "truncated"),
-    "stack.tif": (tif(np.stack([RGB] * 4), imagej=True, metadata={"axes": "ZYXS"}), "4 z slices"),
+    "channel stack.tif": (imagej(np.stack([PLANAR[:2]] * 4), axes="ZCYX"), "4 focal planes"),
     "scenes.ome.tif": (two_scenes, "2 separate images"),
     "huge.png": (huge_png, "past the limit"),
     "huge.tif": (huge_tiff(10**6), "past the limit"),

@@ -15,10 +15,9 @@ from shapely.geometry import shape
 
 import napari_hueseg as hs
 from napari_hueseg.image.lazy import LazyArray
-from napari_hueseg.io.labels.masks import saved_labels
+from napari_hueseg.io.labels import png
+from napari_hueseg.io.labels.masks import read_mask, saved_labels
 from napari_hueseg.io.labels.saving import save_image
-from napari_hueseg.io.slides import pictures
-from napari_hueseg.io.slides.opening import read_mask
 
 NAMES = ("<b>&amp;", "ostéoïde", "=1+1")
 
@@ -183,7 +182,7 @@ def test_a_stack_is_saved_with_its_pyramid(tmp_path, name, planes):
     ],
 )
 def test_what_cannot_be_saved_leaves_nothing(tmp_path, monkeypatch, name, labels, cause):
-    monkeypatch.setattr(pictures, "MAX_PNG_PIXELS", 100)
+    monkeypatch.setattr(png, "MAX_PIXELS", 100)
     with pytest.raises(hs.HuesegError, match=cause):
         hs.save_labels(tmp_path / name, labels)
     assert not list(tmp_path.iterdir())

@@ -1,12 +1,23 @@
 """An image at one or more resolutions, with the size of its pixels."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from napari_hueseg.core.errors import HuesegError
 from napari_hueseg.core.types import AnyArray, PixelSize
+
+
+class FluorescenceChannel(NamedTuple):
+    """One channel of a fluorescence slide."""
+
+    name: str
+    #: The red, green and blue that it is shown in, from 0 to 1.
+    colour: tuple[float, float, float]
+    #: (H, W) arrays of the stored values, one for each of the slide's levels.
+    levels: list[AnyArray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,13 +30,45 @@ class Slide:
     <Slide of 40 × 60 pixels of 0.5 µm, 1 level>
     """
 
-    #: (H, W, 3|4) arrays, largest first, and lazy where the format allows.
+    #: (H, W, 3|4) arrays, largest first, and lazy where the format allows. A stack has further
+    #: axes in front. For fluorescence they are a composite of the channels, for display only.
     levels: list[AnyArray]
     #: Micrometres per pixel of ``levels[0]``: a (y, x) pair if pixels are not square, or None.
     pixel_size: PixelSize = None
+    #: Empty for a colour picture, even a photograph of fluorescence.
+    channels: tuple[FluorescenceChannel, ...] = ()
+    #: Whether the file holds one grey value for each pixel, which the levels repeat.
+    is_grey: bool = False
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """(H, W) at full resolution."""
+        shape = tuple(self.levels[0].shape)
+        return shape[-3:-1] if len(shape) > 2 else shape
+
+    @property
+    def is_fluorescence(self) -> bool:
+        return bool(self.channels)
+
+    def check_colour(self) -> None:
+        """Refuse fluorescence where a colour picture is needed."""
+        if self.channels:
+            names = ", ".join(channel.name for channel in self.channels)
+            raise HuesegError(
+                f"The image has fluorescence channels ({names}), not red, green and blue. Use a "
+                "brightfield image, or export it as an RGB image."
+            )
+
+    def check_one_plane(self) -> None:
+        """Refuse a stack where one section is needed."""
+        if (planes := math.prod(self.levels[0].shape[:-3])) > 1:
+            raise HuesegError(
+                f"The image is a stack of {planes} planes, not one section. Save each plane that "
+                "you need as a file of its own."
+            )
 
     def __repr__(self) -> str:
-        shape = " × ".join(f"{side:,}" for side in self.levels[0].shape[:2])
+        shape = " × ".join(f"{side:,}" for side in (*self.levels[0].shape[:-3], *self.shape))
         size = "" if self.pixel_size is None else f" of {self.pixel_size} µm"
         count = len(self.levels)
         return f"<Slide of {shape} pixels{size}, {count} level{'s' * (count > 1)}>"
@@ -35,7 +78,7 @@ def as_slide(image: AnyArray | Slide, pixel_size: PixelSize = None) -> Slide:
     """An array or a slide as a slide. A ``pixel_size`` that is given replaces the slide's own."""
     if not isinstance(image, Slide):
         return Slide([image if hasattr(image, "dtype") else np.asarray(image)], pixel_size)
-    return image if pixel_size is None else Slide(image.levels, pixel_size)
+    return image if pixel_size is None else replace(image, pixel_size=pixel_size)
 
 
 def sides(pixel_size: PixelSize) -> tuple[float, float]:

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Mapping
+from importlib.metadata import version
 from typing import NamedTuple
 
 from napari_hueseg.core.types import AnyArray, PixelSize
 
-#: The name of the channel, group or text chunk that marks a file as this package's labels.
-CLASSES = "classes"
+#: The attribute or text chunk that holds ``Legend.note``.
+NOTE = "hueseg"
 
 
 class Legend(NamedTuple):
@@ -18,11 +19,15 @@ class Legend(NamedTuple):
     pixel_size: PixelSize
     #: (H, W) of the full-resolution image, over which the labels stretch.
     image_shape: tuple[int, ...]
+    #: The method and its settings. In a file that was read, also the ``version`` that wrote it.
+    made_by: Mapping[str, object] = {}
 
     @property
     def note(self) -> str:
         """What no format has a field for, or none that is exact, as text."""
-        return json.dumps({"image_shape": self.image_shape, "pixel_size": self.pixel_size})
+        made_by = {**self.made_by, "version": version("napari-hueseg")}
+        known = {"image_shape": self.image_shape, "pixel_size": self.pixel_size, "made_by": made_by}
+        return json.dumps(known)
 
     def with_note(self, note: str | None) -> Legend:
         """The legend with what a file's ``note`` says. Files of version 0.1.0 have none."""
@@ -30,9 +35,8 @@ class Legend(NamedTuple):
             return self
         known = json.loads(note)
         size = known["pixel_size"]
-        return Legend(
-            self.names, tuple(size) if isinstance(size, list) else size, tuple(known["image_shape"])
-        )
+        size = tuple(size) if isinstance(size, list) else size
+        return Legend(self.names, size, tuple(known["image_shape"]), known.get("made_by", {}))
 
 
 class SavedLabels(NamedTuple):

@@ -1,15 +1,22 @@
 """Reading masks and labels, whose values must stay as they are stored."""
 
+from importlib import import_module
+from pathlib import Path
+
 import numpy as np
 
 from napari_hueseg.core.errors import HuesegError, reading
 from napari_hueseg.core.types import AnyArray, AnyPath, Array
 from napari_hueseg.image.lazy import LazyArray
 from napari_hueseg.image.windows import Window
-from napari_hueseg.io.labels.legend import SavedLabels
+from napari_hueseg.io.labels.legend import Legend, SavedLabels
 from napari_hueseg.io.slides.formats import image_path, reader_of
 
 _LOSSLESS = (".png", ".tif", ".tiff", ".btf", ".bmp", ".gif")
+#: The module of this package that reads labels of each format.
+_READERS = {"pictures": "png", "tiff": "ome_tiff", "ngff": "ngff_labels"}
+#: A grey or palette file with more values than this is taken for a picture.
+_MAX_MASK_VALUES = 16
 
 
 def read_mask(path: AnyPath) -> AnyArray:
@@ -32,7 +39,7 @@ def read_mask(path: AnyPath) -> AnyArray:
     file = image_path(path)
     with reading(file):
         reader = reader_of(file)
-        if file.suffix.lower() == ".zarr" and (saved := reader.labels_in(file)):
+        if file.suffix.lower() == ".zarr" and (saved := _read_labels(file)):
             return saved.levels[0]
         if file.suffix.lower() not in _LOSSLESS:
             raise HuesegError("a mask must be a PNG or a TIFF, which keep its values exactly.")
@@ -54,8 +61,40 @@ def saved_labels(path: AnyPath) -> SavedLabels | None:
     if file.suffix.lower() not in (".png", ".tif", ".tiff", ".zarr"):
         return None
     with reading(file):
-        found: SavedLabels | None = reader_of(file).saved_labels(file)
-        return found
+        return (
+            _read_labels(file) if any(s.is_labels for s in reader_of(file).scenes(file)) else None
+        )
+
+
+def read_if_mask(path: AnyPath) -> SavedLabels | None:
+    """Saved labels, or a lossless grey or palette image of a few values. None for a picture."""
+    file = image_path(path)
+    if (saved := saved_labels(file)) or file.suffix.lower() not in _LOSSLESS:
+        return saved
+    with reading(file):
+        scene, *others = reader_of(file).scenes(file)
+        if others or len(scene.channels) != 1:
+            return None
+    try:
+        mask = read_mask(file)
+    except HuesegError:  # a stack, or fractions
+        return None
+    height, width = mask.shape
+    step = max(height // 8, 1)
+    rows = (
+        [mask]
+        if isinstance(mask, np.ndarray)
+        else [mask[y : y + 1] for y in range(0, height, step)]
+    )
+    if len(np.unique_values(np.concatenate(rows))) > _MAX_MASK_VALUES:
+        return None
+    return SavedLabels([mask], Legend((), scene.pixel_size, (height, width)))
+
+
+def _read_labels(file: Path) -> SavedLabels | None:
+    module = _READERS[reader_of(file).__name__.rpartition(".")[2]]
+    found: SavedLabels | None = import_module(f"napari_hueseg.io.labels.{module}").read(file)
+    return found
 
 
 def _one_plane(values: Array) -> Array:

@@ -1,6 +1,7 @@
-"""Writing labels as OME-Zarr: by themselves, or into a store whose image and other labels stay."""
+"""Labels as OME-Zarr: by themselves, or in a store whose image and other labels stay."""
 
 import math
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,9 +14,9 @@ from napari_hueseg.core.errors import HuesegError, reading
 from napari_hueseg.core.files import whole_file
 from napari_hueseg.core.types import AnyArray, Array
 from napari_hueseg.image.color.overlay import class_colours
-from napari_hueseg.image.lazy import BLOCK
+from napari_hueseg.image.lazy import BLOCK, LazyArray, cut
 from napari_hueseg.image.slide import sides
-from napari_hueseg.io.labels.legend import CLASSES, Legend
+from napari_hueseg.io.labels.legend import NOTE, Legend, SavedLabels
 from napari_hueseg.io.labels.pyramid import (
     TILE,
     Key,
@@ -25,10 +26,23 @@ from napari_hueseg.io.labels.pyramid import (
     padded_tiles,
 )
 from napari_hueseg.io.slides import ngff
-from napari_hueseg.io.slides.scenes import sections
+from napari_hueseg.io.slides.scenes import CLASSES, sections, without_copies
 
 _Metadata = dict[str, Any]
 _CHUNK = 2048
+
+
+def read(path: Path) -> SavedLabels | None:
+    """The labels that this package has saved in the first image that has any."""
+    for image in ngff.pyramids(path):
+        if isinstance(group := image.group.get(ngff.LABELS), zarr.Group):
+            labels = ngff.pyramid_of(group)
+            classes = ngff.attributes(group).get("image-label", {}).get("properties", [])
+            names = tuple(str(each.get("name", "")) for each in classes)
+            legend = Legend(names, labels.pixel_size, labels.shape)
+            levels = [LazyArray(a.shape, a.dtype, partial(cut, a)) for a in labels.arrays]
+            return SavedLabels(list(levels), legend.with_note(str(group.attrs.get(NOTE, ""))))
+    return None
 
 
 def save(path: Path, labels: AnyArray, legend: Legend) -> None:
@@ -56,11 +70,11 @@ def host_image(path: Path) -> ngff.Pyramid | None:
         is_store = (path / "zarr.json").is_file() or (path / ".zgroup").is_file()
         images = ngff.pyramids(path) if is_store else []
         scenes = [ngff.scene_of(path, image) for image in images]
-        kept = [scene.levels for scene in sections(scenes)] if scenes else []
+        kept = [scene.read for scene in sections(without_copies(scenes))] if scenes else []
     if len(kept) != 1:
         content = f"{len(kept)} images" if kept else "other data"
         raise HuesegError(f"{path} is a folder with {content} in it. Choose another name.")
-    return images[[scene.levels for scene in scenes].index(kept[0])]
+    return images[[scene.read for scene in scenes].index(kept[0])]
 
 
 def _multiscale(shape: tuple[int, ...], legend: Legend, image: ngff.Pyramid | None) -> _Metadata:
@@ -75,7 +89,7 @@ def _multiscale(shape: tuple[int, ...], legend: Legend, image: ngff.Pyramid | No
                 "Choose another name."
             )
         places = [image.letters.index(letter) for letter in "YX"]
-        steps, unit = image.scale[places] * factors, image.axes[places[1]].get("unit")
+        steps, unit = image.scales[0, places] * factors, image.axes[places[1]].get("unit")
     elif legend.pixel_size is None:  # the unit is a pixel of the full-resolution image
         steps, unit = np.divide(legend.image_shape, shape[-2:]), None
     else:
@@ -125,7 +139,7 @@ def _write_pyramid(
     stated = {"version": "0.4"} if version == 2 else {}
     described = stated | classes if legend.names else stated
     _describe(group, {"multiscales": [multiscale | stated], "image-label": described})
-    group.attrs[ngff.NOTE] = legend.note
+    group.attrs[NOTE] = legend.note
 
 
 class _Chunks:

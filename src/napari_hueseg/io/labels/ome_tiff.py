@@ -1,9 +1,10 @@
-"""Writing tiled, pyramidal OME-TIFF."""
+"""Labels and images as tiled, pyramidal OME-TIFF."""
 
 import tempfile
 import threading
 from pathlib import Path
 from typing import IO, Any
+from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
@@ -12,7 +13,7 @@ from isal import isal_zlib  # five times as quick on labels as the deflate in im
 from napari_hueseg.core.types import AnyArray, Array, PixelSize
 from napari_hueseg.image.slide import sides
 from napari_hueseg.image.windows import Window, grid
-from napari_hueseg.io.labels.legend import CLASSES, Legend
+from napari_hueseg.io.labels.legend import Legend, SavedLabels, names_in
 from napari_hueseg.io.labels.pyramid import (
     TILE,
     Key,
@@ -22,6 +23,18 @@ from napari_hueseg.io.labels.pyramid import (
     padded_tiles,
     window_of,
 )
+from napari_hueseg.io.slides import tiff
+from napari_hueseg.io.slides.scenes import CLASSES
+
+
+def read(path: Path) -> SavedLabels:
+    """A file that ``write`` made."""
+    root = ElementTree.fromstring(tifffile.tiffcomment(path) or "")
+    entries = root.findall("{*}StructuredAnnotations/{*}MapAnnotation/{*}Value/{*}M")
+    names = names_in({entry.attrib["K"]: entry.text or "" for entry in entries})
+    (scene,), note = tiff.scenes(path), root.findtext("{*}Image/{*}Description")
+    legend = Legend(names, scene.pixel_size, scene.shape).with_note(note)
+    return SavedLabels(list(tiff.read_labels(path)), legend)
 
 
 def write(path: Path, labels: AnyArray, legend: Legend) -> None:

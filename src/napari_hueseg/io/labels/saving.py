@@ -1,6 +1,6 @@
 """Saving labels and images: the table of output formats."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 
@@ -17,8 +17,8 @@ WRITERS = {
     ".tif": "ome_tiff",
     ".tiff": "ome_tiff",
     ".zarr": "ngff_labels",
-    ".png": "pictures",
-    ".geojson": "geojson",
+    ".png": "png",
+    ".geojson": "outlines",
 }
 _FOR_STACKS = (".tif", ".tiff", ".zarr")
 
@@ -30,6 +30,7 @@ def save_labels(
     pixel_size: PixelSize = None,
     *,
     image_shape: tuple[int, ...] | None = None,
+    made_by: Mapping[str, object] | None = None,
 ) -> None:
     """Save labels, in memory or lazy. The file appears only when it is whole.
 
@@ -46,6 +47,8 @@ def save_labels(
         Micrometres per pixel of ``labels``.
     image_shape
         (H, W) of the full-resolution image, if the labels were made at a coarser one.
+    made_by
+        The method and its settings, as values that JSON can hold. They are saved with the version.
 
     Examples
     --------
@@ -71,8 +74,9 @@ def save_labels(
         tuple(names),
         size[0] if size and size[0] == size[1] else size,
         tuple(int(side) for side in (image_shape or shape[-2:])[:2]),
+        made_by or {},
     )
-    writer = import_module(f"napari_hueseg.io.{WRITERS[kind]}")
+    writer = import_module(f"napari_hueseg.io.labels.{WRITERS[kind]}")
     if kind == ".zarr":  # which may be only a part of the folder
         writer.save(file, labels, legend)
         return

@@ -10,11 +10,7 @@ import shapely
 from shapely.geometry import shape
 
 from napari_hueseg.core.errors import HuesegError
-from napari_hueseg.core.types import AnyArray
-from napari_hueseg.image.color.overlay import class_colours
-from napari_hueseg.image.outlines import outlines
 from napari_hueseg.image.polygons import Roi, area_of
-from napari_hueseg.io.labels.legend import Legend
 from napari_hueseg.io.rois.drawings import Drawing, says_exclude
 
 #: The objects that QuPath computes, by their names since 0.3 and before.
@@ -49,7 +45,7 @@ def drawings(data: bytes) -> list[Drawing]:
 
 def write_rois(path: Path, rois: Sequence[Roi], exclusions: Sequence[Roi]) -> None:
     """ROIs in the class Region* and exclusions in the class Ignore*."""
-    _write_annotations(
+    write_annotations(
         path,
         (
             ({"name": roi.name, "classification": kind, "metadata": _BY_CLASS}, area)
@@ -60,22 +56,10 @@ def write_rois(path: Path, rois: Sequence[Roi], exclusions: Sequence[Roi]) -> No
     )
 
 
-def write(path: Path, labels: AnyArray, legend: Legend) -> None:
-    """One annotation for each class."""
-    height, width = legend.image_shape
-    colours = class_colours(255).tolist()
-
-    def properties(label: int) -> dict[str, Any]:
-        name = legend.names[label - 1] if label <= len(legend.names) else str(label)
-        return {"classification": {"name": name, "color": colours[(label - 1) % 255]}}
-
-    traced = outlines(labels, (height / labels.shape[0], width / labels.shape[1]))
-    _write_annotations(path, ((properties(label), area) for label, area in traced))
-
-
-def _write_annotations(
+def write_annotations(
     path: Path, annotations: Iterable[tuple[dict[str, Any], shapely.Geometry]]
 ) -> None:
+    """Each area with its properties."""
     with path.open("w", encoding="ascii") as file:
         file.write('{"type": "FeatureCollection", "features": [')
         for index, (known, area) in enumerate(annotations):

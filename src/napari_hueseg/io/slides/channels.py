@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,17 @@ from napari_hueseg.core.errors import HuesegError
 
 _PRIMARY = re.compile(r"(?<![a-z])(r|red|g|green|b|blue)(?![a-z])")
 _BRIGHTFIELD = re.compile(r"bright|trans|(?<![a-z])(tl|bf)(?![a-z])")
-_DYE = re.compile(r"dapi|hoechst|alexa|fluor|cy\d")
+#: The colour that each dye glows in, for a file that gives none.
+_DYES = {
+    r"dapi|hoechst|calcein blue": (0, 0, 1),
+    r"calcein|fitc|e?gfp\W*$": (0, 1, 0),
+    r"alizarin|tritc|rhodamin|texas": (1, 0, 0),
+    r"(oxy)?tetracyclin|de(me)?clo|doxycyclin": (1, 1, 0),
+    r"xylenol": (1, 0.5, 0),
+}
+_DYE = re.compile("|".join([*_DYES, r"alexa|fluor|cy\d"]))
+#: ImageJ's colours for channels, in its order.
+_USUAL_COLOURS = (1, 0, 0), (0, 1, 0), (0, 0, 1), (1, 1, 1), (0, 1, 1), (1, 0, 1), (1, 1, 0)
 
 
 class Channel(NamedTuple):
@@ -37,24 +48,41 @@ def channel_order(channels: Sequence[Channel], dtype: np.dtype[np.generic]) -> l
     >>> channel_order([Channel("TL Blue"), Channel("TL Green"), Channel("TL Red")], np.dtype("u1"))
     [2, 1, 0]
     """
-    if len(channels) in (2, 4) and channels[-1].name.lower() == ALPHA.name:
-        return [*channel_order(channels[:-1], dtype), len(channels) - 1]
-    if len(channels) == 1:
-        return [0]
-    if len(channels) == 3 and not _is_fluorescence(channels):
-        if order := stated_order(channels):
-            return order
-        if (
-            len({_primary_colour(channel.colour) for channel in channels}) == 1
-            and dtype.kind != "i"
-        ):
-            return [0, 1, 2]
-    names = [channel.name for channel in channels]
-    what = f"({', '.join(names)})" if all(names) else f"of {dtype}"
-    raise HuesegError(
-        f"it has {len(channels)} separate channels {what}, as in fluorescence, not red, green and "
-        "blue. Export it as an RGB image."
+    planes = without_alpha(channels)
+    if len(planes) > 1 and is_fluorescence(channels, dtype):
+        raise HuesegError(f"it has {len(planes)} fluorescence channels, not red, green and blue.")
+    order = stated_order(planes) or list(range(len(planes)))
+    return order + list(range(len(planes), len(channels)))
+
+
+def without_alpha(channels: Sequence[Channel]) -> Sequence[Channel]:
+    """The channels that hold light."""
+    return (
+        channels[:-1] if len(channels) > 1 and channels[-1].name.lower() == ALPHA.name else channels
     )
+
+
+def is_fluorescence(channels: Sequence[Channel], dtype: np.dtype[np.generic]) -> bool:
+    """Whether channels are anything but one grey picture, or the three planes of a colour one."""
+    planes = without_alpha(channels)
+    if len(planes) not in (1, 3) or _are_dyes(planes):
+        return True
+    if len(planes) == 1 or stated_order(planes):
+        return False
+    return len({_primary_colour(plane.colour) for plane in planes}) > 1 or dtype.kind == "i"
+
+
+def display_colours(channels: Sequence[Channel]) -> list[tuple[float, float, float]]:
+    """The file's colours from 0 to 1. Where it gives none, or one for all, those of the dyes."""
+    stated = [tuple(channel.colour or ()) for channel in channels]
+    is_one_grey = len(set(stated)) == 1 and not _primary_colour(channels[0].colour)
+    found = []
+    for channel, colour, usual in zip(channels, stated, cycle(_USUAL_COLOURS), strict=False):
+        dyes = (glow for dye, glow in _DYES.items() if re.match(dye, channel.name.lower()))
+        red, green, blue = colour if any(colour) and not is_one_grey else next(dyes, usual)
+        most = max(red, green, blue)
+        found.append((red / most, green / most, blue / most))
+    return found
 
 
 def stated_order(channels: Sequence[Channel]) -> list[int] | None:
@@ -66,7 +94,7 @@ def stated_order(channels: Sequence[Channel]) -> list[int] | None:
     return None
 
 
-def _is_fluorescence(channels: Sequence[Channel]) -> bool:
+def _are_dyes(channels: Sequence[Channel]) -> bool:
     """The planes of one colour picture differ in name only by a colour or a running number."""
     names = [channel.name.lower() for channel in channels if channel.name.strip()]
     if names and all(map(_BRIGHTFIELD.search, names)):

@@ -5,36 +5,45 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from napari_hueseg.core.errors import HuesegError
+from napari_hueseg.core.errors import HuesegError, reading
 from napari_hueseg.core.types import AnyPath
-from napari_hueseg.io.labels.masks import saved_labels
 from napari_hueseg.io.slides import dicom
-from napari_hueseg.io.slides.formats import READERS, image_path
+from napari_hueseg.io.slides.formats import READERS, image_path, reader_of
+from napari_hueseg.io.slides.scenes import Scene
 
 #: What marks a folder as a study, and the folder in it that holds its pictures and labels.
 STUDY_FILE, _STUDY_DATA = "study.json", "study-data"
+#: Where drives, file servers and archives keep thumbnails and deleted files, in lower case.
+_SYSTEM_FOLDERS = re.compile(
+    r"@(eadir|recycle|recently-snapshot)|#(recycle|snapshot)|\$recycle\.bin|__macosx"
+)
 
 
 def find_slides(folder: AnyPath) -> list[Path]:
     """The slides in a folder and the folders below it, once each, in order of name.
 
-    Hidden files, saved labels, and the folders of studies and results are left out.
+    Hidden files, saved labels, thumbnails, and the folders of studies and results are left out.
     """
     root = image_path(folder)
     if root.suffix.lower() == ".zarr":
         return [root]
     if not root.is_dir():
         raise HuesegError(f"There is no folder {root}.")
-    return list(_slides_below(Path(folder), set()))
+    return one_per_slide(_slides_below(Path(folder), set()))
 
 
 def one_per_slide(paths: Iterable[AnyPath]) -> list[Path]:
-    """Some named files, without repeats and with only the first of each DICOM slide."""
-    found: dict[tuple[Path, str], Path] = {}
+    """Some named files, without repeats and with only the first of each slide that has several."""
+    found: dict[object, Path] = {}
     for path in map(Path, paths):
         if not path.name.startswith("._"):  # what macOS leaves beside each file on a shared drive
-            name = dicom.series_of(path) if dicom.is_dicom(path) else path.resolve().name
-            found.setdefault((path.resolve().parent, name), path)
+            file = path.resolve()
+            if dicom.is_dicom(path):
+                found.setdefault((file.parent, dicom.series_of(path)), path)
+            else:
+                found.setdefault(
+                    tuple((s.name, s.files) for s in _scenes(path) if s.files) or file, path
+                )
     return list(found.values())
 
 
@@ -48,7 +57,8 @@ def slide_files(path: AnyPath) -> list[Path]:
     parts = [file for part in _parts(image) for file in (part, *part.rglob("*")) if file.is_file()]
     if image.suffix.lower() == ".zarr":  # labels that are saved into it are not its pixels
         return sorted(file for file in parts if "labels" not in file.relative_to(image).parts)
-    return sorted([image, *parts])
+    others = {file for scene in _scenes(image) for file in scene.files} - {image.resolve()}
+    return sorted([image, *parts, *others])
 
 
 def _parts(image: Path) -> list[Path]:
@@ -79,10 +89,10 @@ def _slides_below(folder: Path, visited: set[Path]) -> Iterator[Path]:
         return
     for entry in sorted([*series, *filter(_may_hold_slides, others)]):
         if entry.is_dir() and entry.suffix.lower() != ".zarr":
-            if not _is_output(entry):
+            if not _is_output(entry) and not _holds_thumbnails(entry):
                 with suppress(PermissionError):  # as a drive's own folders are
                     yield from _slides_below(entry, visited)
-        elif not _is_labels(entry):
+        elif not any(scene.is_labels for scene in _scenes(entry)):
             yield entry
 
 
@@ -96,7 +106,19 @@ def _is_output(folder: Path) -> bool:
     return results or folder.name == _STUDY_DATA or (folder / STUDY_FILE).is_file()
 
 
-def _is_labels(file: Path) -> bool:
-    with suppress(HuesegError):  # a damaged slide is still listed, so that it is seen to fail
-        return saved_labels(file) is not None
-    return False
+def _holds_thumbnails(folder: Path) -> bool:
+    """Whether a folder is a server's or a drive's own, a QuPath project's or a Leica export's."""
+    name, project = folder.name.lower(), folder.parent.parent
+    return bool(
+        _SYSTEM_FOLDERS.fullmatch(name)
+        or (name.isdigit() and folder.parent.name == "data" and any(project.glob("*.qpproj")))
+        or (name in ("metadata", "leicametadata") and any(folder.glob("*.x[msl]*")))
+    )
+
+
+def _scenes(file: Path) -> list[Scene]:
+    """The scenes of a format that may hold labels or be one of a set. Others are not opened."""
+    if file.suffix.lower() in (".png", ".tif", ".tiff", ".btf", ".tf2", ".tf8", ".zarr"):
+        with suppress(HuesegError), reading(file):  # a damaged slide is listed, and seen to fail
+            return list(reader_of(file).scenes(file.absolute()))
+    return []

@@ -37,11 +37,16 @@ def image_path(path: AnyPath) -> Path:
 
 def reader_of(file: Path) -> ModuleType:
     """The module that reads a file, which is checked to be there."""
-    if not file.exists():
-        raise HuesegError(f"there is no such file in {file.parent}.")
-    if file.is_file() and not file.stat().st_size:
+    try:
+        size = file.stat().st_size
+    except FileNotFoundError, NotADirectoryError:
+        raise HuesegError(f"there is no such file in {file.parent}.") from None
+    if file.is_file() and not size:
         raise HuesegError("it is empty. Copy it again.")
     module = READERS.get(".dcm" if dicom.is_dicom(file) else file.suffix.lower())
     if module is None:
         raise HuesegError(f"its type is not one of {' '.join(READERS)}.")
+    if module in ("pictures", "tiff") and file.is_file():  # which users rename into each other
+        with file.open("rb") as stream:
+            module = "tiff" if stream.read(2) in (b"II", b"MM") else "pictures"
     return import_module(f"napari_hueseg.io.slides.{module}")

@@ -1,6 +1,6 @@
-"""From the planes that a library reads to one upright colour image."""
+"""The limits, lazy levels and orientation that all formats share."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,12 +12,11 @@ from napari_hueseg.core.types import AnyArray, Array
 from napari_hueseg.image.lazy import BLOCK, LazyArray
 from napari_hueseg.image.source import MAX_PIXELS, check_size
 from napari_hueseg.image.windows import Window
-from napari_hueseg.io.slides.channels import Channel, channel_order
 
 #: The limit for formats that can only be decoded whole.
 MAX_WHOLE_PIXELS = 500 * 10**6
 
-_AXES = {"Z": "z slices", "T": "time points", "M": "tiles that are not stitched"}
+_AXES = {"Z": "focal planes", "T": "time points", "M": "tiles that are not stitched"}
 #: For each EXIF orientation: swap the stored axes, then flip the rows, then flip the columns?
 _TURNS = {
     2: (False, False, True),
@@ -28,9 +27,6 @@ _TURNS = {
     7: (True, True, True),
     8: (True, True, False),
 }
-
-#: Reads a window as an (h, w) array for each channel, in the order in which they are stored.
-type PlaneReader = Callable[[Window], Sequence[Array]]
 
 
 def check_whole(shape: tuple[int, ...]) -> None:
@@ -43,43 +39,33 @@ def check_one_plane(sizes: Mapping[str, int]) -> None:
     for axis, size in sizes.items():
         if size > 1 and axis not in ("Y", "X", "C", "S"):
             raise HuesegError(
-                f"it is a stack of {size} {_AXES.get(axis, 'planes')}, not one colour image. "
-                "Save the plane that you need, or open the stack with napari's own reader."
+                f"it is a stack of {size} {_AXES.get(axis, 'planes')}, not one image. "
+                "Save the plane that you need, or save the stack as a TIFF of RGB planes."
             )
 
 
-def colour_level(
+def lazy_level(
     path: Path,
     shape: tuple[int, ...],
     dtype: np.dtype[np.generic],
-    channels: Sequence[Channel],
-    read: PlaneReader,
+    samples: int,
+    read: Callable[[Window], Array],
     band: int = BLOCK[0],
 ) -> LazyArray:
-    """A lazy (H, W, 3|4) level from any library's planes. It pickles if ``read`` does."""
+    """An (..., H, W, samples) level whose errors name its file. It pickles if ``read`` does."""
     check_size(shape, MAX_PIXELS, "Save a smaller part of it.")
-    order = channel_order(channels, dtype)
-    if len(order) < 3:  # grey, with or without alpha
-        order = [order[0], order[0], *order]
-    return LazyArray(
-        shape, dtype, partial(_interleaved, path, read, order), (len(order),), band=band
-    )
-
-
-def as_colour(pixels: Array) -> Array:
-    """(h, w, 1|2|3|4) pixels as RGB or RGBA: grey, with or without alpha, is repeated."""
-    return pixels if pixels.shape[2] > 2 else pixels[..., [0, 0, 0, 1][: pixels.shape[2] + 2]]
+    return LazyArray(shape, dtype, partial(_naming_file, path, read), (samples,), band=band)
 
 
 def upright(stored: AnyArray, orientation: int) -> AnyArray:
-    """A NumPy or lazy (H, W, ...) array as a picture viewer shows it."""
+    """An (H, W, ...) NumPy array, or a lazy image or stack, as a picture viewer shows it."""
     if orientation not in _TURNS:
         return stored
     if isinstance(stored, np.ndarray):
         return _turned(stored, orientation)
-    shape = upright_pair(stored.plane_shape, orientation)
+    shape = upright_pair(stored.plane_shape[-2:], orientation)
     compute = partial(_turned_window, stored, shape, orientation)
-    return replace(stored, plane_shape=shape, compute=compute)
+    return replace(stored, plane_shape=(*stored.plane_shape[:-2], *shape), compute=compute)
 
 
 def upright_pair(pair: tuple[int, ...], orientation: int) -> tuple[int, ...]:
@@ -104,10 +90,9 @@ def on_fixed_tiles(read: Callable[[Window], Array], side: int, window: Window) -
     return np.vstack([np.hstack(row) for row in rows.values()])
 
 
-def _interleaved(path: Path, read: PlaneReader, order: list[int], window: Window) -> Array:
+def _naming_file(path: Path, read: Callable[[Window], Array], window: Window) -> Array:
     with reading(path):
-        planes = read(window)
-    return np.stack([planes[index] for index in order], axis=-1)
+        return read(window)
 
 
 def _turned(pixels: Array, orientation: int) -> Array:
@@ -120,8 +105,8 @@ def _turned_window(
     stored: LazyArray, shape: tuple[int, ...], orientation: int, window: Window
 ) -> Array:
     swap, flip_rows, flip_columns = _TURNS[orientation]
-    top, bottom, left, right, _ = window
+    top, bottom, left, right, plane = window
     rows = (shape[0] - bottom, shape[0] - top) if flip_rows else (top, bottom)
     columns = (shape[1] - right, shape[1] - left) if flip_columns else (left, right)
-    source = Window(*columns, *rows) if swap else Window(*rows, *columns)
+    source = Window(*columns, *rows, plane) if swap else Window(*rows, *columns, plane)
     return _turned(stored.compute(source), orientation)

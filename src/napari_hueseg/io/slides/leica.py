@@ -2,15 +2,19 @@
 
 from functools import partial
 from pathlib import Path
+from xml.etree.ElementTree import Element
 
 import numpy as np
+from PIL import ImageColor
 
 from napari_hueseg.core.errors import HuesegError, needing
-from napari_hueseg.core.types import AnyArray, Array
+from napari_hueseg.core.types import Array
+from napari_hueseg.image.slide import Slide
 from napari_hueseg.image.windows import Window
 from napari_hueseg.io.slides import layout
 from napari_hueseg.io.slides.calibration import calibration
 from napari_hueseg.io.slides.channels import RGB, Channel
+from napari_hueseg.io.slides.samples import slide_of
 from napari_hueseg.io.slides.scenes import Scene
 
 with needing("slides"):
@@ -37,11 +41,8 @@ def _scene(path: Path, image: liffile.LifImageABC) -> Scene:
         _AXES.get(axis.attrib["DimID"], axis.attrib["DimID"]): axis.attrib
         for axis in image.xml_element.findall(f"{_DESCRIPTION}/Dimensions/*")
     }
-    stored = [each.attrib for each in image.xml_element.findall(f"{_DESCRIPTION}/Channels/*")]
-    channels = [
-        _PRIMARIES.get(each["ChannelTag"], Channel(each["LUTName"], fluorescent=True))
-        for each in stored
-    ]
+    stored = image.xml_element.findall(f"{_DESCRIPTION}/Channels/*")
+    channels = [_channel(each, len(stored)) for each in stored]
     sizes = {name: int(axis["NumberOfElements"]) for name, axis in axes.items()}
     shape = sizes.get("Y", 1), sizes.get("X", 1)
     # An axis's length runs from the centre of its first pixel to the centre of its last.
@@ -51,27 +52,38 @@ def _scene(path: Path, image: liffile.LifImageABC) -> Scene:
     )
     block = image.memory_block
 
-    def levels() -> list[AnyArray]:
+    def slide() -> Slide:
         layout.check_one_plane(sizes)
         if block.offset + block.size > path.stat().st_size:
             raise HuesegError("it is truncated: part of the image is missing. Copy it again.")
-        starts = [block.offset + int(each["BytesInc"]) for each in stored]
+        starts = [block.offset + int(each.attrib["BytesInc"]) for each in stored]
         strides = int(axes["Y"]["BytesInc"]), int(axes["X"]["BytesInc"])
-        read = partial(_planes, path, shape, image.dtype, starts, strides)
-        return [layout.colour_level(path, shape, image.dtype, channels, read, band=512)]
+        read = partial(_samples, path, shape, image.dtype, starts, strides)
+        return slide_of(
+            [layout.lazy_level(path, shape, image.dtype, len(starts), read, 512)], channels
+        )
 
     unit = axes.get("X", {}).get("Unit")
-    return Scene(image.path, shape, calibration(height, width, unit), levels)
+    return Scene(image.path, shape, calibration(height, width, unit), slide, channels)
 
 
-def _planes(
+def _channel(channel: Element, count: int) -> Channel:
+    if primary := _PRIMARIES.get(channel.attrib["ChannelTag"]):
+        return primary
+    table = channel.attrib["LUTName"]
+    colour = ImageColor.getrgb(table) if table.lower() in ImageColor.colormap else None
+    name = channel.findtext("ChannelProperty[Key='DyeName']/Value", "").rpartition("/")[2]
+    return Channel(name or table, colour, count > 1 or len(set(colour or ())) > 1)
+
+
+def _samples(
     path: Path,
     shape: tuple[int, int],
     dtype: np.dtype[np.generic],
     starts: list[int],
     strides: tuple[int, int],
     window: Window,
-) -> list[Array]:
+) -> Array:
     """liffile would load a whole colour image, to put its channels in order."""
     file = np.memmap(path, np.uint8, "r")
-    return [np.ndarray(shape, dtype, file, start, strides)[window.slices] for start in starts]
+    return np.dstack([np.ndarray(shape, dtype, file, at, strides)[window.slices] for at in starts])

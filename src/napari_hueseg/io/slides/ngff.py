@@ -1,4 +1,4 @@
-"""Reading OME-Zarr: colour images, and the labels that are kept in them."""
+"""Reading OME-Zarr: images, in versions 0.1 to 0.6."""
 
 from functools import partial
 from pathlib import Path
@@ -9,16 +9,16 @@ import zarr
 
 from napari_hueseg.core.errors import HuesegError
 from napari_hueseg.core.types import AnyArray, Array, PixelSize
-from napari_hueseg.image.lazy import LazyArray, cut
+from napari_hueseg.image.slide import Slide
 from napari_hueseg.image.windows import Window
-from napari_hueseg.io.labels.legend import CLASSES, Legend, SavedLabels
 from napari_hueseg.io.slides import layout
 from napari_hueseg.io.slides.calibration import calibration
 from napari_hueseg.io.slides.channels import Channel
-from napari_hueseg.io.slides.scenes import Scene
+from napari_hueseg.io.slides.samples import slide_of
+from napari_hueseg.io.slides.scenes import CLASSES, Scene, without_copies
 
-#: Where in an image's group this package keeps its labels, and the attribute for their note.
-LABELS, NOTE = f"labels/{CLASSES}", "hueseg"
+#: Where in an image's group this package keeps its labels.
+LABELS = f"labels/{CLASSES}"
 
 
 class Pyramid(NamedTuple):
@@ -30,19 +30,25 @@ class Pyramid(NamedTuple):
     axes: list[dict[str, str]]
     letters: str
     arrays: list[AnyArray]
-    #: The first level's step along each axis, in that axis's unit.
-    scale: Array
+    #: (levels, axes): each level's step, and the place of its first pixel, in the axis's unit.
+    scales: Array
+    translations: Array
 
     @property
     def shape(self) -> tuple[int, ...]:
         """(H, W)."""
-        return tuple(self.arrays[0].shape[self.letters.index(axis)] for axis in "YX")
+        return self.shapes[0]
+
+    @property
+    def shapes(self) -> list[tuple[int, ...]]:
+        """(H, W) of each level."""
+        return [tuple(a.shape[self.letters.index(axis)] for axis in "YX") for a in self.arrays]
 
     @property
     def pixel_size(self) -> PixelSize:
         y, x = self.letters.index("Y"), self.letters.index("X")
         units = self.axes[y].get("unit"), self.axes[x].get("unit")
-        return calibration(self.scale[y], self.scale[x], *units)
+        return calibration(self.scales[0, y], self.scales[0, x], *units)
 
     @property
     def is_only_labels(self) -> bool:
@@ -54,16 +60,16 @@ def scenes(path: Path) -> list[Scene]:
     """The image at the root, or each one of a bioformats2raw layout."""
     if not (found := pyramids(path)):
         raise HuesegError("it is not an OME-Zarr image: it has no multiscales metadata.")
-    return [scene_of(path, pyramid) for pyramid in found]
+    return without_copies([scene_of(path, pyramid) for pyramid in found])
 
 
 def pyramids(path: Path) -> list[Pyramid]:
     """The images of a store."""
     root = zarr.open_group(path, mode="r", use_consolidated=False)
     if "multiscales" in attributes(root):
-        return [_pyramid(root)]
+        return [pyramid_of(root)]
     groups = sorted(root.group_values(), key=lambda group: (len(group.path), group.path))
-    return [_pyramid(group) for group in groups if "multiscales" in attributes(group)]
+    return [pyramid_of(group) for group in groups if "multiscales" in attributes(group)]
 
 
 def scene_of(path: Path, pyramid: Pyramid) -> Scene:
@@ -78,35 +84,18 @@ def scene_of(path: Path, pyramid: Pyramid) -> Scene:
     if len(channels) != sizes.get("C", 1):
         channels = [Channel()] * sizes.get("C", 1)
 
-    def level(array: AnyArray) -> LazyArray:
-        shape = pyramid._replace(arrays=[array]).shape
-        read = partial(_planes, array, pyramid.letters)
-        return layout.colour_level(path, shape, array.dtype, channels, read)
-
-    def levels() -> list[AnyArray]:
+    def slide() -> Slide:
         layout.check_one_plane(sizes)
-        return [level(array) for array in pyramid.arrays]
+        levels = [
+            layout.lazy_level(path, shape, a.dtype, len(channels), partial(_samples, a, letters))
+            for a, shape in zip(pyramid.arrays, pyramid.shapes, strict=True)
+        ]
+        return slide_of(levels, channels)
 
-    return Scene(pyramid.name, pyramid.shape, pyramid.pixel_size, levels, channels)
-
-
-def saved_labels(path: Path) -> SavedLabels | None:
-    """The labels, if this package wrote the store and it holds no image."""
-    found = pyramids(path)
-    return labels_in(path) if found and found[0].is_only_labels else None
-
-
-def labels_in(path: Path) -> SavedLabels | None:
-    """The labels that this package has saved in the first image that has any."""
-    for image in pyramids(path):
-        if isinstance(group := image.group.get(LABELS), zarr.Group):
-            labels = _pyramid(group)
-            classes = attributes(group).get("image-label", {}).get("properties", [])
-            names = tuple(str(each.get("name", "")) for each in classes)
-            legend = Legend(names, labels.pixel_size, labels.shape)
-            levels = [LazyArray(a.shape, a.dtype, partial(cut, a)) for a in labels.arrays]
-            return SavedLabels(list(levels), legend.with_note(str(group.attrs.get(NOTE, ""))))
-    return None
+    letters, is_labels = pyramid.letters, pyramid.is_only_labels
+    return Scene(
+        pyramid.name, pyramid.shape, pyramid.pixel_size, slide, channels, is_labels=is_labels
+    )
 
 
 def attributes(group: zarr.Group) -> Any:
@@ -114,24 +103,32 @@ def attributes(group: zarr.Group) -> Any:
     return group.attrs.get("ome", group.attrs)
 
 
-def _pyramid(group: zarr.Group) -> Pyramid:
+def pyramid_of(group: zarr.Group) -> Pyramid:
+    """Read a group's multiscales metadata."""
     multiscale = attributes(group)["multiscales"][0]
-    axes = [a if isinstance(a, dict) else {"name": a} for a in multiscale.get("axes", "tczyx")]
+    datasets = multiscale["datasets"]
+    # From version 0.6 the levels lead into a named system of axes, and further steps into others.
+    systems = {system["name"]: system for system in multiscale.get("coordinateSystems", [])}
+    described, shared = multiscale, multiscale.get("coordinateTransformations", [])
+    if systems:
+        output = datasets[0]["coordinateTransformations"][0]["output"]
+        described, shared = systems[output["name"] if isinstance(output, dict) else output], []
+    axes = [a if isinstance(a, dict) else {"name": a} for a in described.get("axes", "tczyx")]
     letters = "".join("C" if a.get("type") == "channel" else a["name"][0].upper() for a in axes)
-    scales = [
-        step["scale"]
-        for holder in (multiscale["datasets"][0], multiscale)
-        for step in holder.get("coordinateTransformations", [])
-        if "scale" in step
-    ]
-    arrays: list[AnyArray] = [group[level["path"]] for level in multiscale["datasets"]]
-    scale = np.prod([np.ones(len(axes)), *scales], axis=0)
-    return Pyramid(group, multiscale.get("name") or "", axes, letters, arrays, scale)
+    scales, translations = np.ones((len(datasets), len(axes))), np.zeros((len(datasets), len(axes)))
+    for depth, level in enumerate(datasets):
+        for outer in [*level.get("coordinateTransformations", []), *shared]:
+            for step in outer.get("transformations", [outer]):
+                scales[depth] *= step.get("scale", 1)
+                translations[depth] *= step.get("scale", 1)
+                translations[depth] += step.get("translation", 0)
+    arrays: list[AnyArray] = [group[level["path"]] for level in datasets]
+    return Pyramid(group, multiscale.get("name") or "", axes, letters, arrays, scales, translations)
 
 
-def _planes(array: AnyArray, letters: str, window: Window) -> list[Array]:
+def _samples(array: AnyArray, letters: str, window: Window) -> Array:
     spans = {"Y": window.slices[0], "X": window.slices[1], "C": slice(None)}
     part = array[tuple(spans.get(letter, 0) for letter in letters)]
     kept = [letter for letter in letters if letter in spans]
     planes = part.transpose([kept.index(letter) for letter in "CYX" if letter in kept])
-    return list(planes.reshape(-1, *window.shape))
+    return np.stack(planes.reshape(-1, *window.shape), axis=-1)

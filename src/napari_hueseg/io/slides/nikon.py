@@ -6,11 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from napari_hueseg.core.errors import needing
-from napari_hueseg.core.types import AnyArray, Array
+from napari_hueseg.core.types import Array
+from napari_hueseg.image.slide import Slide
 from napari_hueseg.image.windows import Window, whole
 from napari_hueseg.io.slides import layout
 from napari_hueseg.io.slides.calibration import calibration
 from napari_hueseg.io.slides.channels import BGR, Channel
+from napari_hueseg.io.slides.samples import slide_of
 from napari_hueseg.io.slides.scenes import Scene
 
 with needing("slides"):
@@ -30,17 +32,16 @@ def scenes(path: Path) -> list[Scene]:
     width, height, _ = volume.axesCalibration
     size = calibration(height, width) if all(volume.axesCalibrated[:2]) else None
 
-    def levels(position: int) -> list[AnyArray]:
+    def slide(position: int) -> Slide:
         layout.check_one_plane(sizes | {"P": 1})
-        read = partial(_planes, path, shape, position)
-        level = layout.colour_level(path, shape, dtype, channels, read)
-        if not packed:
-            return [level]
-        layout.check_whole(shape)
-        return [level.compute(whole(shape))]
+        read = partial(_samples, path, shape, position)
+        level = layout.lazy_level(path, shape, dtype, len(channels), read)
+        if packed:
+            layout.check_whole(shape)
+        return slide_of([level.compute(whole(shape)) if packed else level], channels)
 
     names = [point.name or "" for point in points][: sizes.get("P", 1)] or [""]
-    return [Scene(name, shape, size, partial(levels, i)) for i, name in enumerate(names)]
+    return [Scene(name, shape, size, partial(slide, i), channels) for i, name in enumerate(names)]
 
 
 def _channel(channel: nd2.structures.Channel) -> Channel:
@@ -48,10 +49,10 @@ def _channel(channel: nd2.structures.Channel) -> Channel:
     return Channel(channel.channel.name, channel.channel.color[:3], fluorescent)
 
 
-def _planes(path: Path, shape: tuple[int, int], position: int, window: Window) -> list[Array]:
+def _samples(path: Path, shape: tuple[int, int], position: int, window: Window) -> Array:
     with nd2.ND2File(path) as file:
         # (channels, H, W, samples), which the library gives without its axes of length 1
         frame = file.read_frame(position).reshape(-1, *shape, file.components_per_channel)
-        part = np.array(frame[:, *window.slices])
+        part = np.concatenate(frame[:, *window.slices], axis=2)
         del frame  # it maps the file
-    return [plane for channel in part for plane in np.moveaxis(channel, 2, 0)]
+    return part

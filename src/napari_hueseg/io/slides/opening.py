@@ -1,5 +1,6 @@
 """``open_image``, and all else that the other packages need for finding and reading images."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from napari_hueseg.core.errors import HuesegError, reading
@@ -26,7 +27,7 @@ __all__ = [
 
 
 def open_image(path: AnyPath, scene: str | int | None = None) -> Slide:
-    """Open an image file, a slide, an OME-Zarr folder or a DICOM slide's folder, as RGB.
+    """Open an image file, a slide, an OME-Zarr folder or a DICOM slide's folder.
 
     Parameters
     ----------
@@ -36,7 +37,8 @@ def open_image(path: AnyPath, scene: str | int | None = None) -> Slide:
     Returns
     -------
     Slide
-        Its (H, W, 3|4) levels, which are lazy if it is large, and its pixel size in µm.
+        Its (H, W, 3|4) levels, which are lazy if it is large, and its pixel size in µm. A TIFF
+        stack of colour planes has further axes in front. Fluorescence also has its ``channels``.
 
     Examples
     --------
@@ -49,7 +51,7 @@ def open_image(path: AnyPath, scene: str | int | None = None) -> Slide:
     file = image_path(path)
     with reading(file):
         found = chosen(_sections(file), scene, file)
-        return Slide(found.levels(), found.pixel_size)
+        return replace(found.read(), pixel_size=found.pixel_size)
 
 
 def list_scenes(path: AnyPath) -> list[str]:

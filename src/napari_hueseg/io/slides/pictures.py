@@ -1,6 +1,5 @@
-"""Everyday images, which are read whole, and labels as PNG."""
+"""Everyday images, which are read whole."""
 
-import json
 import threading
 from pathlib import Path
 
@@ -9,24 +8,22 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, PngImagePlugin, UnidentifiedImageError
 
 from napari_hueseg.core.errors import HuesegError
-from napari_hueseg.core.types import AnyArray, Array
-from napari_hueseg.image.slide import sides
-from napari_hueseg.image.source import check_size
-from napari_hueseg.io.labels.legend import CLASSES, Legend, SavedLabels, names_in
+from napari_hueseg.core.types import Array
+from napari_hueseg.image.slide import Slide
 from napari_hueseg.io.slides import layout
 from napari_hueseg.io.slides.calibration import from_dpi
-from napari_hueseg.io.slides.scenes import Scene
+from napari_hueseg.io.slides.channels import Channel
+from napari_hueseg.io.slides.samples import slide_of
+from napari_hueseg.io.slides.scenes import CLASSES, Scene
 
-MAX_PNG_PIXELS = 250 * 10**6
 _JPEG_END = b"\xff\xd9"
-_NOTE = "hueseg"
 
 _lifting_limit = threading.Lock()
 
 
 def scenes(path: Path) -> list[Scene]:
     """The one picture, in the colours and orientation that a picture viewer shows."""
-    with _opened(path) as picture:
+    with opened(path) as picture:
         # Not the PNG class's own method, which decodes all pixels to look for EXIF behind them.
         exif = Image.Image.getexif(picture)
         orientation = exif.get(ExifTags.Base.Orientation, 1)
@@ -36,8 +33,10 @@ def scenes(path: Path) -> list[Scene]:
         # A camera's further frames are previews.
         frames = 1 if picture.format == "MPO" else getattr(picture, "n_frames", 1)
         kind, is_encoded = _quick_kind(picture), picture.mode == "CMYK"
+        is_labels = CLASSES in picture.info
+        channels = [Channel()] if len(picture.getbands()) == 1 else []
 
-    def levels() -> list[AnyArray]:
+    def slide() -> Slide:
         layout.check_whole(shape)
         layout.check_one_plane({"T": frames})
         data = path.read_bytes() if kind else b""
@@ -48,53 +47,31 @@ def scenes(path: Path) -> list[Scene]:
             pixels = layout.upright(imagecodecs.png_decode(data), orientation)
         else:
             pixels = converted(path)
-        return [layout.as_colour(np.atleast_3d(pixels))]
+        return slide_of([np.atleast_3d(pixels)])
 
-    return [Scene("", shape, size, levels, (), orientation, is_encoded)]
+    return [Scene("", shape, size, slide, channels, orientation, is_encoded, is_labels=is_labels)]
 
 
 def converted(path: Path, frame: int = 0) -> Array:
-    """A picture that Pillow has to convert, as upright (H, W) grey or (H, W, 3|4) colour."""
-    with _opened(path) as picture:
+    """A picture that Pillow has to convert, as upright (H, W) grey or (H, W, 2|3|4) samples."""
+    with opened(path) as picture:
         picture.seek(frame)
         ImageOps.exif_transpose(picture, in_place=True)
-        mode = "RGBA" if picture.has_transparency_data else "RGB"
+        mode = "L" if picture.mode in ("1", "L", "LA") else "RGB"
+        mode += "A" * picture.has_transparency_data
         as_it_is = picture.mode == mode or picture.mode[0] in "IF"
         return np.array(picture if as_it_is else picture.convert(mode))
 
 
 def stored_values(path: Path) -> Array:
     """Upright (H, W) or (H, W, samples) values. Those of a palette image are its indices."""
-    with _opened(path) as picture:
+    with opened(path) as picture:
         layout.check_whole((picture.height, picture.width))
         ImageOps.exif_transpose(picture, in_place=True)
         return np.array(picture)
 
 
-def saved_labels(path: Path) -> SavedLabels | None:
-    """The labels, if ``write`` made this file."""
-    with _opened(path) as picture:
-        known = picture.info
-    if CLASSES not in known:
-        return None
-    labels = stored_values(path)
-    legend = Legend(names_in(json.loads(known[CLASSES])), scenes(path)[0].pixel_size, labels.shape)
-    return SavedLabels([labels], legend.with_note(known.get(_NOTE)))
-
-
-def write(path: Path, labels: AnyArray, legend: Legend) -> None:
-    """A grey PNG whose values are the labels."""
-    check_size(labels.shape, MAX_PNG_PIXELS, "Save it as .ome.tif or .ome.zarr.")
-    if labels.dtype.itemsize > 2:
-        raise HuesegError("A PNG holds no more than 65,535 labels. Save them as .ome.tif.")
-    text = PngImagePlugin.PngInfo()
-    text.add_text(CLASSES, json.dumps(dict(enumerate(legend.names, 1))))
-    text.add_text(_NOTE, legend.note)
-    dpi = legend.pixel_size and [25400 / side for side in sides(legend.pixel_size)[::-1]]
-    Image.fromarray(np.asarray(labels)).save(path, "PNG", pnginfo=text, dpi=dpi, compress_level=1)
-
-
-def _opened(path: Path) -> Image.Image:
+def opened(path: Path) -> Image.Image:
     """Read the header without Pillow's own size limit, which a stitched section can pass."""
     with _lifting_limit:
         limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from napari_hueseg.core.errors import HuesegError, SeveralScenes, numbered
 from napari_hueseg.core.types import AnyArray, PixelSize
-from napari_hueseg.image.slide import sides
+from napari_hueseg.image.slide import Slide, sides
 from napari_hueseg.io.slides.channels import Channel
 
 #: The whole of a name or its last part, so that a section called "double label" is none of these.
@@ -18,7 +18,9 @@ _PREVIEW = re.compile(
     r"[\W_]*(image)?[\W\d_]*",
     re.IGNORECASE,
 )
-_NO_NAME = re.compile(r"(image)?[\W\d_]*", re.IGNORECASE)
+_NO_NAME = re.compile(r"(image|series)?[\W\d_]*", re.IGNORECASE)
+#: The name of the channel, group or text chunk that marks a file as this package's labels.
+CLASSES = "classes"
 
 
 class Scene(NamedTuple):
@@ -28,14 +30,22 @@ class Scene(NamedTuple):
     #: (H, W) at full resolution, upright.
     shape: tuple[int, ...]
     pixel_size: PixelSize
-    #: Gives the (H, W, 3|4) levels, largest first, or refuses what is not one colour image.
-    levels: Callable[[], list[AnyArray]]
+    #: Gives the pixels as a slide with no pixel size yet, or refuses them with the cause.
+    read: Callable[[], Slide]
     #: In the order in which they are stored.
     channels: Sequence[Channel] = ()
     #: How the stored pixels are turned or mirrored, as in EXIF: 1 is not at all.
     orientation: int = 1
-    #: Whether the stored values are not the colours, as in CMYK. They then open as 8-bit.
+    #: Whether the stored values are not the colours, as in CMYK or where white is zero.
     is_encoded: bool = False
+    #: The files that hold its planes and metadata, if they are several.
+    files: tuple[Path, ...] = ()
+    #: Whether it is labels that this package saved.
+    is_labels: bool = False
+
+    def levels(self) -> list[AnyArray]:
+        """The (..., H, W, 3|4) levels, largest first."""
+        return self.read().levels
 
 
 class FileVersion(NamedTuple):
@@ -53,12 +63,10 @@ class FileVersion(NamedTuple):
 
 def sections(images: Sequence[Scene]) -> list[Scene]:
     """The images that are not labels, overviews or thumbnails, each with a name of its own."""
-    named = [i for i in images if len(images) == 1 or not _PREVIEW.fullmatch(i.name)]
-    if not named:
+    kept = _not_named_as_previews(images)
+    if not kept:
         what = "only pictures of the slide and its label" if images else "no image"
         raise HuesegError(f"it holds {what}. The scan may not have been copied whole.")
-    main = max(named, key=lambda image: math.prod(image.shape))
-    kept = [image for image in named if not _is_preview_of(image, main)]
     counts = Counter(image.name for image in kept)
     return [
         image._replace(name=f"{image.name or 'scene'} ({number})")
@@ -66,6 +74,12 @@ def sections(images: Sequence[Scene]) -> list[Scene]:
         else image
         for number, image in enumerate(kept)
     ]
+
+
+def without_copies(images: Sequence[Scene]) -> list[Scene]:
+    """For formats in which cameras and converters store thumbnails and levels as further images."""
+    main = max(_not_named_as_previews(images), key=lambda i: math.prod(i.shape), default=None)
+    return [image for image in images if main is None or not _is_preview_of(image, main)]
 
 
 def chosen(scenes: Sequence[Scene], wanted: str | int | None, file: Path) -> Scene:
@@ -79,13 +93,20 @@ def chosen(scenes: Sequence[Scene], wanted: str | int | None, file: Path) -> Sce
     raise HuesegError(f"it has no scene {wanted!r}, only {numbered(names)}.")
 
 
+def _not_named_as_previews(images: Sequence[Scene]) -> list[Scene]:
+    return [i for i in images if len(images) == 1 or not _PREVIEW.fullmatch(i.name)]
+
+
 def _is_preview_of(image: Scene, main: Scene) -> bool:
     """Whether an image with no telling name is a thumbnail, or a coarser copy of the main one."""
     down, across = (own / full for own, full in zip(image.shape, main.shape, strict=True))
     if down * across > 0.5:
         return False
     rounding = 0.01 + 2 / min(image.shape)
-    if image.pixel_size is not None and main.pixel_size is not None:
+    # Bio-Formats numbers the levels of a.svs as "a.svs #1", "a.svs #2" and so on.
+    is_numbered = re.fullmatch(r".*\.[a-z]\w+.* #\d+", image.name)
+    is_nameless = is_numbered or image.name == main.name or _NO_NAME.fullmatch(image.name)
+    if is_nameless and image.pixel_size is not None and main.pixel_size is not None:
         coarser = sides(image.pixel_size)[1] / sides(main.pixel_size)[1]
         if all(math.isclose(coarser * share, 1, rel_tol=rounding) for share in (down, across)):
             return True

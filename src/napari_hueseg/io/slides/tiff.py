@@ -8,17 +8,18 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 import tifffile
-from tifffile import EXTRASAMPLE
+from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from napari_hueseg.core.errors import HuesegError, reading
 from napari_hueseg.core.types import AnyArray, Array, PixelSize
 from napari_hueseg.image.lazy import BLOCK, LazyArray
+from napari_hueseg.image.slide import Slide
 from napari_hueseg.image.source import MAX_PIXELS, check_size
 from napari_hueseg.image.windows import Window, whole
-from napari_hueseg.io.labels.legend import CLASSES, Legend, SavedLabels, names_in
 from napari_hueseg.io.slides import layout, tiff_metadata, tiff_tiles
-from napari_hueseg.io.slides.channels import Channel, channel_order
-from napari_hueseg.io.slides.scenes import FileVersion, Scene
+from napari_hueseg.io.slides.channels import ALPHA, Channel
+from napari_hueseg.io.slides.samples import slide_of
+from napari_hueseg.io.slides.scenes import CLASSES, FileVersion, Scene, without_copies
 from napari_hueseg.io.slides.tiff_tiles import Page
 
 #: A single-level file up to this size is read at once. Strips are slow to read by windows, so
@@ -32,8 +33,10 @@ class _Series(NamedTuple):
     """One image of a file."""
 
     name: str
-    #: For each level, the page of each channel.
+    #: For each level, the page of each channel, or of each plane of a colour stack.
     levels: list[list[Page]]
+    #: The shape of a colour stack without its rows, columns and samples, and otherwise empty.
+    stack: tuple[int, ...]
     sizes: dict[str, int]
     channels: list[Channel]
     pixel_size: PixelSize
@@ -42,6 +45,7 @@ class _Series(NamedTuple):
     origin: tuple[int, int]
     #: Why its pixels cannot be read, which does not concern the file's other images.
     fault: str | None
+    files: tuple[Path, ...]
 
 
 def scenes(path: Path) -> list[Scene]:
@@ -57,10 +61,15 @@ def scenes(path: Path) -> list[Scene]:
         if isinstance(size, tuple) and layout.swaps_axes(turn):
             size = size[::-1]
         shape = layout.upright_pair(_extent(series, 0).shape, turn)
-        levels = partial(_levels, version, index)
+        read, channels = partial(_slide, version, index), series.channels
         is_encoded = tiff_tiles.is_encoded(series.levels[0][0].keyframe)
-        found.append(Scene(series.name, shape, size, levels, series.channels, turn, is_encoded))
-    return found
+        is_labels = channels[0].name == CLASSES
+        found.append(
+            Scene(
+                series.name, shape, size, read, channels, turn, is_encoded, series.files, is_labels
+            )
+        )
+    return without_copies(found)
 
 
 def stored_values(path: Path) -> AnyArray:
@@ -89,17 +98,6 @@ def read_labels(path: Path) -> list[LazyArray]:
     return [level(pages) for pages in series.levels]
 
 
-def saved_labels(path: Path) -> SavedLabels | None:
-    """The labels, if this package wrote the file."""
-    with tifffile.TiffFile(path) as file:
-        if f'Name="{CLASSES}"' not in (text := file.ome_metadata or ""):
-            return None
-    names, note = tiff_metadata.class_names_and_note(text)
-    levels = read_labels(path)
-    legend = Legend(names_in(names), scenes(path)[0].pixel_size, levels[0].shape[-2:])
-    return SavedLabels(list(levels), legend.with_note(note))
-
-
 @lru_cache(maxsize=16)
 def _contents(version: FileVersion) -> list[_Series] | None:
     """A file's images, or None if OpenSlide has to read it.
@@ -108,28 +106,45 @@ def _contents(version: FileVersion) -> list[_Series] | None:
     """
     # As an Olympus file, a picture and its thumbnail would be taken for a stack.
     with tifffile.TiffFile(version.path, is_sis=False) as file:
-        if not file.pages or not file.series:
-            raise HuesegError("it holds no image. It may be truncated: copy it again.")
-        if file.is_ndpi or file.is_scn or file.is_bif or file.is_philips:
-            return None
-        omes = tiff_metadata.ome_images(file)
-        first, *rest = file.series
-        # What follows a scanner's first image, or is marked as reduced, shows the slide again.
-        scanner = file.pages.first.is_svs or file.is_qpi  # the file is_svs only if it is tiled
-        others = [] if scanner else [s for s in rest if omes or not s.keyframe.is_reduced]
+        if (companion := tiff_metadata.companion(file)) is None:
+            return _images(file, [])
+    with tifffile.TiffFile(version.path, omexml=tiff_metadata.companion_xml(companion)) as file:
+        return _images(file, [companion])
+
+
+def _images(file: tifffile.TiffFile, companions: list[Path]) -> list[_Series] | None:
+    if not file.pages or not file.series:
+        raise HuesegError("it holds no image. It may be truncated: copy it again.")
+    if file.is_ndpi or file.is_scn or file.is_bif or file.is_philips:
+        return None
+    if omes := tiff_metadata.ome_images(file):
+        # Each file of a set describes the images of all. Its own are those that it has a plane of.
         return [
-            _parsed(file, series, omes[file.series.index(series)] if omes else None)
-            for series in (first, *others)
+            _parsed(file, series, ome, companions)
+            for series, ome in zip(file.series, omes, strict=True)
+            if any(page is not None and page.parent is file for page in series)
         ]
+    first, *rest = file.series
+    # What follows a scanner's first image, or is marked as reduced, shows the slide again.
+    scanner = file.pages.first.is_svs or file.is_qpi  # the file is_svs only if it is tiled
+    others = [] if scanner else [series for series in rest if not series.keyframe.is_reduced]
+    return [_parsed(file, series, None, companions) for series in (first, *others)]
 
 
 def _parsed(
-    file: tifffile.TiffFile, series: tifffile.TiffPageSeries, ome: Element | None
+    file: tifffile.TiffFile,
+    series: tifffile.TiffPageSeries,
+    ome: Element | None,
+    companions: list[Path],
 ) -> _Series:
     first: Page = series.keyframe
     channels = tiff_metadata.stored_channels(file, series, ome)
     sizes = dict(zip(series.axes, series.shape, strict=True))
-    if sorted(channel.name.lower() for channel in channels) == ["blue", "green", "red"]:
+    stack: tuple[int, ...] = ()
+    if tiff_metadata.is_colour_stack(series):
+        axes = zip(series.axes, series.shape, strict=True)
+        stack, sizes = tuple(size for axis, size in axes if axis not in "YXS"), {}
+    elif sorted(channel.name.lower() for channel in channels) == ["blue", "green", "red"]:
         sizes = {"C": 3}  # ImageJ calls the planes of an RGB stack slices
     levels: list[list[Page]] = [list(level) for level in series.levels]
     origin, fault = (0, 0), None
@@ -147,7 +162,11 @@ def _parsed(
         levels, fault = [[first]], str(error)
     size = tiff_metadata.stored_pixel_size(file, first, ome)
     orientation = int(first.tags.valueof("Orientation", 1))
-    return _Series(series.name, levels, sizes, channels, size, orientation, origin, fault)
+    paths = {Path(page.parent.filehandle.path) for page in series if page is not None}
+    files = tuple(sorted({*paths, *companions})) if companions or len(paths) > 1 else ()
+    return _Series(
+        series.name, levels, stack, sizes, channels, size, orientation, origin, fault, files
+    )
 
 
 def _series(version: FileVersion, index: int) -> _Series:
@@ -158,28 +177,29 @@ def _series(version: FileVersion, index: int) -> _Series:
     return contents[index]
 
 
-def _levels(version: FileVersion, index: int) -> list[AnyArray]:
+def _slide(version: FileVersion, index: int) -> Slide:
     series = _series(version, index)
     layout.check_one_plane(series.sizes)
     first = series.levels[0][0].keyframe
     if math.prod(_shape(first)) > max(_HOLLOW_PIXELS, _HOLLOW_PIXELS_PER_BYTE * version.size):
         raise HuesegError("it is nearly blank: almost none of its tiles holds a picture.")
-    order = channel_order(series.channels, first.dtype)
-    if len(series.levels[0]) == 1 and not tiff_tiles.decodes_to_rgb_or_grey(first):
+    if not tiff_tiles.decodes_to_rgb_or_grey(first):
         from napari_hueseg.io.slides import pictures
 
+        layout.check_one_plane({"planes": len(series.levels[0])})
         layout.check_whole(_shape(first))
-        return [layout.as_colour(np.atleast_3d(pictures.converted(version.path, first.index)))]
+        return slide_of([np.atleast_3d(pictures.converted(version.path, first.index))])
+    has_gaps = any(0 in pages[0].databytecounts for pages in series.levels)
+    channels = series.channels + [ALPHA] * (has_gaps and ALPHA not in series.channels)
     levels = []
     for depth, pages in enumerate(series.levels):
-        page, holes = pages[0].keyframe, 0 in pages[0].databytecounts
-        compute = partial(_colours, version, index, depth, order, holes)
-        channels = 4 if holes or len(order) in (2, 4) else 3
+        page, shape = pages[0].keyframe, (*series.stack, *_extent(series, depth).shape)
+        read = partial(_samples, version, index, depth, len(channels))
         band = 512 if page.is_tiled and page.tilelength <= 512 else BLOCK[0]
-        level = LazyArray(_extent(series, depth).shape, page.dtype, compute, (channels,), band=band)
-        level = _loaded_if_better(level, page, len(series.levels))
-        levels.append(layout.upright(level, series.orientation))
-    return levels
+        level = layout.lazy_level(version.path, shape, page.dtype, len(channels), read, band)
+        level = layout.upright(level, series.orientation)
+        levels.append(_loaded_if_better(level, page, len(series.levels)))
+    return slide_of(levels, channels)
 
 
 def _loaded_if_better(level: LazyArray, page: Page, levels: int) -> AnyArray:
@@ -189,7 +209,7 @@ def _loaded_if_better(level: LazyArray, page: Page, levels: int) -> AnyArray:
     if indivisible:
         layout.check_whole(shape)
         layout.check_whole(segment)
-    if indivisible or (small and not page.is_tiled):
+    if len(shape) == 2 and (indivisible or (small and not page.is_tiled)):
         return level.compute(whole(shape))
     return level[...] if small and levels == 1 else level
 
@@ -210,25 +230,25 @@ def _stored(version: FileVersion, window: Window) -> Array:
         return tiff_tiles.samples(_series(version, 0).levels[0][0], window)
 
 
-def _colours(
-    version: FileVersion, index: int, depth: int, order: list[int], holes: bool, window: Window
-) -> Array:
-    with reading(version.path):
-        series = _series(version, index)
-        pages, extent = series.levels[depth], _extent(series, depth)
-        window = window.within(Window(-extent.top, 0, -extent.left, 0))
-        parts = [tiff_tiles.samples(page, window) for page in pages]
-    pixels = parts[0] if len(parts) == 1 else np.dstack(parts)
-    if order != list(range(pixels.shape[2])):
-        pixels = np.dstack([pixels[..., channel] for channel in order])
-    pixels = layout.as_colour(pixels)
-    opaque = 1 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max
-    if tiff_metadata.alpha_kind(pages[0].keyframe) == EXTRASAMPLE.ASSOCALPHA:
-        cover = np.where(pixels[..., 3:] > 0, pixels[..., 3:] / np.float32(opaque), 1)
-        pixels[..., :3] = np.minimum(pixels[..., :3] / cover + 0.5 * (opaque > 1), opaque)
-    if not holes or pixels.shape[2] == 4:
+def _samples(version: FileVersion, index: int, depth: int, count: int, window: Window) -> Array:
+    """(h, w, count) values that grow with the light. One more than the file has is alpha."""
+    series = _series(version, index)
+    pages, extent = series.levels[depth], _extent(series, depth)
+    if series.stack:
+        pages = [pages[np.ravel_multi_index(window.plane, series.stack)]]
+    window = window.within(Window(-extent.top, 0, -extent.left, 0))
+    parts = [tiff_tiles.samples(page, window) for page in pages]
+    pixels = (parts[0] if len(parts) == 1 else np.dstack(parts))[..., : len(series.channels)]
+    first = pages[0].keyframe
+    full = 1 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max
+    if first.photometric == PHOTOMETRIC.MINISWHITE:
+        pixels[..., 0] = min(full, 2**first.bitspersample - 1) - pixels[..., 0]
+    if tiff_metadata.alpha_kind(first) == EXTRASAMPLE.ASSOCALPHA:
+        cover = np.where(pixels[..., -1:] > 0, pixels[..., -1:] / np.float32(full), 1)
+        pixels[..., :-1] = np.minimum(pixels[..., :-1] / cover + 0.5 * (full > 1), full)
+    if pixels.shape[2] == count:
         return pixels
-    alpha = np.full(window.shape, opaque, pixels.dtype)
+    alpha = np.full(window.shape, full, pixels.dtype)
     for part in tiff_tiles.unscanned(pages[0], window):
         alpha[part] = 0
     return np.dstack([pixels, alpha])

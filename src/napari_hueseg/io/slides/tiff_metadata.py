@@ -1,7 +1,10 @@
 """Pixel sizes and channels, in the places where the kinds of TIFF keep them."""
 
 import re
+import struct
 from contextlib import suppress
+from itertools import islice
+from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -9,12 +12,16 @@ from xml.etree.ElementTree import Element
 import tifffile
 from tifffile import PHOTOMETRIC, TiffFile, TiffPageSeries
 
+from napari_hueseg.core.errors import HuesegError
 from napari_hueseg.core.types import PixelSize
 from napari_hueseg.io.slides.calibration import calibration, from_dpi
 from napari_hueseg.io.slides.channels import ALPHA, RGB, Channel
 from napari_hueseg.io.slides.tiff_tiles import Page
 
 _OLYMPUS_TAG = 33560
+_KEYENCE_SIZE = re.compile(rb'<Calibration Type="System.Double">(\d{1,19})</Calibration>')
+#: How far from either end of a file Keyence's XML is looked for.
+_KEYENCE_BYTES = 1 << 18
 _APERIO_SIZE = re.compile(r"(?:^|[|;\n])\s*MPP\s*=\s*([-+\d.,e]+)", re.IGNORECASE)
 
 
@@ -37,24 +44,50 @@ def stored_pixel_size(file: TiffFile, page: Page, ome: Element | None) -> PixelS
         keys = "PhysicalSizeY", "PhysicalSizeX"
         height_unit, width_unit = (pixels.get(f"{key}Unit", "µm") for key in keys)
         size = calibration(pixels.get(keys[0]), pixels.get(keys[1]), height_unit, width_unit)
-    elif imagej.get("unit") not in (None, "inch", "cm"):
+    elif imagej.get("unit"):
         width, height = (per_unit and 1 / per_unit for per_unit in page.resolution)
         return calibration(height, width, imagej.get("yunit", imagej["unit"]), imagej["unit"])
     elif stated := _APERIO_SIZE.search(page.description):
         size = calibration(stated[1], stated[1])
-    elif isinstance(olympus := page.tags.valueof(_OLYMPUS_TAG), dict):
+    elif (olympus := _olympus_fields(file)) is not None:
         size = calibration(olympus.get("pixelsizey"), olympus.get("pixelsizex"), "m")
+    elif not page.is_tiled:
+        size = _keyence_size(file)
     if size is not None or page.resolutionunit == tifffile.RESUNIT.NONE:
         return size
     return from_dpi(*page.get_resolution(tifffile.RESUNIT.INCH))
 
 
+def _olympus_fields(file: TiffFile) -> dict[str, float] | None:
+    """They are on the picture's page or on its thumbnail's."""
+    values = (page.aspage().tags.valueof(_OLYMPUS_TAG) for page in islice(file.pages, 2))
+    return next((value for value in values if isinstance(value, dict)), None)
+
+
+def _keyence_size(file: TiffFile) -> PixelSize:
+    """XML that no tag points to gives nanometres: the bits of a double, written as an integer."""
+    handle = file.filehandle
+    for start in (max(handle.size - _KEYENCE_BYTES, 0), 0):
+        handle.seek(start)
+        if stated := _KEYENCE_SIZE.search(handle.read(_KEYENCE_BYTES)):
+            (side,) = struct.unpack("<d", struct.pack("<Q", int(stated[1])))
+            return calibration(side, side, "nm")
+    return None
+
+
+def is_colour_stack(series: TiffPageSeries) -> bool:
+    """Whether each of several pages is a colour picture."""
+    page = series.keyframe
+    is_colour = page.samplesperpixel > 2 and page.photometric != PHOTOMETRIC.MINISBLACK
+    return is_colour and len(series) > 1 and "C" not in series.axes
+
+
 def stored_channels(file: TiffFile, series: TiffPageSeries, ome: Element | None) -> list[Channel]:
-    """One channel for each sample of each page."""
+    """One channel for each sample of each page, or in a stack of colour pictures of one page."""
     page: Page = series.keyframe
     alpha = [ALPHA] * bool(alpha_kind(page))
     count = len(series) * page.samplesperpixel - len(alpha)
-    if page.photometric != PHOTOMETRIC.MINISBLACK and len(series) == 1:
+    if page.photometric != PHOTOMETRIC.MINISBLACK and (len(series) == 1 or is_colour_stack(series)):
         return [*RGB, *alpha] if count >= 3 else [Channel(), *alpha]
     if ome is not None:
         found = [_ome_channel(channel) for channel in ome.findall("{*}Pixels/{*}Channel")]
@@ -70,12 +103,22 @@ def stored_channels(file: TiffFile, series: TiffPageSeries, ome: Element | None)
     return [*(found if len(found) == count else [Channel()] * count), *alpha]
 
 
-def class_names_and_note(ome_xml: str) -> tuple[dict[str, str], str | None]:
-    """What ``ome_tiff.write`` has put in a file's OME-XML."""
-    root = ElementTree.fromstring(ome_xml)
-    entries = root.findall("{*}StructuredAnnotations/{*}MapAnnotation/{*}Value/{*}M")
-    names = {entry.attrib["K"]: entry.text or "" for entry in entries}
-    return names, root.findtext("{*}Image/{*}Description")
+def companion(file: TiffFile) -> Path | None:
+    """The file that holds the OME-XML of one that has only pixels."""
+    if "BinaryOnly" not in (text := file.ome_metadata or ""):
+        return None
+    link = ElementTree.fromstring(text).find("{*}BinaryOnly")
+    return None if link is None else Path(file.filehandle.dirname, link.attrib["MetadataFile"])
+
+
+def companion_xml(path: Path) -> str:
+    """The OME-XML of a set, which is a file of its own or lies in one of the set's TIFFs."""
+    if not path.is_file():
+        raise HuesegError(f"its metadata is in {path.name}, which is missing. Keep both together.")
+    if path.suffix.lower() in (".ome", ".xml"):
+        return path.read_text(encoding="utf-8-sig")
+    with TiffFile(path) as file:
+        return file.ome_metadata or ""
 
 
 def alpha_kind(page: Page) -> int:

@@ -52,9 +52,9 @@ def prepare(page: Page) -> None:
 
 
 def decodes_to_rgb_or_grey(page: Page) -> bool:
-    """Whether ``samples`` gives a picture's colours. Pillow converts the other kinds."""
+    """Whether ``samples`` gives a picture's colours or greys. Pillow converts the other kinds."""
     converted = page.compression in (COMPRESSION.JPEG, *_JPEG_2000)
-    plain = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.MINISBLACK)
+    plain = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
     return bool(page.bitspersample >= 8) and (
         plain or (page.photometric == PHOTOMETRIC.YCBCR and converted)
     )
@@ -62,7 +62,8 @@ def decodes_to_rgb_or_grey(page: Page) -> bool:
 
 def is_encoded(page: Page) -> bool:
     """Whether tifffile by itself may give other values than the picture's colours."""
-    return not decodes_to_rgb_or_grey(page) or _is_ycbcr_jpeg_2000(page)
+    inverted = page.photometric == PHOTOMETRIC.MINISWHITE
+    return inverted or not decodes_to_rgb_or_grey(page) or _is_ycbcr_jpeg_2000(page)
 
 
 def samples(page: Page, window: Window) -> Array:

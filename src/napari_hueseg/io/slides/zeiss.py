@@ -13,11 +13,13 @@ from cachetools import LRUCache, cached
 
 from napari_hueseg.core.errors import HuesegError, needing
 from napari_hueseg.core.threads import THREADS
-from napari_hueseg.core.types import AnyArray, Array
+from napari_hueseg.core.types import Array
+from napari_hueseg.image.slide import Slide
 from napari_hueseg.image.windows import Window
 from napari_hueseg.io.slides import layout
 from napari_hueseg.io.slides.calibration import calibration
 from napari_hueseg.io.slides.channels import ALPHA, RGB, Channel
+from napari_hueseg.io.slides.samples import slide_of
 from napari_hueseg.io.slides.scenes import FileVersion, Scene
 
 with needing("slides"):
@@ -75,13 +77,13 @@ def scenes(path: Path) -> list[Scene]:
             for channel in (RGB if samples > 1 else [described.get(number, Channel())])
         ]
         name, shape = names.get(str(mosaic.scene)) or "", mosaic.levels[0].shape
-        found.append(Scene(name, shape, size, partial(_levels, version, index, channels)))
+        found.append(Scene(name, shape, size, partial(_slide, version, index, channels), channels))
     return found
 
 
 def _channel(channel: ElementTree.Element) -> Channel:
     colour = list(bytes.fromhex(channel.findtext("Color", "").lstrip("#"))[-3:])
-    fluorescent = channel.findtext("ContrastMethod") == "Fluorescence"
+    fluorescent = "Fluorescence" in channel.findtext("ContrastMethod", "")
     return Channel(channel.get("Name", ""), colour or None, fluorescent)
 
 
@@ -142,21 +144,22 @@ def _coarser_levels(tiles: list[_Tile]) -> list[list[_Tile]]:
     return [[tile for tile in tiles if depths.get(tile.factor) == d] for d in range(depth + 1)]
 
 
-def _levels(version: FileVersion, index: int, channels: list[Channel]) -> list[AnyArray]:
+def _slide(version: FileVersion, index: int, channels: list[Channel]) -> Slide:
     mosaic = _contents(version)[1][index]
     layout.check_one_plane(mosaic.sizes)
     has_gaps = _has_gaps(version.path, mosaic.levels[0])
-    return [
-        layout.colour_level(
+    levels = [
+        layout.lazy_level(
             version.path,
             level.shape,
             mosaic.dtype,
-            [*channels, ALPHA] if has_gaps else channels,
-            partial(_planes, version, index, depth, has_gaps),
+            len(channels) + has_gaps,
+            partial(_samples, version, index, depth, has_gaps),
             band=512,
         )
         for depth, level in enumerate(mosaic.levels)
     ]
+    return slide_of(levels, channels + [ALPHA] * has_gaps)
 
 
 def _has_gaps(path: Path, level: _Level) -> bool:
@@ -170,12 +173,14 @@ def _has_gaps(path: Path, level: _Level) -> bool:
         return any(_stored(file, tile.entry).mask() is not None for tile in level.tiles)
 
 
-def _planes(
+def _samples(
     version: FileVersion, index: int, depth: int, with_alpha: bool, window: Window
-) -> list[Array]:
+) -> Array:
     mosaic = _contents(version)[1][index]
     level = mosaic.levels[depth]
-    images = {c: np.zeros((*window.shape, n), mosaic.dtype) for c, n in mosaic.samples.items()}
+    counts = list(mosaic.samples.values())
+    out = np.zeros((*window.shape, sum(counts) + with_alpha), mosaic.dtype)
+    images = dict(zip(mosaic.samples, np.split(out, np.cumsum(counts), axis=2), strict=False))
     drawn = np.zeros(window.shape, bool)
     for number, place in _under(level.places, window):
         tile, shared = level.tiles[number], place.clipped(window)
@@ -187,14 +192,12 @@ def _planes(
         else:
             np.copyto(image[target], pixels[source], where=valid[source][..., None])
             drawn[target] |= valid[source]
-    planes = [plane for image in images.values() for plane in np.moveaxis(image, 2, 0)]
     if with_alpha:
         opaque = 1 if mosaic.dtype.kind == "f" else np.iinfo(mosaic.dtype.str).max
-        planes.append(np.zeros(window.shape, mosaic.dtype))
         for _, place in _under(level.scanned, window):
             part = place.clipped(window).within(window).slices
-            np.copyto(planes[-1][part], opaque, where=drawn[part])
-    return planes
+            np.copyto(out[*part, -1], opaque, where=drawn[part])
+    return out
 
 
 def _under(places: Array, window: Window) -> list[tuple[int, Window]]:
