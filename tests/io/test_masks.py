@@ -4,7 +4,7 @@ import tifffile
 from PIL import Image
 
 import napari_hueseg as hs
-from napari_hueseg.io.labels.masks import read_mask
+from napari_hueseg.io.labels.masks import read_if_mask, read_mask
 from napari_hueseg.io.slides import tiff
 
 LABELS = np.random.default_rng(0).integers(0, 4, (70, 90), np.uint8)
@@ -66,3 +66,16 @@ def test_what_is_no_mask_is_refused(tmp_path, name, write, cause):
     write(tmp_path / name)
     with pytest.raises(hs.HuesegError, match=f"{name}.*{cause}"):
         read_mask(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+def test_a_mask_is_told_from_a_picture(tmp_path, name):
+    ramp = np.arange(256, dtype=np.uint8).reshape(16, 16)
+    for pixels, is_mask in ((ramp % 3, True), (ramp, False), (np.dstack([ramp % 3] * 3), False)):
+        Image.fromarray(pixels).save(tmp_path / name)
+        assert (read_if_mask(tmp_path / name) is not None) == is_mask
+        assert hs.open_image(tmp_path / name).is_grey == (pixels.ndim == 2)
+    hs.save_labels(tmp_path / name, ramp, ["bone"])
+    levels, legend = read_if_mask(tmp_path / name)
+    np.testing.assert_array_equal(levels[0], ramp)
+    assert legend.names == ("bone",)

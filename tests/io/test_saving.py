@@ -2,6 +2,7 @@ import errno
 import json
 import subprocess
 import sys
+from importlib import metadata
 
 import numpy as np
 import pytest
@@ -19,6 +20,8 @@ from napari_hueseg.io.labels import png
 from napari_hueseg.io.labels.masks import read_mask, saved_labels
 from napari_hueseg.io.labels.saving import save_image
 
+VERSION = metadata.version("napari-hueseg")
+MADE_BY = {"method": "hue and intensity", "settings": {"classes": 3, "größe": None}}
 NAMES = ("<b>&amp;", "ostéoïde", "=1+1")
 
 
@@ -63,6 +66,7 @@ def test_geojson_is_in_full_resolution_pixels_as_qupath_wants_it(tmp_path, secti
     areas = [shapely.set_precision(shape(f["geometry"]), 0.01, "pointwise") for f in features]
     assert all(area.is_valid for area in areas)
     assert sum(area.area for area in areas) == pytest.approx(1537**2)
+    assert VERSION in features[0]["properties"].pop("metadata")["hueseg"]
     assert features[0]["properties"] == {
         "objectType": "annotation",
         "classification": {"name": NAMES[0], "color": [255, 225, 0]},
@@ -149,10 +153,17 @@ def test_labels_of_another_image_do_not_join_a_store(tmp_path, section, shape, i
 @pytest.mark.parametrize("name", ["a.ome.tif", "a.ome.zarr", "a.png"])
 def test_saved_labels_open_with_their_legend(tmp_path, section, name):
     hs.save_labels(tmp_path / name, np.ones((2000, 9), np.uint8))
-    hs.save_labels(tmp_path / name, section.truth, NAMES, (32, 30.0), image_shape=(1024, 1536, 3))
+    hs.save_labels(
+        tmp_path / name,
+        section.truth,
+        NAMES,
+        (32, 30.0),
+        made_by=MADE_BY,
+        image_shape=(1024, 1536, 3),
+    )
     levels, legend = saved_labels(tmp_path / name)
     np.testing.assert_array_equal(levels, [section.truth])
-    assert legend == (NAMES, (32, 30), (1024, 1536))
+    assert legend == (NAMES, (32, 30), (1024, 1536), MADE_BY | {"version": VERSION})
 
 
 @pytest.mark.parametrize("name", ["a.ome.tif", "a.ome.zarr"])

@@ -90,6 +90,8 @@ def stored_channels(file: TiffFile, series: TiffPageSeries, ome: Element | None)
     if page.photometric != PHOTOMETRIC.MINISBLACK and (len(series) == 1 or is_colour_stack(series)):
         return [*RGB, *alpha] if count >= 3 else [Channel(), *alpha]
     if ome is not None:
+        count = dict(zip(series.axes, series.shape, strict=True)).get("C", 1) * page.samplesperpixel
+        count -= len(alpha)
         found = [_ome_channel(channel) for channel in ome.findall("{*}Pixels/{*}Channel")]
     elif series.kind == "qpi":
         found = [_akoya_channel(each) for each in series]
