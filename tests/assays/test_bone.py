@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import napari_hueseg as hs
-from napari_hueseg.assays.bone.assay import measure_labels
-from napari_hueseg.assays.results import indices_of, pooled
-from napari_hueseg.core.roles import Roles
+from napari_hueseg.assays.inputs import AssayInput
+from napari_hueseg.assays.results import indices_of, measure, methods_sentences, pooled
+from napari_hueseg.core.roles import roles_by_name
 from napari_hueseg.image.lazy import LazyArray
 from napari_hueseg.image.polygons import Roi
 
@@ -89,11 +89,12 @@ def lined_disc():
     return np.select([seam, radius < 100, cells], [2, 1, 3], 4).astype(np.uint8)
 
 
-LINED = Roles(1, 2, 4), ("bone", "osteoid", "TRAP", "other")
+LINED = ("bone", "osteoid", "TRAP", "other"), ("bone", "osteoid", "none", "background")
+PLAIN = ("bone", "other"), ("bone", "background")
 
 
 def test_the_shares_of_the_surface():
-    found = measure_labels(lined_disc(), *LINED, 2, obliquity=1.25)
+    found = measure(AssayInput(lined_disc(), *LINED, 2), 1.25)
     around, seam = 0.4 * np.pi, np.pi * (0.2**2 - 0.18**2) / 4
     expected = {"O.Pm/B.Pm": 25, "Md.Pm": 0.75 * around, "Md.Ar": np.pi * 0.2**2 - seam}
     expected |= {"contact of TRAP": 100 / 6, "O.Ar": seam, "O.Wi": 19, "O.Th": 19 / 1.25}
@@ -102,7 +103,8 @@ def test_the_shares_of_the_surface():
 
 
 def test_without_bone_there_are_only_areas():
-    found = measure_labels(lined_disc(), Roles(0, 0, 4), "abcd", 5, obliquity=1.2)
+    found = measure(AssayInput(lined_disc(), "abcd", ["none"] * 4, 5), 1.2)
+    assert not found.flags and not methods_sentences([found.sums], 1.2)
     assert list(found) == ["T.Ar", *(f"{k} of {n}" for n in "abcd" for k in ("area", "share"))]
     assert sum(found[f"share of {name}"] for name in "abcd") == pytest.approx(100)
 
@@ -110,22 +112,44 @@ def test_without_bone_there_are_only_areas():
 def test_an_unscanned_area_is_neither_tissue_nor_surface():
     labels = (2 - bars()).astype(np.uint8)
     labels[100:300] = 0
-    found = measure_labels(labels, Roles(1, 0, 2), (), 5)
+    found = measure(AssayInput(labels, *PLAIN, 5))
     assert [found[key] for key in ("T.Ar", "B.Ar", "B.Pm")] == pytest.approx([2, 0.4, 8])
 
 
 def test_pooled_halves_give_the_whole():
-    labels, options = lined_disc(), {"obliquity": 1.2, "thickness": [1, 3]}
+    labels, options = lined_disc(), {"thickness": [1, 3]}
     labels[:20, :300] = 1
-    halves = [measure_labels(labels, *LINED, 2, roi, **options) for roi in (X < 150, X > 150)]
-    entire = measure_labels(labels, *LINED, 2, **options)
+    halves = [measure(AssayInput(labels, *LINED, 2, roi, **options)) for roi in (X < 150, X > 150)]
+    entire = measure(AssayInput(labels, *LINED, 2, **options), 1.2)
     assert pooled(halves, 1.2) == pytest.approx(entire, rel=0.005)
     assert indices_of(entire.sums, True, 1.2) == entire
 
 
-def test_pooling_drops_what_a_field_lacks_and_refuses_mixed_units():
+def test_cartilage_is_neither_marrow_nor_a_surface_of_bone():
+    labels = np.tile(np.repeat([3, 1, 2], [50, 20, 30]), (100, 1)).astype(np.uint8)
+    names = "bone", "Cartilage", "marrow"
+    found = measure(AssayInput(labels, names, roles_by_name(names), 10))
+    assert [found[key] for key in ("T.Ar", "Ma.Ar", "B.Pm")] == pytest.approx([1, 0.5, 1])
+
+
+def test_no_class_becomes_the_background_unless_it_is_named_so():
+    assert roles_by_name(["collagen", "tumour"]) == ("none", "none")
+    assert roles_by_name(["marrow", "bone", "Other"]) == ("none", "bone", "background")
+
+
+def test_pooling_divides_each_index_by_what_it_was_scored_on():
+    lined = measure(AssayInput(lined_disc(), *LINED, 2))
+    unlined = measure(AssayInput((4 - 3 * bars()).astype(np.uint8), *LINED, 2, present={1, 4}))
+    assert "O.Ar" not in unlined and "share of TRAP" not in unlined
+    both = pooled([lined, unlined])
+    assert both["B.Pm"] == pytest.approx(lined["B.Pm"] + unlined["B.Pm"])
+    for key in ("O.Pm/B.Pm", "O.Ar/B.Ar", "Md.Pm", "share of TRAP", "contact of TRAP"):
+        assert both[key] == lined[key]
+    assert pooled([pooled([lined]), unlined]) == both
+
+
+def test_pooling_refuses_mixed_units():
     plain = hs.measure_bone(bars(), 5)
-    assert list(pooled([hs.measure_bone(bars(), 5, thickness=True), plain])) == list(plain)
     with pytest.raises(hs.HuesegError, match="pixel size"):
         pooled([plain, hs.measure_bone(bars())])
 
@@ -139,15 +163,15 @@ def test_only_the_blocks_of_the_roi_are_read():
 
     labels = LazyArray((100_000, 100_000), np.dtype(np.uint8), compute)
     corners = shapely.box(0, 0, 100, 100) | shapely.box(20_000, 9000, 20_100, 9100)
-    assert measure_labels(labels, Roles(1, 0, 2), (), None, Roi("", corners))["T.Ar"] == 20_000
+    assert measure(AssayInput(labels, *PLAIN, None, Roi("", corners)))["T.Ar"] == 20_000
     assert sum(np.prod(window.shape) for window in read) < 30_000
 
 
 def test_options_that_cannot_be_met():
     with pytest.raises(hs.HuesegError, match="from 1 to 4, not 5"):
-        measure_labels(lined_disc(), *LINED, 2, thickness=[5])
+        AssayInput(lined_disc(), *LINED, 2, thickness=[5])
     with pytest.raises(hs.HuesegError, match="role of bone"):
-        measure_labels(lined_disc(), Roles(0, 0, 4), "abcd", 2, cortex=True)
+        AssayInput(lined_disc(), "abcd", ["none"] * 4, 2, cortex=True)
     with pytest.raises(hs.HuesegError, match="obliquity"):
         hs.measure_bone(bars(), obliquity=0.5)
 

@@ -4,8 +4,8 @@ import pytest
 import shapely
 
 import napari_hueseg as hs
-from napari_hueseg.assays.bone.assay import measure_labels
-from napari_hueseg.core.roles import Roles
+from napari_hueseg.assays.inputs import AssayInput
+from napari_hueseg.assays.results import measure
 from napari_hueseg.image.polygons import Roi
 
 
@@ -51,7 +51,7 @@ def test_holes_that_are_unscanned_or_centred_outside_the_roi_are_no_pores():
     labels[20:80] = 1
     labels[45:55, 40:50], labels[45:55, 195:215] = 0, 2
     roi = np.indices(labels.shape)[1] < 200
-    assert measure_labels(labels, Roles(1, 0, 2), (), 1, roi, cortex=True)["Ct.Po"] == 0
+    assert measure(AssayInput(labels, "ab", ("bone", "none"), 1, roi, cortex=True))["Ct.Po"] == 0
 
 
 def test_a_pore_that_meets_the_marrow_only_at_a_corner_is_enclosed():
@@ -64,3 +64,31 @@ def test_no_cortex_unless_asked_and_no_number_without_bone():
     assert "Ct.Ar" not in hs.measure_bone(shaft()[0], 2)
     found = hs.measure_bone(np.zeros((9, 9)), 2, cortex=True)
     assert found["Ct.Ar"] == 0 and np.isnan(found["Ct.Wi"])
+
+
+@pytest.mark.parametrize("crack", [0, 12])
+@pytest.mark.parametrize(("inner", "outer"), [(220, 430), (-1, 999)])
+def test_a_cross_section_has_two_surfaces_and_no_trabecular_indices(crack, inner, outer):
+    bone, radius = shaft()
+    bone[225 : 225 + crack // 2, :225] = False
+    bone[200:230, 200:210] = bone[5:20, 5:20] = True  # a trabecula, and a chip outside
+    found = hs.measure_bone(
+        bone, 2, (radius > inner) & (radius < outer), cortex=True, obliquity=1.2
+    )
+    expected = {"Tt.Ar": np.pi * 0.4**2, "Ma.Ar": np.pi * 0.25**2}
+    assert {key: found[key] for key in expected} == pytest.approx(expected, rel=0.01)
+    expected = {"Ps.Pm": 0.8 * np.pi, "Ec.Pm": 0.5 * np.pi}
+    assert {key: found[key] for key in expected} == pytest.approx(expected, rel=0.02)
+    assert not [key for key in found if key.startswith(("Tb.", "BS/")) or "/T.Ar" in key]
+
+
+def test_a_ring_larger_than_its_copy():
+    radius = np.hypot(*np.ogrid[-900:900, -900:900])
+    found = hs.measure_bone((radius > 760) & (radius < 800), 1, cortex=True)
+    expected = {"Tt.Ar": np.pi * 0.8**2, "Ps.Pm": 1.6 * np.pi, "Ec.Pm": 1.52 * np.pi}
+    assert {key: found[key] for key in expected} == pytest.approx(expected, rel=0.01)
+
+
+def test_part_of_a_cortex_has_no_total_area():
+    found = hs.measure_bone(shaft()[0][:200], 2, cortex=True)
+    assert "Ct.Wi" in found and not {"Tt.Ar", "Ps.Pm", "Ec.Pm", "Ma.Ar"} & set(found)

@@ -1,8 +1,6 @@
 import pytest
 
-from napari_hueseg.assays.bone import assay as bone
-from napari_hueseg.assays.cells import fat
-from napari_hueseg.measure import masks, thickness
+from napari_hueseg.measure import masks, perimeter, thickness
 
 
 @pytest.fixture
@@ -11,8 +9,7 @@ def small_blocks(monkeypatch):
 
     def shrink(block=(61, 97)):
         monkeypatch.setattr(masks, "BLOCK", block)
-        monkeypatch.setattr(bone, "SMALL_BLOCK", block)
-        monkeypatch.setattr(fat, "TILE", block)
+        monkeypatch.setattr(perimeter, "SMALL_BLOCK", block)
         monkeypatch.setattr(thickness, "FIRST_HALO", 3)
 
     return shrink

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 import napari_hueseg as hs
-from napari_hueseg.assays.bone.assay import measure_labels
-from napari_hueseg.core.roles import Roles
+from napari_hueseg.assays.inputs import AssayInput
+from napari_hueseg.assays.results import measure
+from napari_hueseg.core.roles import roles_by_name
 from napari_hueseg.image.lazy import LazyArray
 from napari_hueseg.measure import thickness
 from napari_hueseg.measure.distance import depth_of
@@ -126,7 +127,9 @@ def test_the_table_has_the_mean_and_sd_of_a_class_within_the_roi():
     labels, names = two_plates().astype(np.uint8), ("bone", "osteoid", "x", "marrow")
     strip = np.zeros(labels.shape, bool)
     strip[40:45, 5:115] = True  # thinner than any plate, and over 30 pixels of each
-    found = measure_labels(labels, Roles(1, 2, 4), names, 2, strip, thickness=[1, 2, 3, 4])
+    found = measure(
+        AssayInput(labels, names, roles_by_name(names), 2, strip, thickness=[1, 2, 3, 4])
+    )
     assert [found[f"thickness of {name}"] for name in names] == pytest.approx([90, 20, 10, 100])
     assert [found[f"thickness SD of {name}"] for name in names] == pytest.approx([30, 0, 0, 0])
 

@@ -6,20 +6,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_hueseg.assays.bone.assay import measure_labels
-from napari_hueseg.assays.results import Measurements, indices_of
+from napari_hueseg.assays.indices import split_key
+from napari_hueseg.assays.inputs import AssayInput
+from napari_hueseg.assays.results import Measurements, indices_of, measure
 from napari_hueseg.core.errors import HuesegError
 from napari_hueseg.core.roles import Roles
-from napari_hueseg.core.types import AnyArray, Array, PixelSize
+from napari_hueseg.core.types import AnyArray, Array
 from napari_hueseg.image.lazy import cut
 from napari_hueseg.image.polygons import Roi
 from napari_hueseg.image.resample import nearest
 from napari_hueseg.image.slide import scaled
 from napari_hueseg.image.windows import Window
-from napari_hueseg.measure.masks import AnyRoi, Region, checked_plane, derived
+from napari_hueseg.measure.masks import Region, checked_plane, derived
 
 #: 95% of a normal distribution lies within this many standard deviations of its mean.
 _LIMIT = 1.96
+#: With fewer pairs than this, the limits of agreement are too uncertain to give.
+FEWEST_PAIRS = 10
 
 
 class Agreement(NamedTuple):
@@ -45,43 +48,28 @@ class BlandAltman(NamedTuple):
     #: The mean and the standard deviation of the differences.
     bias: float
     sd: float
-    #: The 95% limits of agreement, which are NaN for fewer than two pairs.
+    #: The 95% limits of agreement, which are NaN for fewer than ``FEWEST_PAIRS``.
     lower: float
     upper: float
 
 
-def agreement(
-    labels: AnyArray,
-    tracing: AnyArray,
-    roles: Roles,
-    names: Sequence[str],
-    pixel_size: PixelSize,
-    roi: AnyRoi = None,
-    base: tuple[int, ...] | None = None,
-    obliquity: float | None = None,
-) -> Agreement:
+def agreement(given: AssayInput, tracing: AnyArray, obliquity: float | None = None) -> Agreement:
     """Measure a tracing as it is, with no clean-up and at its own resolution, beside the labels.
 
-    Parameters
-    ----------
-    tracing : (h, w)
-        Of the same field as the (H, W) ``labels``. With one value besides 0 it is a mask of bone
-        and its osteoid, or of the first class if none is bone. Otherwise it has the numbers of
-        ``labels``, and 0 is the background.
+    The (h, w) tracing is of the same field as the labels. With one value besides 0 it is a mask of
+    bone and its osteoid, or of the first class if none is bone. Otherwise it has the numbers of the
+    labels, and 0 is the background.
 
-    The others are those of ``measure_labels``.
-
-    Examples
-    --------
     >>> labels = np.full((10, 10), 2, np.uint8)
     >>> labels[:, :3] = 1
-    >>> tracing = np.indices((10, 10))[1] < 2
-    >>> found = agreement(labels, tracing, Roles(1, 0, 2), ("bone", "other"), None)
+    >>> given = AssayInput(labels, ("bone", "other"), ("bone", "background"))
+    >>> found = agreement(given, np.indices((10, 10))[1] < 2)
     >>> found.dice, round(found.differences["B.Ar/T.Ar"])
     ({'bone': 0.8}, 10)
     """
-    shape, tracing = checked_plane("labels", labels).shape, checked_plane("tracing", tracing)
-    _check_same_field(tuple(tracing.shape), tuple(shape))
+    labels, names, roles, roi = given.labels, given.names, given.ids, given.roi
+    shape, tracing = tuple(labels.shape), checked_plane("tracing", tracing)
+    _check_same_field(tuple(tracing.shape), shape)
     target, values = roles.bone or 1, _values(tracing, len(names))
     is_mask = len(values) <= 1
     classes = [target] if is_mask else values
@@ -93,25 +81,31 @@ def agreement(
         found = np.where(part == 0, np.uint8(rest), np.uint8(target) if is_mask else part)
         return np.asarray(found.astype(np.uint8) * (cut(scanned, window) != 0))
 
-    theirs, region = derived(tracing, np.uint8, compute), Region.of(roi, shape, base)
-    their_roi = roi if roi is None or isinstance(roi, Roi) else _resized(region.mask, theirs.shape)
-    their_roles = roles._replace(
-        osteoid=roles.osteoid * (roles.osteoid in classes), fat=roles.fat * (roles.fat in classes)
-    )
-    their_size = scaled(pixel_size, shape, theirs.shape)
-    if pixel_size is None and theirs.shape != tuple(shape):
+    theirs, size = derived(tracing, np.uint8, compute), given.pixel_size
+    present = {target, *classes}
+    if size is None and theirs.shape != shape:
         # Lengths are then in the labels' pixels, which must not pass for a fat cell's micrometres.
-        their_size, their_roles = scaled(1, shape, theirs.shape), their_roles._replace(fat=0)
-    sums = measure_labels(theirs, their_roles, names, their_size, their_roi, base or shape).sums
+        size, present = 1, present - {roles.fat}
+    traced = AssayInput(
+        theirs,
+        names,
+        given.roles,
+        scaled(size, shape, theirs.shape),
+        roi if roi is None or isinstance(roi, Roi) else _resized(given.region.mask, theirs.shape),
+        given.base or shape,
+        cortex=given.cortex,
+        present=present,
+        interval=given.interval,
+    )
     # What was not traced has no area to compare. Without traced osteoid, bone includes it.
-    compared = {names[label - 1] for label in classes if label != roles.background}
-    if roles.osteoid and not their_roles.osteoid:
+    compared = {"", *(names[label - 1] for label in classes if label != roles.background)}
+    if roles.osteoid and roles.osteoid not in classes:
         compared.discard(names[target - 1])
-    sums = {k: v for k, v in sums.items() if " of " not in k or k.split(" of ", 1)[1] in compared}
+    sums = {k: v for k, v in measure(traced).sums.items() if split_key(k)[1] in compared}
     return Agreement(
-        _dice(labels, _resized(theirs, shape), roles, names, classes, region),
-        measure_labels(labels, roles, names, pixel_size, roi, base, obliquity),
-        indices_of(sums, pixel_size is not None, obliquity),
+        _dice(labels, _resized(theirs, shape), roles, names, classes, given.region),
+        measure(given, obliquity),
+        indices_of(sums, given.pixel_size is not None, obliquity),
     )
 
 
@@ -119,8 +113,8 @@ def bland_altman(ours: Sequence[float], traced: Sequence[float]) -> BlandAltman:
     """The agreement of paired values of one index. A pair with a missing value is left out.
 
     >>> found = bland_altman([11, 22, 33], [10, 20, 30])
-    >>> found.bias, found.upper
-    (2.0, 3.96)
+    >>> found.bias, found.sd, found.upper
+    (2.0, 1.0, nan)
     """
     if len(ours) != len(traced):
         raise HuesegError(f"The values must pair up, not be {len(ours)} and {len(traced)}.")
@@ -129,9 +123,8 @@ def bland_altman(ours: Sequence[float], traced: Sequence[float]) -> BlandAltman:
     differences = pairs[0] - pairs[1]
     bias = float(differences.mean()) if len(differences) else math.nan
     sd = float(differences.std(ddof=1)) if len(differences) > 1 else math.nan
-    return BlandAltman(
-        pairs.mean(axis=0), differences, bias, sd, bias - _LIMIT * sd, bias + _LIMIT * sd
-    )
+    reach = _LIMIT * sd if len(differences) >= FEWEST_PAIRS else math.nan
+    return BlandAltman(pairs.mean(axis=0), differences, bias, sd, bias - reach, bias + reach)
 
 
 def _check_same_field(shape: tuple[int, ...], ours: tuple[int, ...]) -> None:

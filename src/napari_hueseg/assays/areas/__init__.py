@@ -1,0 +1,1 @@
+"""The areas and thicknesses of classes, for any tissue."""

@@ -1,0 +1,1 @@
+"""Bone formation from fluorochrome labels."""
