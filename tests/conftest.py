@@ -3,7 +3,6 @@ from hypothesis import settings
 from scenes import dabs
 
 import napari_hueseg as hs
-from napari_hueseg.study import drafts
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -14,7 +13,7 @@ def unsaved(tmp_path_factory, monkeypatch):
     """Unsaved work goes to a scratch folder, in this process and in those that it starts."""
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("XDG_DATA_HOME", str(home))
-    monkeypatch.setattr(drafts, "user_data_path", lambda name, **_: home / name)
+    monkeypatch.setattr("platformdirs.user_data_path", lambda name, **_: home / name)
 
 
 @pytest.fixture(scope="session")

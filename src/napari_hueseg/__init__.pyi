@@ -1,5 +1,5 @@
 from . import samples as samples
-from .assays.bone.assay import measure_bone as measure_bone
+from .assays.from_masks import measure_bone as measure_bone
 from .assays.cells.fat import fat_cells as fat_cells
 from .assays.results import Measurements as Measurements
 from .classify.cleanup import Cleanup as Cleanup
@@ -34,4 +34,4 @@ from .study.model import Area as Area
 from .study.model import Settings as Settings
 from .study.model import SlideEntry as SlideEntry
 from .study.model import TissueClass as TissueClass
-from .study.study import Study as Study
+from .study.controller import Study as Study

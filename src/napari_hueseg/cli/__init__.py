@@ -7,7 +7,6 @@ import sys
 import typer
 
 from napari_hueseg.cli import segment, study
-from napari_hueseg.cli.memory import keep_freed_memory
 from napari_hueseg.core.errors import HuesegError, describe
 
 app = typer.Typer(
@@ -24,7 +23,6 @@ segment.register(app)
 def main() -> None:
     """Run the command, with a one-line message for anything that the user can put right."""
     gc.set_threshold(100_000)  # importing numba would otherwise set off many full collections
-    keep_freed_memory()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a Windows console lacks many letters

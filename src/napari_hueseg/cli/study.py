@@ -1,6 +1,7 @@
 """The commands that make, open and update a study."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -19,7 +20,7 @@ SchedulerOption = Annotated[
     str | None, Option(metavar="ADDRESS", help="Run on this dask.distributed scheduler.")
 ]
 SheetOption = Annotated[
-    Path | None, Option(metavar="CSV", help="A sheet with the columns slide, animal and group.")
+    Path | None, Option(metavar="FILE", help="A workbook or CSV file of animals and groups.")
 ]
 FieldsOption = Annotated[
     bool | None,
@@ -82,7 +83,7 @@ def measure(
     obliquity: Annotated[float | None, Option(help="The factor k, such as 1.2.")] = None,
     scheduler: SchedulerOption = None,
 ) -> None:
-    """Measure bone on many slides with one recipe. Run it again to resume."""
+    """Measure many slides with one recipe. Run it again to resume."""
     _quieten_dask()
     with progress("Measuring"):
         rows = hs.measure_slides(
@@ -107,6 +108,12 @@ def update(
         Path | None, Option(metavar="DIR", help="Look for missing slides in this folder.")
     ] = None,
     fields: FieldsOption = None,
+    interval: Annotated[
+        float | None, Option(metavar="DAYS", help="The days between the fluorochrome labels.")
+    ] = None,
+    control: Annotated[
+        str | None, Option(metavar="GROUP", help="The group to compare the others with.")
+    ] = None,
     scheduler: SchedulerOption = None,
 ) -> None:
     """Measure whatever is out of date in a study, and write its tables and report."""
@@ -116,11 +123,11 @@ def update(
         raise HuesegError(f"{folder} is not a study. Make one with hueseg measure or hueseg view.")
     _quieten_dask()
     study = hs.Study.open(folder)
-    with study.store.owned(), progress("Measuring"):
+    with study.store.locked(), progress("Measuring"):
         if find is not None:
             study.search(find)
-        if fields is not None:
-            study.configure(fields=fields)
+        settings = {"fields": fields, "interval": interval, "control": control}
+        study.configure(**{key: value for key, value in settings.items() if value is not None})
         for note in study.read_sheet(sheet) if sheet else ():
             _warn(note)
         rows = study.measure(scheduler)
@@ -134,17 +141,27 @@ def register(app: typer.Typer) -> None:
 
 
 def _finish(rows: Sequence[Row], study: hs.Study) -> None:
-    from napari_hueseg.study.batch import summary
+    from napari_hueseg.study.outputs import REPORT, TABLE
+    from napari_hueseg.study.places import shown
 
     doubtful = (f"{r['status']}: {r['image']}: {r['reason']}" for r in rows if r["reason"])
     for line in dict.fromkeys(doubtful):
         _warn(line)
-    if missing := study.missing():
+    snapshot = study.snapshot()
+    for notice in snapshot.notices:
+        _warn(notice)
+    if missing := [slide.name for slide in snapshot.slides if slide.is_missing]:
         _warn(
             f"{len(missing)} of the study's slides cannot be found, such as {missing[0]}. "
             f"Where are they now? Run: hueseg update STUDY --find FOLDER"
         )
-    typer.echo(summary(rows, study))
+    by_severity = sorted(rows, key=lambda row: ("ok", "check", "failed").index(str(row["status"])))
+    counts = Counter({row["slide"] or row["image"]: row["status"] for row in by_severity}.values())
+    typer.echo(
+        f"{counts['ok']} ok, {counts['check']} to check, {counts['failed']} failed. See "
+        f"{study.output_path(TABLE).name} and {study.output_path(REPORT).name} in "
+        f"{shown(study.folder)}"
+    )
     raise typer.Exit(any(row["status"] == "failed" for row in rows))
 
 

@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import sys
 import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -19,10 +20,10 @@ _PAUSES = (0.02, 0.1, 0.4)
 
 
 @contextmanager
-def whole_file(path: AnyPath) -> Iterator[Path]:
+def whole_file(path: AnyPath, *, durable: bool = True) -> Iterator[Path]:
     """Give a scratch path to write a file or folder to, and move it to ``path`` when it is done.
 
-    Once the block has ended, the content is on the disk and outlasts a power cut.
+    Once the block has ended, ``durable`` content is on the disk and outlasts a power cut.
     """
     final = Path(path).resolve()
     # Not tempfile's folder: on Windows, what is made in one stays its owner's alone when moved.
@@ -31,15 +32,17 @@ def whole_file(path: AnyPath) -> Iterator[Path]:
     try:
         draft = scratch / final.name
         yield draft
-        if draft.is_dir():
-            with ThreadPoolExecutor(16) as pool:  # a disk commits many files as quickly as one
-                list(pool.map(_flush, draft.rglob("*")))
-        _flush(draft)
+        if durable:
+            if draft.is_dir():
+                with ThreadPoolExecutor(16) as pool:  # a disk commits many files as quickly as one
+                    list(pool.map(_flush, draft.rglob("*")))
+            _flush(draft, through_drive=True)
         if draft.is_dir() and final.is_dir():
             _swap_folders(draft, final)
         else:
             _move(draft, final)
-        _flush(final.parent)
+        if durable:
+            _flush(final.parent)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 
@@ -48,6 +51,12 @@ def write_text(path: AnyPath, text: str, encoding: str = "utf-8") -> None:
     """Write a text file whole or not at all."""
     with whole_file(path) as draft:
         draft.write_text(text, encoding=encoding, newline="")
+
+
+def write_bytes(path: AnyPath, content: bytes, *, durable: bool = True) -> None:
+    """Write a file whole or not at all."""
+    with whole_file(path, durable=durable) as draft:
+        draft.write_bytes(content)
 
 
 def refuse_overwriting(output: AnyPath, inputs: Iterable[AnyPath]) -> None:
@@ -61,17 +70,21 @@ def refuse_overwriting(output: AnyPath, inputs: Iterable[AnyPath]) -> None:
             )
 
 
-def _flush(path: Path) -> None:
-    if not path.is_dir():
-        with path.open("r+b", buffering=0) as file:  # Windows flushes only what it may write
-            os.fsync(file.fileno())
-        return
-    with suppress(OSError):  # Windows and some network drives cannot flush a folder
-        folder = os.open(path, os.O_RDONLY)
+def _flush(path: Path, through_drive: bool = False) -> None:
+    """On macOS, fsync stops at the drive's own cache, which one F_FULLFSYNC then empties."""
+    is_folder = path.is_dir()
+    with suppress(*[OSError] * is_folder):  # Windows and some network drives cannot flush a folder
+        # Windows flushes only what it may write.
+        descriptor = os.open(path, os.O_RDONLY if is_folder else os.O_RDWR)
         try:
-            os.fsync(folder)
+            os.fsync(descriptor)
+            if sys.platform == "darwin" and through_drive:
+                import fcntl
+
+                with suppress(OSError):  # network drives do not have it
+                    fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
         finally:
-            os.close(folder)
+            os.close(descriptor)
 
 
 def _swap_folders(draft: Path, final: Path) -> None:

@@ -10,7 +10,7 @@ from napari_hueseg.core.flags import Flag
 from napari_hueseg.core.types import PixelSize
 from napari_hueseg.image.polygons import area_of
 from napari_hueseg.section.outline import Section
-from napari_hueseg.study.model import Area, Settings, SlideEntry
+from napari_hueseg.study.model import Area, Settings, SlideMarks
 
 SECTION, WHOLE = "section", "whole image"
 _ABOUT_THE_OUTLINE = ("no-section", "field-or-glass", "no-marrow")
@@ -31,7 +31,7 @@ def numbered(pieces: Sequence[Area], settings: Settings) -> list[Area]:
 
 
 def areas_to_measure(
-    entry: SlideEntry,
+    marks: SlideMarks,
     settings: Settings,
     section: Sequence[Area],
     artefacts: Sequence[Area],
@@ -39,9 +39,9 @@ def areas_to_measure(
 ) -> list[Area]:
     """One area for each name among the ROIs, or else the section, with the exclusions cut out."""
     by_name: defaultdict[str, list[Area]] = defaultdict(list)
-    for shape in entry.rois or numbered(section, settings):
+    for shape in marks.rois or numbered(section, settings):
         by_name[shape.name].append(shape)
-    excluded = union([*entry.exclusions, *(artefacts if entry.skip_artefacts else ())])
+    excluded = union([*marks.exclusions, *(artefacts if marks.skip_artefacts else ())])
     return [
         Area.of(
             name,
@@ -53,15 +53,15 @@ def areas_to_measure(
 
 
 def open_doubts(
-    section: Section, entry: SlideEntry, measured: shapely.Geometry
+    section: Section, marks: SlideMarks, measured: shapely.Geometry
 ) -> tuple[Flag, ...]:
     """The section's flags, without those that the user's ROIs and exclusions have answered."""
-    excluded = union(entry.exclusions)
+    excluded = union(marks.exclusions)
     # A fold that was left out is still in doubt, if it lies in a ROI.
-    near = measured | union(entry.rois) if entry.rois else None
+    near = measured | union(marks.rois) if marks.rois else None
 
     def is_answered(flag: Flag) -> bool:
-        if entry.rois and flag.code in _ABOUT_THE_OUTLINE:
+        if marks.rois and flag.code in _ABOUT_THE_OUTLINE:
             return True
         places = [shapely.Point(place) for place in flag.places]
         return bool(places) and all(

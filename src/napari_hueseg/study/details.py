@@ -1,83 +1,134 @@
-"""What is measured on one slide when it is asked for: thickness, objects and a bare tracing."""
+"""What is worked out for one slide when it is asked for, and is not stored."""
 
-from typing import TYPE_CHECKING
+from collections import defaultdict
+from collections.abc import Sequence
 
-from napari_hueseg.assays.bone.assay import measure_bone
+import numpy as np
+
 from napari_hueseg.assays.cells.fat import fat_cell_map, fat_cells
-from napari_hueseg.assays.results import Measurements
+from napari_hueseg.assays.fluorochromes.assay import label_distances
+from napari_hueseg.assays.from_masks import measure_bone
+from napari_hueseg.assays.inputs import AssayInput
+from napari_hueseg.assays.results import Measurements, stretches
+from napari_hueseg.assays.strokes import SurfaceKind
 from napari_hueseg.core.errors import HuesegError
-from napari_hueseg.core.roles import Roles
-from napari_hueseg.core.types import AnyArray
+from napari_hueseg.core.files import refuse_overwriting
+from napari_hueseg.core.types import AnyPath, Array
 from napari_hueseg.image.lazy import LazyArray
 from napari_hueseg.image.polygons import Roi
 from napari_hueseg.image.resample import nearest
-from napari_hueseg.io.labels.saving import save_labels
-from napari_hueseg.io.slides.opening import read_mask
-from napari_hueseg.io.slides.tiff import read_labels
+from napari_hueseg.image.slide import mean_side
+from napari_hueseg.io.labels.masks import read_mask
+from napari_hueseg.io.rois.files import save_rois
 from napari_hueseg.io.tables import Row
-from napari_hueseg.measure.masks import class_mask
+from napari_hueseg.measure.cells import Cells
 from napari_hueseg.measure.objects import measure_objects
 from napari_hueseg.measure.thickness import thickness_map
-from napari_hueseg.study.areas import areas_to_measure, found_areas
-from napari_hueseg.study.model import TissueClass
+from napari_hueseg.study.areas import areas_to_measure, found_areas, union
+from napari_hueseg.study.model import Area, changed
+from napari_hueseg.study.places import path_of
+from napari_hueseg.study.report.pictures import Overlay
 from napari_hueseg.study.results import SlideResult
-
-if TYPE_CHECKING:
-    from napari_hueseg.study.study import Study
-
-TRACINGS = "tracings"
-
-
-def thickness(study: Study, name: str, of: str) -> LazyArray:
-    result, _, mask = _class_mask(study, name, of)
-    return thickness_map(mask, result.pixel_size)
+from napari_hueseg.study.run import Runner
+from napari_hueseg.study.screen import Drawings
+from napari_hueseg.study.stages.job import SlideInputs
+from napari_hueseg.study.stages.labels import stored_labels
+from napari_hueseg.study.stages.opened import Opened
+from napari_hueseg.study.stages.sums import assay_inputs
 
 
-def fat_map(study: Study, name: str, of: str) -> LazyArray:
-    result, _, mask = _class_mask(study, name, of)
-    return fat_cell_map(mask, result.pixel_size)
+def thickness(runner: Runner, name: str, of: str) -> LazyArray:
+    label, (given, *_) = _label(runner, of), _measured(runner, name)
+    return thickness_map(given.mask(label), given.pixel_size)
 
 
-def objects(study: Study, name: str, of: str) -> list[Row]:
-    result, tissue, mask = _class_mask(study, name, of)
-    shape = result.mask.shape or mask.shape
-    down, across = shape[0] / mask.shape[0], shape[1] / mask.shape[1]
-    find = fat_cells if tissue.role == "fat" else measure_objects
-    rows: list[Row] = []
-    for roi in (Roi(roi.area.name, roi.area.geometry) for roi in result.rois):
-        for found in find(mask, result.pixel_size, roi, base=shape):
-            row: Row = {"slide": name, "roi": roi.name, "class": of, **found}
+def objects(runner: Runner, name: str, of: str) -> list[Row]:
+    label, rows = _label(runner, of), list[Row]()
+    for given in _measured(runner, name):
+        arguments, (across, down) = (given.mask(label), given.pixel_size, given.roi), given.scale
+        if given.roles[label - 1] == "fat":
+            every = fat_cells(*arguments, base=given.base, picture=given.picture)
+        else:
+            every = measure_objects(*arguments, base=given.base)
+        for found in every:
+            row: Row = {"slide": name, "roi": getattr(given.roi, "name", ""), "class": of, **found}
             row |= {"y": (found["y"] + 0.5) * down - 0.5, "x": (found["x"] + 0.5) * across - 0.5}
             row |= {key: round(found[key] * down) for key in ("top", "bottom")}
             row |= {key: round(found[key] * across) for key in ("left", "right")}
-            rows.append(row | {"unit": "µm" if result.pixel_size else "px"})
+            rows.append(row | {"unit": "µm" if given.pixel_size else "px"})
     return sorted(rows, key=lambda row: -float(row["area"]))
 
 
-def keep_tracing(study: Study, name: str, traced: AnyArray) -> None:
-    """Save (H, W) labels in the study's folder, and make them a slide's tracing."""
-    save_labels(file := study.folder / TRACINGS / f"{name}.ome.tif", traced)
-    study.set_tracing(name, file)
+def cells(runner: Runner, name: str) -> list[Row]:
+    given, size = _measured(runner, name)[0], runner.state.inputs(name).pixel_size
+    return [dict(row) for row in (given.cells or Cells()).rows(given.names, mean_side(size) ** 2)]
 
 
-def as_traced(study: Study, name: str) -> dict[str, Measurements]:
-    """The indices of a slide's tracing of bone in each ROI. No recipe is needed."""
-    job = study.job(name)
-    assert job.tracing is not None
-    slide, section = study.opened(job).surveyed(job)
-    shape, settings = slide.levels[0].shape[:2], job.header.settings
-    areas = areas_to_measure(job.entry, settings, *found_areas(section, shape), slide.pixel_size)
-    traced = nearest(read_mask(job.tracing), shape)
+def drawings(inputs: SlideInputs, opened: Opened, result: SlideResult) -> Drawings:
+    """What was counted and measured for a current result."""
+    every = _assay_inputs(inputs, opened, result)
+    first, lines = every[0], defaultdict[SurfaceKind, list[Array]](list)
+    for given in every:
+        for kind, found in stretches(given).items():
+            lines[kind] += found
+    distances, fat = None, None
+    if first.ids.first_label:
+        distances = np.concatenate([label_distances(given) for given in every])
+    if first.ids.fat:
+        inside = Roi("", union([roi.area for roi in result.rois]))
+        mask = first.mask(first.ids.fat)
+        fat = fat_cell_map(mask, first.pixel_size, inside, base=first.base, picture=first.picture)
+    return Drawings(first.cells or Cells(), dict(lines), distances, fat)
+
+
+def overlay(runner: Runner, name: str) -> Overlay:
+    job, result = runner.update(name)
+    inputs, inside = job.inputs, union([roi.area for roi in result.rois])
+    levels = stored_labels(inputs.folder, result.content)
+    return Overlay(runner.opened(inputs).slide(inputs), levels, inputs.header.classes, inside)
+
+
+def as_traced(runner: Runner, name: str) -> dict[str, Measurements]:
+    inputs, pieces, artefacts = _surveyed(runner, name)
+    marks, size = inputs.entry.marks, inputs.pixel_size
+    assert marks.tracing is not None and inputs.image is not None
+    traced = nearest(read_mask(path_of(marks.tracing, inputs.folder.path)), inputs.image.shape)
     return {
-        area.name: measure_bone(traced, slide.pixel_size, Roi(area.name, area.geometry))
-        for area in areas
+        area.name: measure_bone(traced, size, Roi(area.name, area.geometry))
+        for area in areas_to_measure(marks, inputs.header.settings, pieces, artefacts, size)
     }
 
 
-def _class_mask(study: Study, name: str, of: str) -> tuple[SlideResult, TissueClass, LazyArray]:
-    tissue = next((c for c in study.classes if c.name == of), None)
-    if tissue is None:
-        raise HuesegError(f"The study has no class called {of!r}.")
-    result, job = study.update(name), study.job(name)
-    labels = read_labels(job.labels_file(result.file))[0]
-    return result, tissue, class_mask(labels, tissue.id, Roles.of(job.header.roles))
+def export_rois(runner: Runner, name: str, path: AnyPath) -> None:
+    inputs, pieces, artefacts = _surveyed(runner, name)
+    refuse_overwriting(path, [inputs.found.path])
+    marks, settings = inputs.entry.marks, inputs.header.settings
+    rois = areas_to_measure(changed(marks, exclusions=()), settings, pieces, (), inputs.pixel_size)
+    exclusions = [*marks.exclusions, *(artefacts if marks.skip_artefacts else ())]
+    save_rois(path, _as_rois(rois), _as_rois(exclusions))
+
+
+def _surveyed(runner: Runner, name: str) -> tuple[SlideInputs, list[Area], list[Area]]:
+    runner.state.look(name)
+    opened = runner.opened(inputs := runner.state.inputs(name))
+    return inputs, *found_areas(opened.section(inputs), opened.image(inputs).shape)
+
+
+def _measured(runner: Runner, name: str) -> list[AssayInput]:
+    job, result = runner.update(name)
+    return _assay_inputs(job.inputs, runner.opened(job.inputs), result)
+
+
+def _assay_inputs(inputs: SlideInputs, opened: Opened, result: SlideResult) -> list[AssayInput]:
+    labels = stored_labels(inputs.folder, result.content)[0]
+    return assay_inputs(inputs, opened, result.mask, labels, [roi.area for roi in result.rois])
+
+
+def _label(runner: Runner, name: str) -> int:
+    if name not in runner.store.header.names:
+        raise HuesegError(f"The study has no class called {name!r}.")
+    return runner.store.header.names.index(name) + 1
+
+
+def _as_rois(areas: Sequence[Area]) -> list[Roi]:
+    return [Roi(area.name, area.geometry) for area in areas]

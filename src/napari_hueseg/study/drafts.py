@@ -5,15 +5,17 @@ import tempfile
 import time
 from pathlib import Path
 
-from platformdirs import user_data_path
+import platformdirs
 
 from napari_hueseg.core.errors import HuesegError
-from napari_hueseg.study.store import DATA, HEADER
-from napari_hueseg.study.study import Study
+from napari_hueseg.study.controller import Study
+from napari_hueseg.study.folder import DATA, HEADER
+from napari_hueseg.study.model import Place, changed
+from napari_hueseg.study.places import path_of, place_of
 
 
 def home() -> Path:
-    return user_data_path("napari-hueseg", appauthor=False).resolve() / "unsaved"
+    return platformdirs.user_data_path("napari-hueseg", appauthor=False).resolve() / "unsaved"
 
 
 def new() -> Study:
@@ -27,11 +29,8 @@ def is_draft(study: Study) -> bool:
 
 def holds_work(study: Study) -> bool:
     """Whether the user has done anything in it besides choosing images."""
-    return any(
-        any((e.examples, e.corrections, e.rois, e.exclusions, e.accepted, e.tracing))
-        or any((e.animal, e.group, e.columns, not e.skip_artefacts))
-        for e in study.store.entries.values()
-    )
+    entries = study.store.entries.values()
+    return any(e.has_marks or e.animal or e.group or e.columns or e.left_out for e in entries)
 
 
 def left_behind() -> list[Study]:
@@ -39,7 +38,7 @@ def left_behind() -> list[Study]:
     found = []
     for header in sorted(home().glob(f"*/{HEADER}"), reverse=True):
         try:
-            with (study := Study.open(header.parent)).store.owned():
+            with (study := Study.open(header.parent)).store.locked():
                 has_work = holds_work(study)
         except HuesegError:
             continue
@@ -77,6 +76,16 @@ def copy_to(study: Study, folder: Path) -> Study:
         else:
             shutil.copy2(part, folder)
     copy = Study.open(folder)
-    copy.attached = study.attached
-    copy.remember_places(study.folder)
+
+    def moved(place: Place) -> Place:
+        file = path_of(place, study.folder)
+        if file.is_relative_to(study.folder):
+            file = copy.folder / file.relative_to(study.folder)
+        return place_of(file, copy.folder)
+
+    entries = []
+    for entry in copy.store.entries.values():
+        marks = changed(entry.marks, tracing=entry.marks.tracing and moved(entry.marks.tracing))
+        entries.append(changed(entry, file=moved(entry.file), marks=marks))
+    copy.store.save(*entries)
     return copy

@@ -1,148 +1,122 @@
-"""The files that a study writes for its users. None ever replaces a file or an edit of theirs."""
+"""The files that a study writes for its users. None ever replaces a file or an edit of theirs.
 
-import json
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from itertools import count
+An empty file under ``written``, named for an output and its content, says that we wrote that.
+"""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from napari_hueseg.core.errors import HuesegError, describe
-from napari_hueseg.core.files import whole_file, write_text
-from napari_hueseg.io.tables import Row, as_csv
-from napari_hueseg.study import table
-from napari_hueseg.study.job import Job
-from napari_hueseg.study.model import changed, digest
-from napari_hueseg.study.places import folded, shown
-from napari_hueseg.study.results import MASKS, SlideResult
-from napari_hueseg.study.standing import Standing
-from napari_hueseg.study.store import RECIPES, Store
+from napari_hueseg.core.files import write_bytes
+from napari_hueseg.study import tables
+from napari_hueseg.study.folder import MASKS, Folder
+from napari_hueseg.study.images import stamp_of
+from napari_hueseg.study.keys import digest, key_of
+from napari_hueseg.study.model import Header, SlideEntry, changed
+from napari_hueseg.study.places import free_name
+from napari_hueseg.study.results import Published
 
-TABLES = {"slide": "measurements.csv", "animal": "animals.csv", "group": "groups.csv"}
-REPORT, RECIPE = "report.html", "recipe.json"
-_LEDGER = "outputs.json"
+TABLE, REPORT, RECIPE = "measurements.csv", "report.html", "recipe.json"
 
 
 class NotWritten(HuesegError):
     """An output could not be replaced, though the results are safe in the study."""
 
 
-def record(store: Store, job: Job, outcome: SlideResult | str) -> None:
-    """Save a slide's result or its error, and copy its mask to where users look for it."""
-    before = store.state(job.entry.name)
-    if isinstance(outcome, str):
-        return store.save_state(job.entry.name, changed(before, error=shown(outcome)))
-    state = changed(before, result=outcome, error="")
-    found = _content(store.folder / MASKS / state.published) if state.published else None
-    if state.published and found and found not in state.contents:
-        state = changed(state, published=None, edited=state.published)
-    if state.edited and not (store.folder / MASKS / state.edited).exists():
-        state = changed(state, edited=None)
-    if not state.published:
-        state, found = changed(state, published=_free_mask_name(store, job.entry.name)), None
-    contents = (outcome.content,) if found in (None, outcome.content) else (outcome.content, found)
-    if (state := changed(state, contents=contents)) != before:
-        store.save_state(job.entry.name, state)
-    if found != outcome.content:
-        _write(
-            store.folder / MASKS / str(state.published), job.labels_file(outcome.file).read_bytes()
-        )
-    return None
+def with_outputs(folder: Folder, header: Header, usual: Iterable[str]) -> Header:
+    """A header that has a name for each output: its usual one, unless a user's file has that."""
+    new = {name: _free(folder.path / name).name for name in usual if name not in header.outputs}
+    return changed(header, outputs=header.outputs | new) if new else header
 
 
-def write_tables(
-    store: Store, standings: list[Standing], revision: str, extra: Sequence[Row]
-) -> list[Row]:
-    """Write a recipe, the table by slide with ``extra`` rows, and any pooled tables."""
-    rows = table.rows(standings, store.header, "slide", extra)
-    files = {TABLES["slide"]: as_csv(rows)}
-    if revision:
-        files[RECIPE] = (store.data / RECIPES / f"{revision}.json").read_bytes()
-    if any(e.animal or e.group for e in store.entries.values()) or TABLES["group"] in _ledger(
-        store
-    ):
-        for by in ("animal", "group"):
-            files[TABLES[by]] = as_csv(table.rows(standings, store.header, by))
-    write_all([partial(write, store, name, content) for name, content in files.items()])
-    return rows
-
-
-def write_all(writers: Sequence[Callable[[], object]]) -> None:
-    """Call each, so that one file that is held open does not keep the others from being written."""
+def write_all(folder: Folder, header: Header, contents: Mapping[str, bytes]) -> None:
+    """Write each, even if another is held open. One that the user has edited is kept beside it."""
     faults = []
-    for writer in writers:
+    for usual, content in contents.items():
+        name = header.outputs[usual]
         try:
-            writer()
+            if is_foreign(folder, name, digest(content)):
+                file = folder.path / name
+                _write(_free(file.with_stem(f"{file.stem}-edited")), file.read_bytes())
+            _replace(folder, name, content)
         except NotWritten as error:
             faults.append(str(error))
     if faults:
         raise NotWritten(" ".join(faults))
 
 
-def path_of_output(store: Store, usual: str) -> Path:
-    """Where an output is, which is elsewhere than usual if the user has a file of that name."""
-    return store.folder / _ledger(store).get(usual, [usual])[0]
+def mark_tables_out_of_date(folder: Folder, header: Header) -> None:
+    """Make every row of the study's CSV files say so. A file that is held open is left as it is."""
+    for name in header.outputs.values():
+        if name.endswith(".csv") and not is_foreign(folder, name):
+            with suppress(OSError, NotWritten):
+                if content := (folder.path / name).read_bytes():
+                    _replace(folder, name, tables.marked_out_of_date(content))
 
 
-def claim(store: Store, contents: dict[str, bytes]) -> None:
-    """Note that files with these names and contents are the study's own."""
-    ledger = {name: [name, digest(content)] for name, content in contents.items()}
-    write_text(store.data / _LEDGER, json.dumps(ledger))
+def is_published(folder: Folder, entry: SlideEntry, last: Published | None, content: str) -> bool:
+    """Whether a slide's file under ``masks`` has this content, going by its size and dates."""
+    return (
+        last is not None
+        and (last.name, last.content) == (f"{entry.mask_name}.ome.tif", content)
+        and stamp_of(folder.path / MASKS / last.name, has_parts=False) == last.stamp
+    )
 
 
-def write(store: Store, usual: str, content: bytes) -> None:
-    """Write an output. If the user has changed the last one, that is kept beside it."""
-    with store.changing():
-        ledger = _ledger(store)
-        name, *ours = ledger.get(usual) or [next(_free(store.folder / usual, "")).name]
-        file, new = store.folder / Path(name).name, digest(content)
-        found = _content(file)
-        if found and found not in (new, *ours):
-            _write(next(_free(file, "-edited")), file.read_bytes())
-        # Both contents count as ours until the new one is in place.
-        if (entry := [name, new, *([found] if found not in (None, new) else [])]) != ledger.get(
-            usual
-        ):
-            write_text(store.data / _LEDGER, json.dumps(ledger | {usual: entry}))
-        if found != new:
-            _write(file, content)
+def publish_mask(folder: Folder, entry: SlideEntry, content: str) -> Published:
+    """Copy stored labels to where users look, or beside that file if it has been edited."""
+    usual, beside = (f"{MASKS}/{entry.mask_name}{end}.ome.tif" for end in ("", " (measured)"))
+    name = next((n for n in (usual, beside) if not is_foreign(folder, n, content)), None)
+    if name is None:
+        raise NotWritten(f"{usual} and {beside} were changed by another program. Move them away.")
+    _replace(folder, name, folder.derived.path("labels", content).read_bytes())
+    if name == usual and not is_foreign(folder, beside):
+        (folder.path / beside).unlink(missing_ok=True)
+    file = folder.path / name
+    return Published(name=file.name, content=content, stamp=stamp_of(file, has_parts=False))
 
 
-def _ledger(store: Store) -> dict[str, list[str]]:
-    """For each output's usual name, its real name and then the contents that we gave it."""
-    file = store.data / _LEDGER
-    return dict(json.loads(file.read_bytes())) if file.exists() else {}
+def claim(folder: Folder, name: str, content: str) -> None:
+    """Note that an output with this content is the study's own."""
+    marker = _marker(folder, name, content)
+    marker.parent.mkdir(exist_ok=True)
+    marker.touch()
 
 
-def _content(file: Path) -> str | None:
-    """None for a file that is missing or empty, and so holds no one's work."""
-    return digest(file.read_bytes()) if file.is_file() and file.stat().st_size else None
+def is_foreign(folder: Folder, name: str, wanted: str = "") -> bool:
+    """Whether an output holds something that we neither wrote nor are about to write."""
+    found = _content(folder.path / name)
+    return bool(found) and found != wanted and not _marker(folder, name, found).exists()
 
 
-def _free(file: Path, mark: str) -> Iterator[Path]:
-    """Paths like this one that are not in use."""
-    stem, _, extension = file.name.rpartition(".")
-    for number in count(1):
-        path = file.with_name(f"{stem}{mark}{f'-{number}' if number > 1 else ''}.{extension}")
-        if not path.exists():
-            yield path
+def _replace(folder: Folder, name: str, content: bytes) -> None:
+    """Both contents count as ours until the new one is in place."""
+    old, new = _content(folder.path / name), digest(content)
+    claim(folder, name, new)
+    if old != new:
+        _write(folder.path / name, content)
+        _marker(folder, name, old).unlink(missing_ok=True)
 
 
-def _free_mask_name(store: Store, slide: str) -> str:
-    for number in count(1):
-        stem = slide if number == 1 else f"{slide}-{number}"
-        if not (store.folder / MASKS / f"{stem}.ome.tif").exists() and (
-            number == 1 or folded(stem) not in map(folded, store.entries)
-        ):
-            return f"{stem}.ome.tif"
-    raise AssertionError
+def _marker(folder: Folder, name: str, content: str) -> Path:
+    return folder.data / "written" / key_of(name, content)
+
+
+def _content(file: Path) -> str:
+    """Empty for a file that is missing or empty, and so holds no one's work."""
+    return digest(file.read_bytes()) if file.is_file() and file.stat().st_size else ""
+
+
+def _free(file: Path) -> Path:
+    return file.with_stem(free_name(file.stem, lambda stem: file.with_stem(stem).exists()))
 
 
 def _write(file: Path, content: bytes) -> None:
     try:
-        with whole_file(file) as draft:
-            draft.write_bytes(content)
+        write_bytes(file, content)
     except (OSError, HuesegError) as error:
         raise NotWritten(
             f"{file.name} could not be written ({describe(error).rstrip('.')}). The results are "
-            "safe in the study: close any program that has it open, and update the study."
+            "safe in the study: close any program that has it open, and measure again."
         ) from error

@@ -1,4 +1,4 @@
-"""Brightfield samples, among them synthetic bone sections with known truth."""
+"""Sample images that need no download, among them synthetic bone sections with known truth."""
 
 from typing import NamedTuple
 
