@@ -3,6 +3,7 @@
 Each has only the fields that its format's reader needs.
 """
 
+import io
 import itertools
 import struct
 import zlib
@@ -11,6 +12,7 @@ import imagecodecs
 import numpy as np
 import pydicom
 import tifffile
+from PIL import Image
 
 #: The ends of two of JPEG XR's names for pixel formats. Zeiss uses the second.
 _XR_RGB, _XR_BGR = bytes.fromhex("3d77768dc90d"), bytes.fromhex("3d77768dc90c")
@@ -181,8 +183,8 @@ def write_nd2(path, positions, *, dyes=(), size=0.5, packed=False):
     return path
 
 
-def write_vsi(path, images, size=0.5, side=64):
-    """(H, W, 3) images by name, as pyramids of two levels of JPEG tiles."""
+def write_vsi(path, images, size=0.5, side=64, **tiling):
+    """(H, W, 3) images by name, as pyramids of two levels of tiles."""
 
     def volume(*fields):
         content = struct.pack("<HHIqII", 24, 21321, 0, 24, len(fields), 0)
@@ -206,7 +208,12 @@ def write_vsi(path, images, size=0.5, side=64):
             (13, 2020, "10^-6m^1".encode("utf-16-le")),
         )
         stacks.append(nested(2001, frame, properties))
-        _write_ets(path.with_name(f"_{path.stem}_") / f"stack{index}" / "frame_t.ets", image, side)
+        _write_ets(
+            path.with_name(f"_{path.stem}_") / f"stack{index}" / "frame_t.ets",
+            image,
+            side,
+            **tiling,
+        )
     tree = volume(nested(2000, *stacks))
     tree += bytes(len(tree) % 2)
     # It is a TIFF too: here of one black pixel, with the tree between its header and its tags.
@@ -217,17 +224,23 @@ def write_vsi(path, images, size=0.5, side=64):
     return path
 
 
-def _write_ets(path, image, side):
+def _write_ets(path, image, side, raw=None, skipped=()):
+    """Tiles are JPEG, or ``raw`` as "rgb" or "bgr". ``skipped`` has rows and columns."""
     start, data, table = 64 + 228, b"", []
     for level in range(2):
         for y, x, tile in tiles_of(image[:: 2**level, :: 2**level], side):
             room = (0, side - tile.shape[0]), (0, side - tile.shape[1]), (0, 0)
-            packed = imagecodecs.jpeg8_encode(np.pad(tile, room, "edge"), level=98)
+            if not level and (y // side, x // side) in skipped:
+                continue
+            tile = np.pad(tile, room, "edge")[..., :: -1 if raw == "bgr" else 1]
+            packed = tile.tobytes() if raw else imagecodecs.jpeg8_encode(tile, level=98)
             place = x // side, y // side, level, start + len(data), len(packed)
             table.append(struct.pack("<4x3iqI4x", *place))
             data += packed
     header = struct.pack("<4s3IQI4xQI", b"SIS", 64, 2, 3, 64, 228, start + len(data), len(table))
-    described = struct.pack("<4s9I108x2I", b"ETS", 0, 2, 3, 3, 2, 98, side, side, 1, 0, 1)
+    described = struct.pack(
+        "<4s9I108x2I", b"ETS", 0, 2, 3, 3, 0 if raw else 2, 98, side, side, 1, raw == "bgr", 1
+    )
     path.parent.mkdir(parents=True)
     path.write_bytes(header.ljust(64, b"\0") + described.ljust(228, b"\0") + data + b"".join(table))
 
@@ -268,4 +281,34 @@ def write_scn(path, image, size=0.5):
     )
     resolution = {"resolution": (1e4 / size,) * 2, "resolutionunit": "centimeter"}
     tifffile.imwrite(path, image, tile=(32, 32), description=xml, metadata=None, **resolution)
+    return path
+
+
+def write_ndpi(path, image, *, at=(0, 0), depths=(0,), dye=None):
+    """A Hamamatsu scan of 0.5 µm pixels, whose middle is ``at`` nanometres from the glass's."""
+    # One restart interval for each row of blocks, as OpenSlide needs.
+    stream = io.BytesIO()
+    Image.fromarray(image).save(stream, "JPEG", quality=95, subsampling=0, restart_marker_rows=1)
+    jpeg = stream.getvalue()
+    jpeg += bytes(len(jpeg) % 2)
+    extra = (
+        struct.pack("<3H2I", 8, 8, 8, 20000, 1)
+        + b"Hamamatsu\0"
+        + (dye or "").encode().ljust(32, b"\0")
+    )
+    start = 12 + len(jpeg)
+    content = struct.pack("<2sHQ", b"II", 42, start + len(extra)) + jpeg + extra
+    for index, depth in enumerate(depths, 1):
+        height, width = image.shape[:2]
+        tags = [(256, 4, 1, width), (257, 4, 1, height), (258, 3, 3, start), (259, 3, 1, 7)]
+        tags += [(262, 3, 1, 6), (271, 2, 10, start + 14), (273, 4, 1, 12), (277, 3, 1, 3)]
+        tags += [(278, 4, 1, height), (279, 4, 1, len(stream.getvalue()))]
+        tags += [(282, 5, 1, start + 6), (283, 5, 1, start + 6), (296, 3, 1, 3), (65420, 4, 1, 1)]
+        tags += [(65421, 11, 1, int(np.float32(20).view(np.int32)))]
+        tags += [(65422, 9, 1, at[0]), (65423, 9, 1, at[1]), (65424, 9, 1, depth)]
+        tags += [(65434, 2, 32, start + 24)] * bool(dye)
+        following = (len(content) + 10 + 16 * len(tags)) * (index < len(depths))
+        content += struct.pack("<H", len(tags)) + b"".join(struct.pack("<HHIi", *t) for t in tags)
+        content += struct.pack("<Q", following) + bytes(4 * len(tags))
+    path.write_bytes(content)
     return path

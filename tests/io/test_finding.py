@@ -36,6 +36,69 @@ def test_each_slide_is_found_once_and_nothing_else(tmp_path):
     assert "frame_t.ets" in [file.name for file in slide_files(tmp_path / "d.vsi")]
 
 
+def test_thumbnails_of_servers_and_programs_are_no_slides(tmp_path):
+    slides = ["data/1/b.jpg", "leica/a.tif", "metadata/c.png", "qupath/data/day 1/d.tif"]
+    touch(tmp_path, *slides, "@eaDir/a.tif/THUMB.jpg", "#recycle/a.tif", "$RECYCLE.BIN/a.tif")
+    touch(tmp_path, "leica/MetaData/LeicaLogo.jpg", "leica/MetaData/a_Properties.xml")
+    touch(tmp_path, "qupath/project.qpproj", "qupath/data/12/thumbnail.jpg")
+    assert found_in(tmp_path) == slides
+
+
+def write_set(folder, images, companion=None):
+    """An OME-TIFF set. Each image has a file for each of red, green and blue, or one for all."""
+    described, planes = "", {}
+    for number, (name, files) in enumerate(images.items()):
+        pixels = IMAGE + np.uint8(number)
+        split = len(files) == 3
+        planes |= dict(zip(files, np.moveaxis(pixels, 2, 0) if split else [pixels], strict=True))
+        parts = [f'<Channel SamplesPerPixel="{3 // len(files)}"/>' for _ in files] + [
+            f'<TiffData FirstC="{index}" IFD="0" PlaneCount="1">'
+            f'<UUID FileName="{file}">urn:uuid:{file}</UUID></TiffData>'
+            for index, file in enumerate(files)
+        ]
+        described += (
+            f'<Image Name="{name}"><Pixels DimensionOrder="XYCZT" Type="uint8" SizeX="90" '
+            'SizeY="70" SizeC="3" SizeZ="1" SizeT="1" PhysicalSizeX="2" PhysicalSizeY="2">'
+            f"{''.join(parts)}</Pixels></Image>"
+        )
+    xml = (
+        '<OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" UUID="urn:uuid:{}">{}</OME>'
+    )
+    if companion:
+        (folder / companion).write_text(xml.format(companion, described))
+        described = f'<BinaryOnly MetadataFile="{companion}" UUID="urn:uuid:{companion}"/>'
+    for file, pixels in planes.items():
+        tifffile.imwrite(
+            folder / file, pixels, description=xml.format(file, described), metadata=None
+        )
+
+
+@pytest.mark.parametrize("companion", [None, "set.companion.ome"])
+@pytest.mark.parametrize("parts", ["0", "012"])
+def test_each_section_of_an_ome_tiff_set_is_found_once(tmp_path, parts, companion):
+    images = {name: [f"{name}{part}.ome.tif" for part in parts] for name in "ab"}
+    write_set(tmp_path, images, companion)
+    assert found_in(tmp_path) == ["a0.ome.tif", "b0.ome.tif"]
+    assert one_per_slide(sorted(tmp_path.glob("*.tif"))) == find_slides(tmp_path)
+    for number, files in enumerate(images.values()):
+        slide = hs.open_image(tmp_path / files[-1])
+        np.testing.assert_array_equal(slide.levels[0], IMAGE + np.uint8(number))
+        assert slide.pixel_size == 2
+        named = [file.name for file in slide_files(tmp_path / files[0])]
+        assert named == files + [companion] * bool(companion)
+
+
+def test_a_set_with_a_missing_file(tmp_path):
+    write_set(
+        tmp_path, {"a": ["a.ome.tif"], "b": [f"{c}.ome.tif" for c in "bcd"], "e": ["e.ome.tif"]}
+    )
+    for name in ("a.ome.tif", "d.ome.tif"):
+        (tmp_path / name).unlink()
+    np.testing.assert_array_equal(hs.open_image(tmp_path / "e.ome.tif").levels[0], IMAGE + 2)
+    with pytest.raises(hs.HuesegError, match="channel is missing"):
+        hs.open_image(tmp_path / "b.ome.tif")
+
+
 def test_a_link_back_is_followed_once(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", IMAGE)
     try:

@@ -11,11 +11,13 @@ from microscopes import (
     write_dicom,
     write_lif,
     write_nd2,
+    write_ndpi,
     write_scn,
     write_vsi,
 )
 
 import napari_hueseg as hs
+from napari_hueseg.io.slides import olympus_tiles
 from napari_hueseg.io.slides.opening import list_scenes
 
 Y, X = np.indices((150, 203))
@@ -47,6 +49,8 @@ FILES = {
     "a.nd2": lambda p: write_nd2(p, {"": RGB}),
     "packed.nd2": lambda p: write_nd2(p, {"": RGB * np.uint16(257)}, packed=True),
     "a.vsi": lambda p: write_vsi(p, {"Overview": OTHER[:60], "20x_BF_01": RGB}),
+    "raw.vsi": lambda p: write_vsi(p, {"scan": RGB}, raw="rgb"),
+    "bgr.vsi": lambda p: write_vsi(p, {"scan": RGB}, raw="bgr"),
     "a.dcm": lambda p: write_dicom(p.parent, RGB, [p.name, "b.dcm"], 1),
     "a.scn": lambda p: write_scn(p, RGB),
 }
@@ -87,6 +91,11 @@ def test_each_scene_opens_by_itself(tmp_path, name):
     assert difference(hs.open_image(path, 1).levels[0], OTHER) < 1
 
 
+def test_a_small_nameless_czi_scene_is_a_section(tmp_path):
+    tiles = czi_tiles(RGB[:128, :128], 64) + czi_tiles(OTHER[:32, :32], 64, at=(500, 0), S=1)
+    assert len(list_scenes(write_czi(tmp_path / "a.czi", tiles))) == 2
+
+
 def halved(write):
     def cut(path):
         path.write_bytes(write(path).read_bytes()[: path.stat().st_size // 2])
@@ -119,6 +128,8 @@ def test_fluorescence_has_named_channels(tmp_path, name):
 
 
 BAD = {
+    "stack.ndpi": (lambda p: write_ndpi(p, RGB, depths=(-9, 0, 9)), "3 focal planes"),
+    "dye.ndpi": (lambda p: write_ndpi(p, RGB, dye="FITC"), "fluorescence"),
     "stack.czi": (lambda p: write_czi(p, planes(range(3), "Z")), "3 focal planes"),
     "cut.czi": (halved(FILES["tiles.czi"]), "damaged"),
     "cut.lif": (halved(FILES["a.lif"]), "truncated"),
@@ -161,6 +172,36 @@ def test_a_czi_level_has_no_hole_where_rounding_makes_a_tile_coarser(tmp_path):
 def test_a_vsi_has_its_pyramid(tmp_path):
     levels = hs.open_image(FILES["a.vsi"](tmp_path / "a.vsi")).levels
     assert difference(levels[1][:75, :101], RGB[::2, ::2][:75, :101]) < 1
+
+
+def test_an_ndpi_opens(tmp_path):
+    slide = hs.open_image(write_ndpi(tmp_path / "a.ndpi", RGB[:128, :192]))
+    assert difference(slide.levels[0], RGB[:128, :192]) < 1
+    assert slide.pixel_size == 0.5
+
+
+@pytest.mark.parametrize("skipped", [[(0, 1), (2, 3)], [(1, 1)]])
+def test_what_a_vsi_has_not_scanned_is_transparent(tmp_path, skipped):
+    path = write_vsi(tmp_path / "a.vsi", {"femur": RGB, "tibia": OTHER}, skipped=skipped)
+    full, half = hs.open_image(path, "tibia").levels
+    scanned = np.logical_and.reduce([(y != Y // 64) | (x != X // 64) for y, x in skipped])
+    np.testing.assert_array_equal(full[9:, 30:, 3] > 0, scanned[9:, 30:])
+    np.testing.assert_array_equal(half[9:75, 30:101, 3] > 0, scanned[18:150:2, 60:202:2])
+    assert difference(full[:64, :64], OTHER[:64, :64]) < 1
+
+
+def test_a_damaged_vsi_tile_is_an_ordinary_error(tmp_path):
+    path = FILES["a.vsi"](tmp_path / "a.vsi")
+    for file in tmp_path.rglob("*.ets"):
+        file.write_bytes(file.read_bytes().replace(b"\xff\xd8\xff", bytes(3), 1))
+    with pytest.raises(hs.HuesegError, match=r"a\.vsi.*damaged"):
+        np.asarray(hs.open_image(path).levels[0])
+
+
+def test_slideio_reads_a_vsi_scene_whose_tiles_are_not_known(tmp_path, monkeypatch):
+    monkeypatch.setattr(olympus_tiles.Tiles, "fit", lambda *_: False)
+    slide = hs.open_image(FILES["a.vsi"](tmp_path / "a.vsi"))
+    assert difference(slide.levels[0][31:140, 70:199], RGB[31:140, 70:199]) < 1
 
 
 def test_what_a_czi_has_not_scanned_is_transparent(tmp_path):

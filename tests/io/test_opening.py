@@ -243,6 +243,25 @@ def test_an_olympus_camera_s_picture_with_its_thumbnail(tmp_path, page, metres, 
     assert (slide.levels[0].shape, slide.pixel_size) == (RGB.shape, expected)
 
 
+@pytest.mark.parametrize("axes", ["cyx", "tczyx"])
+@pytest.mark.parametrize("in_sequence", [False, True])
+def test_ome_zarr_with_coordinate_systems(tmp_path, axes, in_sequence):
+    root = zarr.open_group(tmp_path / "a.zarr", mode="w")
+    root["0"] = PLANAR if axes == "cyx" else PLANAR[None, :, None]
+    step = {"type": "scale", "scale": [0.5] * len(axes)}
+    step = {"type": "sequence", "transformations": [step]} if in_sequence else step
+    level = {"path": "0", "coordinateTransformations": [step | {"output": {"name": "stage"}}]}
+    systems = [
+        {"name": name, "axes": [{"name": axis, "unit": unit} for axis in axes]}
+        for name, unit in (("atlas", "millimeter"), ("stage", "micrometer"))
+    ]
+    multiscale = {"coordinateSystems": systems, "datasets": [level]}
+    root.attrs["ome"] = {"version": "0.6", "multiscales": [multiscale]}
+    slide = hs.open_image(tmp_path / "a.zarr")
+    np.testing.assert_array_equal(slide.levels[0], RGB)
+    assert slide.pixel_size == 0.5
+
+
 def test_pixel_size_of_ome_zarr(tmp_path):
     write_zarr(tmp_path / "a.zarr", PLANAR, "cyx")
     assert hs.open_image(tmp_path / "a.zarr").pixel_size == 0.5

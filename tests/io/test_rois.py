@@ -6,7 +6,8 @@ import zipfile
 import numpy as np
 import pytest
 import shapely
-from microscopes import czi_tiles, write_czi
+import tifffile
+from microscopes import czi_tiles, write_czi, write_ndpi
 from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi, roiwrite
 from shapely.geometry import mapping
 
@@ -91,8 +92,19 @@ QUPATH = {
     "a ruler beside a ROI": ([feature(BIG), feature(OPEN)], {"ROI": 400}),
     "a line that is closed": ([feature(shapely.LineString(BIG.exterior))], {"ROI": 400}),
     "a name like a repeat": (
-        [feature(BIG, name=name) for name in ("a", "a (2)", "a")],
+        [
+            feature(shapely.box(x, 0, x + 20, 20), name=n)
+            for x, n in ((0, "a"), (9, "a (2)"), (20, "a"))
+        ],
         {"a": 400, "a (2)": 400, "a (3)": 400},
+    ),
+    "one inside another": (
+        [feature(SMALL), feature(BIG, name="tibia"), feature(BIG)],
+        {"ROI": 400, "tibia": 400},
+    ),
+    "a chain of overlaps": (
+        [feature(shapely.box(x, 0, x + 9, 1), name=n) for x, n in ((0, "a"), (16, "A"), (8, "a"))],
+        {"a": 25},
     ),
 }
 
@@ -219,7 +231,93 @@ def test_imagescope_regions(tmp_path):
     assert areas(tmp_path / "a.xml") == {"femur": 300, "Tumour": pytest.approx(200 * np.pi, 1e-4)}
 
 
-@pytest.mark.parametrize("name", ["a.roi", "a.zip", "a.xml", "a.geojson.gz"])
+def square(low, high, point):
+    return "".join(point.format(x, y) for x, y in shapely.box(low, low, high, high).exterior.coords)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "tag"), [("a.xml", "0", "Vertex"), ("a.annotations", "Polygon", "V")]
+)
+def test_the_negative_pen_cuts_only_its_own_layer(tmp_path, name, kind, tag):
+    def layer(title, *regions):
+        listed = "".join(
+            f'<Region Type="{kind}" NegativeROA="{negative}"><Vertices>'
+            + square(low, high, f'<{tag} X="{{}}" Y="{{}}"/>')
+            + "</Vertices></Region>"
+            for low, high, negative in regions
+        )
+        return f'<Annotation Name="{title}"><Regions>{listed}</Regions></Annotation>'
+
+    layers = layer("cortex", (0, 20, 0), (5, 15, 1), (8, 10, 0)) + layer("marrow", (4, 16, 0))
+    (tmp_path / name).write_text(f"<Annotations>{layers}</Annotations>")
+    assert areas(tmp_path / name) == {"cortex": 300, "cortex (2)": 4, "marrow": 144}
+    (tmp_path / name).write_text(f"<Annotations>{layers}{layer('', (4, 5, 1))}</Annotations>")
+    assert areas(tmp_path / name) == {"cortex": 299, "cortex (2)": 4, "marrow": 143}
+
+
+def test_asap_annotations_are_named_by_their_group(tmp_path):
+    shapes = "".join(
+        f'<Annotation Name="Annotation {low}" Type="{kind}" PartOfGroup="{group}"><Coordinates>'
+        + square(low, high, '<Coordinate X="{}" Y="{}"/>')
+        + "</Coordinates></Annotation>"
+        for kind, group, low, high in [
+            ("Polygon", "tibia", 0, 20),
+            ("Rectangle", "exclusion", 1, 11),
+            ("Spline", "None", 30, 40),
+            ("PointSet", "cells", 50, 60),
+        ]
+    )
+    text = f"<ASAP_Annotations><Annotations>{shapes}</Annotations></ASAP_Annotations>"
+    (tmp_path / "a.xml").write_text(text)
+    assert areas(tmp_path / "a.xml") == {"tibia": 300, "ROI": 100}
+
+
+def test_hamamatsu_rois_are_placed_by_their_slide(tmp_path):
+    image = write_ndpi(tmp_path / "a.ndpi", np.zeros((64, 128, 3), np.uint8), at=(9000, -4000))
+    points = square(-2000, 8000, "<point><x>{}</x><y>{}</y></point>")
+    shapes = {
+        "tibia": f'"freehand"><closed>1</closed><pointlist>{points}</pointlist>',
+        "spot": '"circle"><x>9000</x><y>-4000</y><radius>1000</radius>',
+        "pin": '"pin"><x>0</x><y>0</y>',
+    }
+    views = "".join(
+        f"<ndpviewstate><title>{name}</title><annotation type={shape}</annotation></ndpviewstate>"
+        for name, shape in shapes.items()
+    )
+    (file := tmp_path / "a.ndpi.ndpa").write_text(f"<annotations>{views}</annotations>")
+    assert find_roi_file(tmp_path, image) == file
+    bounds = {roi.name: roi.geometry.bounds for roi in hs.read_rois(file)}
+    assert bounds == {"tibia": (42, 36, 62, 56), "spot": (62, 30, 66, 34)}
+    image = image.rename(tmp_path / "b.ndpi")
+    assert len(hs.read_rois(file, image)) == 2
+    with pytest.raises(hs.HuesegError, match=r"its own \.ndpi"):
+        hs.read_rois(file)
+
+
+@pytest.mark.parametrize(
+    "name", ["0100-0050", "00100-12050", "0001-0100-0050", "0100-0050-1", "M7"]
+)
+def test_a_name_that_imagej_has_given_is_no_name(tmp_path, name):
+    tifffile.imwrite(tmp_path / "m7.tif", np.zeros((9, 9, 3), np.uint8))
+    roiwrite(tmp_path / "a.zip", [boxed(ROI_TYPE.RECT, name)])
+    assert [roi.name for roi in hs.read_rois(tmp_path / "a.zip", tmp_path / "m7.tif")] == ["ROI"]
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_an_imagej_roi_stays_on_its_pixels_in_a_turned_picture(tmp_path, orientation):
+    pixels, roi = np.zeros((40, 60, 3), np.uint8), boxed(ROI_TYPE.RECT, "spot", 9)
+    pixels[20:29, 10:19] = 1
+    roi.tofile(tmp_path / "a.roi")
+    image, tag = tmp_path / "a.tif", [(274, "H", 1, orientation)]
+    tifffile.imwrite(
+        image, pixels, kind="imagej", extratags=tag, metadata={"Overlays": [roi.tobytes()]}
+    )
+    shown = hs.open_image(image).levels[0][..., 0]
+    for (found,) in (hs.read_rois(tmp_path / "a.roi", image), hs.read_rois(image)):
+        np.testing.assert_array_equal(found.mask(shown.shape, shown.shape), shown)
+
+
+@pytest.mark.parametrize("name", ["a.roi", "a.tif", "a.zip", "a.xml", "a.geojson.gz"])
 def test_damaged_files_are_named(tmp_path, name):
     (tmp_path / name).write_text("<Settings/>")
     with pytest.raises(hs.HuesegError, match=name):

@@ -143,6 +143,26 @@ def test_an_ome_zarr_keeps_its_image_and_other_labels(tmp_path, section, version
     assert saved_labels(path) is None
 
 
+@pytest.mark.parametrize("factors", [(1, 2, 4), (1, 4, 32), (1,)])
+def test_labels_have_the_levels_and_the_place_of_their_image(tmp_path, factors):
+    labels = np.random.default_rng(0).integers(0, 3, (130, 1100), np.uint8)
+    root, levels = zarr.open_group(tmp_path / "a.zarr", mode="w"), []
+    for factor in factors:
+        root[f"s{factor}"] = labels[::factor, ::factor]
+        scale = {"type": "scale", "scale": [factor / 2] * 2}
+        moved = {"type": "translation", "translation": [120, 340]}
+        levels.append({"path": f"s{factor}", "coordinateTransformations": [scale, moved]})
+    axes = [{"name": name, "type": "space", "unit": "micrometer"} for name in "yx"]
+    root.attrs["ome"] = {"version": "0.5", "multiscales": [{"axes": axes, "datasets": levels}]}
+    hs.save_labels(tmp_path / "a.zarr", labels)
+    group = root["labels/classes"]
+    written = group.attrs["ome"]["multiscales"][0]["datasets"]
+    assert sorted(group) == [level["path"] for level in written]
+    for ours, theirs in zip(written, levels, strict=True):
+        assert ours["coordinateTransformations"] == theirs["coordinateTransformations"]
+        np.testing.assert_array_equal(group[ours["path"]], root[theirs["path"]])
+
+
 @pytest.mark.parametrize(("shape", "image_shape"), [((512, 300), None), ((64, 64), (128, 128))])
 def test_labels_of_another_image_do_not_join_a_store(tmp_path, section, shape, image_shape):
     path = write_image_store(tmp_path / "a.zarr", section.image, 3)

@@ -50,6 +50,7 @@ def test_a_preview_is_never_taken_for_the_scan(tmp_path, preview):
         ("", 100, 120, None),
         ("biopsy", 20, 24, None),
         ("at 40x", 50, 60, 0.25),
+        ("binned", 50, 60, 1.0),
     ],
 )
 def test_a_second_section_is_never_lost(tmp_path, other):

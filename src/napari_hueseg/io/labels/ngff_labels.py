@@ -1,6 +1,7 @@
 """Labels as OME-Zarr: by themselves, or in a store whose image and other labels stay."""
 
 import math
+import shutil
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -9,6 +10,7 @@ import imagecodecs
 import numpy as np
 import zarr
 from zarr.codecs import ZstdCodec
+from zarr.types import AnyArray as ZarrArray
 
 from napari_hueseg.core.errors import HuesegError, reading
 from napari_hueseg.core.files import whole_file
@@ -28,7 +30,7 @@ from napari_hueseg.io.labels.pyramid import (
 from napari_hueseg.io.slides import ngff
 from napari_hueseg.io.slides.scenes import CLASSES, sections, without_copies
 
-_Metadata = dict[str, Any]
+type _Metadata = dict[str, Any]
 _CHUNK = 2048
 
 
@@ -40,7 +42,7 @@ def read(path: Path) -> SavedLabels | None:
             classes = ngff.attributes(group).get("image-label", {}).get("properties", [])
             names = tuple(str(each.get("name", "")) for each in classes)
             legend = Legend(names, labels.pixel_size, labels.shape)
-            levels = [LazyArray(a.shape, a.dtype, partial(cut, a)) for a in labels.arrays]
+            levels = [LazyArray(a.shape, a.dtype, partial(ngff.values, a)) for a in labels.arrays]
             return SavedLabels(list(levels), legend.with_note(str(group.attrs.get(NOTE, ""))))
     return None
 
@@ -78,7 +80,11 @@ def host_image(path: Path) -> ngff.Pyramid | None:
 
 
 def _multiscale(shape: tuple[int, ...], legend: Legend, image: ngff.Pyramid | None) -> _Metadata:
-    """The axes and scales of the labels, in their image's units if they have one."""
+    """The axes and levels of the labels, in their image's units if they have one.
+
+    A level's path is the number of times that it is halved.
+    """
+    shift, depths = np.zeros(2), list(range(len(level_shapes(shape))))
     if image is not None and not image.is_only_labels:
         factors = np.divide(image.shape, shape[-2:])
         if not math.isclose(*factors, rel_tol=2 / min(shape[-2:])) or (
@@ -90,6 +96,11 @@ def _multiscale(shape: tuple[int, ...], legend: Legend, image: ngff.Pyramid | No
             )
         places = [image.letters.index(letter) for letter in "YX"]
         steps, unit = image.scales[0, places] * factors, image.axes[places[1]].get("unit")
+        # A translation places the centre of the first pixel.
+        shift = image.translations[0, places] + (steps - image.scales[0, places]) / 2
+        depths = [0]  # as many levels as the image has, which OME-Zarr demands, and as coarse
+        for level in image.shapes[1:]:
+            depths.append(max(round(math.log2(max(image.shape) / max(level))), depths[-1] + 1))
     elif legend.pixel_size is None:  # the unit is a pixel of the full-resolution image
         steps, unit = np.divide(legend.image_shape, shape[-2:]), None
     else:
@@ -99,14 +110,17 @@ def _multiscale(shape: tuple[int, ...], legend: Legend, image: ngff.Pyramid | No
         | ({"unit": unit} if unit and name in "yx" else {})
         for name in axis_letters(shape).lower()
     ]
+    planes = len(shape) - 2
+    moved = [{"type": "translation", "translation": [0.0] * planes + shift.tolist()}]
     datasets = [
         {
             "path": str(depth),
             "coordinateTransformations": [
-                {"type": "scale", "scale": [1.0] * len(shape[:-2]) + (steps * 2**depth).tolist()}
+                {"type": "scale", "scale": [1.0] * planes + (steps * 2**depth).tolist()},
+                *(moved if shift.any() else []),
             ],
         }
-        for depth in range(len(level_shapes(shape)))
+        for depth in depths
     ]
     return {"name": CLASSES, "axes": axes, "datasets": datasets}
 
@@ -120,6 +134,7 @@ def _write_pyramid(
     if version == 3:
         names = [axis["name"] for axis in multiscale["axes"]]
         options = {"compressors": ZstdCodec(level=1), "dimension_names": names}
+    listed = [level["path"] for level in multiscale["datasets"]]
     levels = [
         group.create_array(
             str(depth),
@@ -128,9 +143,12 @@ def _write_pyramid(
             chunks=(1,) * len(shape[:-2]) + (max(min(BLOCK[0] >> depth, _CHUNK), TILE),) * 2,
             **options,
         )
-        for depth, shape in enumerate(level_shapes(labels.shape))
+        for depth, shape in enumerate(level_shapes(labels.shape, int(listed[-1]) + 1))
     ]
-    fill([_Chunks(path / level.path, level) for level in levels], labels, labels.shape)
+    fill([_Chunks(path / level.path, level) for level in levels], partial(cut, labels))
+    for level in levels:
+        if level.path not in listed:
+            shutil.rmtree(path / level.path)
     colours = enumerate(class_colours(len(legend.names)).tolist(), 1)
     classes = {
         "colors": [{"label-value": label, "rgba": [*rgb, 255]} for label, rgb in colours],
@@ -145,8 +163,8 @@ def _write_pyramid(
 class _Chunks:
     """A level whose whole chunks are written as they are, in half the time that zarr takes."""
 
-    def __init__(self, folder: Path, array: AnyArray) -> None:
-        self._folder, self._array = folder, array
+    def __init__(self, folder: Path, array: ZarrArray) -> None:
+        self._folder, self._array, self.shape = folder, array, array.shape
 
     def __getitem__(self, key: Key) -> Array:
         return np.asarray(self._array[key])

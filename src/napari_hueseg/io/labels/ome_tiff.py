@@ -2,8 +2,9 @@
 
 import tempfile
 import threading
+from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 from xml.etree import ElementTree
 
 import numpy as np
@@ -11,6 +12,7 @@ import tifffile
 from isal import isal_zlib  # five times as quick on labels as the deflate in imagecodecs
 
 from napari_hueseg.core.types import AnyArray, Array, PixelSize
+from napari_hueseg.image.lazy import cut
 from napari_hueseg.image.slide import sides
 from napari_hueseg.image.windows import Window, grid
 from napari_hueseg.io.labels.legend import Legend, SavedLabels, names_in
@@ -39,7 +41,7 @@ def read(path: Path) -> SavedLabels:
 
 def write(path: Path, labels: AnyArray, legend: Legend) -> None:
     """(..., H, W) labels with their classes' names."""
-    metadata: dict[str, Any] = {"Channel": {"Name": CLASSES}, "Description": legend.note}
+    metadata: dict[str, object] = {"Channel": {"Name": CLASSES}, "Description": legend.note}
     if legend.names:
         names = {str(label): name for label, name in enumerate(legend.names, 1)}
         metadata["MapAnnotation"] = {"Namespace": "napari-hueseg/classes", **names}
@@ -51,7 +53,7 @@ def write_pyramid(
     pixels: AnyArray,
     shape: tuple[int, ...],
     pixel_size: PixelSize,
-    metadata: dict[str, Any] | None = None,
+    metadata: dict[str, object] | None = None,
 ) -> None:
     """Write (*shape) grey or (*shape, 3|4) colour pixels.
 
@@ -65,7 +67,7 @@ def write_pyramid(
     with tempfile.TemporaryFile(dir=path.parent) as spool:
         lock, dtype = threading.Lock(), np.dtype(pixels.dtype).newbyteorder("=")
         levels = [_Spooled(each, channels, dtype, spool, lock) for each in level_shapes(shape)]
-        fill(levels, pixels, shape)
+        fill(levels, partial(cut, pixels))
         with tifffile.TiffWriter(path, bigtiff=spool.seek(0, 2) > 1 << 30, kind="ome") as file:
             for depth, level in enumerate(levels):
                 file.write(

@@ -1,14 +1,14 @@
 """Streaming pixels into the levels of a pyramid, for any tiled format."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol, cast
 
 import numpy as np
 
 from napari_hueseg.core.threads import THREADS, thread_map
-from napari_hueseg.core.types import AnyArray, Array
-from napari_hueseg.image.lazy import BLOCK, cut
+from napari_hueseg.core.types import Array
+from napari_hueseg.image.lazy import BLOCK
 from napari_hueseg.image.resample import halvings
 from napari_hueseg.image.windows import Window, grid
 
@@ -17,12 +17,22 @@ TILE = 512
 _HALVINGS = (BLOCK[0] // TILE).bit_length() - 1
 
 #: How a level is sliced: the indices of a plane, then rows and columns.
-type Key = tuple[Any, ...]
+type Key = tuple[int | slice, ...]
 
 
-def level_shapes(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
-    """The (..., H, W) shape of each level, largest first."""
-    return [tuple(shape), *halvings(tuple(shape))]
+class Level(Protocol):
+    """An array that threads can assign whole tiles to."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    def __getitem__(self, key: Key) -> Array: ...
+    def __setitem__(self, key: Key, block: Array) -> None: ...
+
+
+def level_shapes(shape: tuple[int, ...], count: int | None = None) -> list[tuple[int, ...]]:
+    """The (..., H, W) shape of each level, largest first. By default the last is quick to show."""
+    count = count or 1 + len(halvings(tuple(shape)))
+    return [(*shape[:-2], *(-(-side >> depth) for side in shape[-2:])) for depth in range(count)]
 
 
 def axis_letters(shape: tuple[int, ...]) -> str:
@@ -30,16 +40,15 @@ def axis_letters(shape: tuple[int, ...]) -> str:
     return "TZYX"[-len(shape) :]
 
 
-def fill(
-    levels: Sequence[AnyArray], pixels: AnyArray, shape: tuple[int, ...], first: int = 0
-) -> None:
-    """Assign lazy (*shape, *channels) ``pixels`` to ``levels[first:]``, computing each block once.
+def fill(levels: Sequence[Level], read: Callable[[Window], Array], first: int = 0) -> None:
+    """Assign what ``read`` gives to ``levels[first:]``, reading each block once.
 
-    Levels are arrays that threads can assign whole tiles to. Coarser ones take every second pixel.
+    Coarser levels take every second pixel.
     """
+    shape = levels[0].shape
 
     def of_block(window: Window) -> None:
-        part = cut(pixels, window)
+        part = read(window)
         for depth, level in enumerate(levels[: _HALVINGS + 1]):
             if depth:
                 part = _halved(part)
@@ -58,12 +67,12 @@ def fill(
     for _ in thread_map(of_column, grid(shape, (run * BLOCK[0], BLOCK[1]))):
         pass
     if len(levels) > _HALVINGS + 1:
-        fill(levels[_HALVINGS:], levels[_HALVINGS], level_shapes(shape)[_HALVINGS], first=1)
+        fill(levels[_HALVINGS:], lambda window: levels[_HALVINGS][window.key], first=1)
 
 
 def window_of(key: Key) -> Window:
     """The window that a level's slices stand for."""
-    *plane, rows, columns = key
+    *plane, rows, columns = cast("tuple[*tuple[int, ...], slice, slice]", key)
     return Window(rows.start, rows.stop, columns.start, columns.stop, tuple(plane))
 
 

@@ -9,7 +9,9 @@ import numpy as np
 from napari_hueseg.core.errors import HuesegError
 from napari_hueseg.core.files import whole_file
 from napari_hueseg.core.types import AnyArray, AnyPath, PixelSize
+from napari_hueseg.image.lazy import BLOCK, LazyArray, cut
 from napari_hueseg.image.slide import sides
+from napari_hueseg.image.windows import grid
 from napari_hueseg.io.labels.legend import Legend
 
 #: The module of this package that writes each extension.
@@ -114,7 +116,11 @@ def check_output(path: AnyPath) -> Path:
 
 def _unsigned(labels: AnyArray) -> AnyArray:
     if labels.dtype.kind == "b":
-        return labels.astype(np.uint8)
-    if int(labels.min()) < 0 or (top := int(labels.max())) >= 2**31:
-        raise HuesegError("Labels must be from 0 to 2,147,483,647.")
-    return labels.astype(np.min_scalar_type(top))
+        dtype = np.dtype(np.uint8)
+    else:
+        blocks = (cut(labels, window) for window in grid(tuple(labels.shape), BLOCK))
+        ends = [int(end) for block in blocks for end in (block.min(), block.max())]
+        if min(ends) < 0 or max(ends) >= 2**31:
+            raise HuesegError("Labels must be from 0 to 2,147,483,647.")
+        dtype = np.min_scalar_type(max(ends))
+    return LazyArray(tuple(labels.shape), dtype, lambda window: cut(labels, window).astype(dtype))

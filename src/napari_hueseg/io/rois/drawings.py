@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -15,12 +16,24 @@ _EXCLUDING = re.compile(r"\s*(ignored?|excluded?|exclusions?)(?![^\W\d_])", re.I
 _ANGLES = np.linspace(0, 2 * np.pi, 720, endpoint=False)
 
 
+class Frame(Enum):
+    """What a program's coordinates count."""
+
+    #: Pixels of the picture as it is shown.
+    UPRIGHT = auto()
+    #: Pixels as they are stored, whatever the file's orientation tag says.
+    STORED = auto()
+    #: Nanometres from the middle of the glass.
+    GLASS = auto()
+
+
 class Drawing(NamedTuple):
     """One shape of a file, not yet checked. It may be a line or a point."""
 
     name: str
     geometry: shapely.Geometry
     excluded: bool = False
+    frame: Frame = Frame.UPRIGHT
 
 
 def says_exclude(name: str) -> bool:
@@ -54,11 +67,10 @@ def ellipse(left: float, top: float, right: float, bottom: float) -> shapely.Geo
 
 def rois_and_exclusions(drawings: Iterable[Drawing]) -> tuple[list[Roi], list[Roi]]:
     """The areas among some shapes. Rulers and points beside a ROI are left out."""
-    rois: dict[str, Roi] = {}
+    rois: list[Roi] = []
     exclusions: list[Roi] = []
-    repeats: dict[str, int] = {}
     skipped = False
-    for name, geometry, excluded in drawings:
+    for name, geometry, excluded, _ in drawings:
         corners = shapely.get_coordinates(geometry)
         is_line = geometry.geom_type == "LineString" and len(corners) > 2
         area = area_of(polygon(corners) if is_line and geometry.is_closed else geometry)
@@ -71,14 +83,42 @@ def rois_and_exclusions(drawings: Iterable[Drawing]) -> tuple[list[Roi], list[Ro
         elif excluded:
             exclusions.append(Roi(name or "exclusion", area))
         else:
-            unique = name = name or "ROI"
-            while unique in rois:
-                repeats[name] = repeats.get(name, 1) + 1
-                unique = f"{name} ({repeats[name]})"
-            rois[unique] = Roi(unique, area)
+            rois.append(Roi(name or "ROI", area))
     if not rois and (skipped or not exclusions):
         raise HuesegError(
             "it has no ROI that encloses an area. Open lines, points and detections do not count: "
             "draw each ROI as a closed shape and export it again."
         )
-    return list(rois.values()), exclusions
+    return _numbered(_united(rois)), exclusions
+
+
+def _united(rois: list[Roi]) -> list[Roi]:
+    """ROIs of one name that overlap become their union, so that nothing is measured twice."""
+    areas = np.array([roi.geometry for roi in rois], object)
+    names = np.array([roi.name.casefold() for roi in rois], object)
+    first, second = shapely.STRtree(areas).query(areas, "intersects")
+    same = (first < second) & (names[first] == names[second])
+    first, second = first[same], second[same]
+    overlap = ~shapely.touches(areas[first], areas[second])
+    if not overlap.any():
+        return rois
+    from scipy.cluster.hierarchy import DisjointSet
+
+    groups = DisjointSet(range(len(rois)))
+    for pair in zip(first[overlap].tolist(), second[overlap].tolist(), strict=True):
+        groups.merge(*pair)
+    members = sorted(map(sorted, groups.subsets()))
+    return [Roi(rois[each[0]].name, area_of(shapely.union_all(areas[each]))) for each in members]
+
+
+def _numbered(rois: list[Roi]) -> list[Roi]:
+    """A name that is taken gets a number."""
+    found: dict[str, Roi] = {}
+    repeats: dict[str, int] = {}
+    for name, area in rois:
+        unique = name
+        while unique in found:
+            repeats[name] = repeats.get(name, 1) + 1
+            unique = f"{name} ({repeats[name]})"
+        found[unique] = Roi(unique, area)
+    return list(found.values())

@@ -1,4 +1,4 @@
-"""ROI files of QuPath, ImageJ and ImageScope: finding, reading and saving them."""
+"""ROI files of QuPath, ImageJ and slide viewers: finding, reading and saving them."""
 
 import gzip
 import re
@@ -8,28 +8,36 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+import shapely
+
 from napari_hueseg.core.errors import HuesegError, reading
 from napari_hueseg.core.files import whole_file
 from napari_hueseg.core.types import AnyPath
 from napari_hueseg.image.polygons import Roi, without
-from napari_hueseg.io.rois import geojson, imagescope
-from napari_hueseg.io.rois.drawings import Drawing, rois_and_exclusions
+from napari_hueseg.io.rois import geojson, viewer_xml
+from napari_hueseg.io.rois.drawings import Drawing, Frame, rois_and_exclusions
+from napari_hueseg.io.rois.frames import to_pixels
 from napari_hueseg.io.slides.opening import list_scenes, stem
 
 MAX_FILE_BYTES = 200 * 10**6
+_XML = (".xml", ".annotations", ".ndpa")
 #: If a slide has several ROI files, the one whose ending comes first here is taken.
-_ENDINGS = (".geojson", ".geojson.gz", ".geojson.zip", ".json", ".json.gz", ".zip", ".roi", ".xml")
+_ENDINGS = (".geojson", ".geojson.gz", ".geojson.zip", ".json", ".json.gz", ".zip", ".roi", *_XML)
 #: For a file dialog.
 ROI_PATTERNS = " ".join(f"*{ending}" for ending in _ENDINGS)
 
 
-def read_rois(path: AnyPath) -> list[Roi]:
-    """Read the ROIs of a QuPath, ImageJ or ImageScope file, with its exclusions cut out.
+def read_rois(path: AnyPath, image: AnyPath | None = None, scene: str | None = None) -> list[Roi]:
+    """Read the ROIs of a file, with its exclusions cut out.
 
     Parameters
     ----------
     path
-        QuPath's GeoJSON, plain or compressed, ImageJ's .roi or RoiSet.zip, or ImageScope's .xml.
+        QuPath's GeoJSON, plain or compressed; ImageJ's .roi, RoiSet.zip or TIFF with an overlay;
+        the .xml of ImageScope or ASAP; HALO's .annotations; or NDP.view's .ndpa.
+    image, scene
+        The slide that the ROIs were drawn on. An .ndpa needs it unless it lies beside the slide,
+        and so do ImageJ's ROIs on a picture with an orientation tag.
 
     Returns
     -------
@@ -45,15 +53,33 @@ def read_rois(path: AnyPath) -> list[Roi]:
     ...     read_rois(f"{folder}/a.geojson")
     [<Roi 'tibia' of 72 px²>]
     """
-    return without(*read_annotations(path))
+    return without(*read_annotations(path, image, scene))
 
 
-def read_annotations(path: AnyPath) -> tuple[list[Roi], list[Roi]]:
+def read_annotations(
+    path: AnyPath, image: AnyPath | None = None, scene: str | None = None
+) -> tuple[list[Roi], list[Roi]]:
     """A file's ROIs and its exclusions. A file that has neither is refused."""
-    file = Path(path)
+    file, slide = Path(path), None if image is None else Path(image)
     with reading(file):
+        if file.suffix.lower() in (".tif", ".tiff"):
+            from napari_hueseg.io.rois import imagej_rois
+
+            found, slide = imagej_rois.in_tiff(file), slide or file
+        else:
+            found = [drawing for name, data in _unpacked(file) for drawing in _drawings(name, data)]
+        if slide is None and file.suffix.lower() == ".ndpa":
+            slide = file.with_suffix("")
+        place = {frame: to_pixels(frame, slide, scene) for frame in {d.frame for d in found}}
+        # ImageJ names a ROI after its file, which has the slide's name and so is like no other.
+        own = {_comparable(name) for name in (slide.name, stem(slide))} if slide else set()
         return rois_and_exclusions(
-            drawing for name, data in _unpacked(file) for drawing in _drawings(name, data)
+            Drawing(
+                "" if frame is Frame.STORED and _comparable(name) in own else name,
+                shapely.transform(geometry, place[frame]),
+                excluded,
+            )
+            for name, geometry, excluded, frame in found
         )
 
 
@@ -139,4 +165,4 @@ def _drawings(name: PurePosixPath, data: bytes) -> list[Drawing]:
         from napari_hueseg.io.rois import imagej_rois
 
         return imagej_rois.drawings(data, name.stem)
-    return imagescope.drawings(data) if name.suffix.lower() == ".xml" else geojson.drawings(data)
+    return viewer_xml.drawings(data) if name.suffix.lower() in _XML else geojson.drawings(data)

@@ -1,19 +1,25 @@
-"""ImageJ's .roi files, which a RoiSet.zip holds several of."""
+"""ImageJ's .roi files, which a RoiSet.zip or a TIFF's overlay holds several of."""
+
+import re
+from pathlib import Path
 
 import numpy as np
 import shapely
+import tifffile
 from roifile import ROI_OPTIONS, ROI_SUBTYPE, ROI_TYPE, ImagejRoi
 
 from napari_hueseg.core.errors import HuesegError
 from napari_hueseg.core.types import Array
 from napari_hueseg.image.polygons import area_of
-from napari_hueseg.io.rois.drawings import Drawing, ellipse, line, polygon, says_exclude
+from napari_hueseg.io.rois.drawings import Drawing, Frame, ellipse, line, polygon, says_exclude
 
 _CLOSED = (ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
 _OPEN = (ROI_TYPE.POLYLINE, ROI_TYPE.FREELINE)
 #: How many points follow each command of a Java path: move, line, two kinds of curve, close.
 _POINTS = (1, 1, 2, 3, 0)
 _MOVE = 0
+#: The ROI Manager names a shape by its slice and its middle, and numbers one whose name is taken.
+_AUTOMATIC_NAME = re.compile(r"\d{4,}(-\d{4,}){1,2}(-\d+)*")
 _STEPS = np.linspace(0, 1, 33)[1:, None, None]
 
 
@@ -23,7 +29,19 @@ def drawings(data: bytes, name: str) -> list[Drawing]:
         raise HuesegError("it is damaged, or not a ROI that ImageJ saved.")
     roi = ImagejRoi.frombytes(data)
     name = roi.name or name
-    return [Drawing(name, _geometry(roi), says_exclude(name))]
+    name = "" if _AUTOMATIC_NAME.fullmatch(name) else name
+    return [Drawing(name, _geometry(roi), says_exclude(name), Frame.STORED)]
+
+
+def in_tiff(path: Path) -> list[Drawing]:
+    """The shapes of a TIFF's overlay, and the selection that was saved with it."""
+    with tifffile.TiffFile(path) as file:
+        known = file.imagej_metadata or {}
+    stored = [known.get(key, []) for key in ("Overlays", "ROI")]
+    shapes = [data for each in stored for data in ([each] if isinstance(each, bytes) else each)]
+    if not shapes:
+        raise HuesegError("it is an image with no overlay. Save the ROIs from the ROI Manager.")
+    return [drawing for data in shapes for drawing in drawings(data, "")]
 
 
 def _geometry(roi: ImagejRoi) -> shapely.Geometry:

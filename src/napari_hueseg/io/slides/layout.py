@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_hueseg.core.errors import HuesegError, reading
-from napari_hueseg.core.types import AnyArray, Array
+from napari_hueseg.core.types import Array
 from napari_hueseg.image.lazy import BLOCK, LazyArray
 from napari_hueseg.image.source import MAX_PIXELS, check_size
 from napari_hueseg.image.windows import Window
@@ -57,13 +57,13 @@ def lazy_level(
     return LazyArray(shape, dtype, partial(_naming_file, path, read), (samples,), band=band)
 
 
-def upright(stored: AnyArray, orientation: int) -> AnyArray:
+def upright[A: (Array, LazyArray)](stored: A, orientation: int) -> A:
     """An (H, W, ...) NumPy array, or a lazy image or stack, as a picture viewer shows it."""
     if orientation not in _TURNS:
         return stored
     if isinstance(stored, np.ndarray):
         return _turned(stored, orientation)
-    shape = upright_pair(stored.plane_shape[-2:], orientation)
+    shape: tuple[int, ...] = upright_pair(stored.plane_shape[-2:], orientation)
     compute = partial(_turned_window, stored, shape, orientation)
     return replace(stored, plane_shape=(*stored.plane_shape[:-2], *shape), compute=compute)
 
@@ -71,6 +71,13 @@ def upright(stored: AnyArray, orientation: int) -> AnyArray:
 def upright_pair(pair: tuple[int, ...], orientation: int) -> tuple[int, ...]:
     """A stored (H, W) shape as it is once the picture is upright."""
     return pair[::-1] if swaps_axes(orientation) else pair
+
+
+def upright_points(points: Array, shape: tuple[int, ...], orientation: int) -> Array:
+    """Where (n, 2) points of x and y in the stored pixels lie in an upright (H, W) picture."""
+    swap, flip_rows, flip_columns = _TURNS.get(orientation, (False, False, False))
+    points = points[:, ::-1] if swap else points
+    return np.where([flip_columns, flip_rows], shape[::-1] - points, points)
 
 
 def swaps_axes(orientation: int) -> bool:

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import zarr
+from zarr.types import AnyArray as ZarrArray
 
 from napari_hueseg.core.errors import HuesegError
-from napari_hueseg.core.types import AnyArray, Array, PixelSize
+from napari_hueseg.core.types import Array, PixelSize
 from napari_hueseg.image.slide import Slide
 from napari_hueseg.image.windows import Window
 from napari_hueseg.io.slides import layout
@@ -29,7 +30,7 @@ class Pyramid(NamedTuple):
     #: Each axis as OME-Zarr describes it, and its capital letter.
     axes: list[dict[str, str]]
     letters: str
-    arrays: list[AnyArray]
+    arrays: list[ZarrArray]
     #: (levels, axes): each level's step, and the place of its first pixel, in the axis's unit.
     scales: Array
     translations: Array
@@ -122,13 +123,18 @@ def pyramid_of(group: zarr.Group) -> Pyramid:
                 scales[depth] *= step.get("scale", 1)
                 translations[depth] *= step.get("scale", 1)
                 translations[depth] += step.get("translation", 0)
-    arrays: list[AnyArray] = [group[level["path"]] for level in datasets]
+    arrays = [group.get_array(level["path"]) for level in datasets]
     return Pyramid(group, multiscale.get("name") or "", axes, letters, arrays, scales, translations)
 
 
-def _samples(array: AnyArray, letters: str, window: Window) -> Array:
+def values(array: ZarrArray, window: Window) -> Array:
+    """A window of an (..., H, W) array."""
+    return np.asarray(array[window.key])
+
+
+def _samples(array: ZarrArray, letters: str, window: Window) -> Array:
     spans = {"Y": window.slices[0], "X": window.slices[1], "C": slice(None)}
-    part = array[tuple(spans.get(letter, 0) for letter in letters)]
+    part = np.asarray(array[tuple(spans.get(letter, 0) for letter in letters)])
     kept = [letter for letter in letters if letter in spans]
     planes = part.transpose([kept.index(letter) for letter in "CYX" if letter in kept])
-    return np.stack(planes.reshape(-1, *window.shape), axis=-1)
+    return np.dstack([*planes.reshape(-1, *window.shape)])

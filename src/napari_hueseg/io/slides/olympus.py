@@ -64,7 +64,7 @@ def _slide(version: FileVersion, index: int, image: _Image, tiles: Tiles | None)
     layout.check_one_plane(image.sizes)
     # slideio reads a picture that lies in the .vsi itself, and channels with tiles of their own.
     if tiles is None or tiles.shape[2] != len(image.channels):
-        channels, read = image.channels, partial(child_process.call, _samples, version, index)
+        channels, read = image.channels, partial(_samples_from_child, version, index)
     else:
         channels = image.channels + [ALPHA] * tiles.has_gaps
         read = partial(olympus_tiles.read, tiles.file, image.dtype)
@@ -98,10 +98,14 @@ def _described(version: FileVersion) -> list[_Image]:
     return found
 
 
+def _samples_from_child(version: FileVersion, index: int, depth: int, window: Window) -> Array:
+    return child_process.call(_samples, version, index, depth, window)
+
+
 def _samples(version: FileVersion, index: int, depth: int, window: Window) -> Array:
     _slide, images = _opened(version)
     box = window.left, window.top, *window.shape[::-1]
-    return np.atleast_3d(images[index].read_block_from_level(depth, box))
+    return np.atleast_3d(np.asarray(images[index].read_block_from_level(depth, box)))
 
 
 @lru_cache(maxsize=1)

@@ -96,7 +96,9 @@ def read(version: FileVersion, dtype: np.dtype[np.generic], depth: int, window: 
 def _decoded(tiles: Tiles, dtype: np.dtype[np.generic], data: bytes) -> Array:
     try:
         if tiles.compression != _RAW:
-            return np.atleast_3d(getattr(imagecodecs, _DECODERS[tiles.compression])(data))
+            return np.atleast_3d(
+                np.asarray(getattr(imagecodecs, _DECODERS[tiles.compression])(data))
+            )
         return np.ndarray(tiles.shape, dtype, data)[..., :: -1 if tiles.is_bgr else 1]
     except (RuntimeError, ValueError, TypeError, KeyError) as error:
         raise HuesegError(f"it is damaged: a tile cannot be decoded ({error}).") from None

@@ -84,7 +84,7 @@ def _reordered(order: list[int], samples: Array) -> Array:
 def _mapped(function: Callable[[Array], Array], level: AnyArray) -> AnyArray:
     """A function of each pixel's samples, as lazy as the level. It pickles if both do."""
     if not isinstance(level, LazyArray):
-        return function(level)
+        return function(np.asarray(level))
     pixel = function(np.zeros((1, 1, *level.channels), level.dtype))
     compute = partial(_of_window, function, level)
     return replace(level, dtype=pixel.dtype, channels=pixel.shape[2:], compute=compute)

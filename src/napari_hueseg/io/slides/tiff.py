@@ -11,7 +11,7 @@ import tifffile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from napari_hueseg.core.errors import HuesegError, reading
-from napari_hueseg.core.types import AnyArray, Array, PixelSize
+from napari_hueseg.core.types import Array, PixelSize
 from napari_hueseg.image.lazy import BLOCK, LazyArray
 from napari_hueseg.image.slide import Slide
 from napari_hueseg.image.source import MAX_PIXELS, check_size
@@ -72,14 +72,14 @@ def scenes(path: Path) -> list[Scene]:
     return without_copies(found)
 
 
-def stored_values(path: Path) -> AnyArray:
+def stored_values(path: Path) -> Array | LazyArray:
     """Upright (H, W, samples) values of the first image. A palette image gives its indices."""
     series = _series(FileVersion.of(path), 0)
     layout.check_one_plane(series.sizes | {"planes": len(series.levels[0])})
     page = series.levels[0][0]
     shape, count = _shape(page), page.samplesperpixel
     values = LazyArray(shape, page.dtype, partial(_stored, FileVersion.of(path)), (count,))
-    return layout.upright(_loaded_if_better(values, page, levels=1), series.orientation)
+    return _loaded_if_better(layout.upright(values, series.orientation), page, levels=1)
 
 
 def read_labels(path: Path) -> list[LazyArray]:
@@ -122,7 +122,7 @@ def _images(file: tifffile.TiffFile, companions: list[Path]) -> list[_Series] | 
         return [
             _parsed(file, series, ome, companions)
             for series, ome in zip(file.series, omes, strict=True)
-            if any(page is not None and page.parent is file for page in series)
+            if any(other.samefile(file.filehandle.path) for other in _paths(series))
         ]
     first, *rest = file.series
     # What follows a scanner's first image, or is marked as reduced, shows the slide again.
@@ -162,11 +162,15 @@ def _parsed(
         levels, fault = [[first]], str(error)
     size = tiff_metadata.stored_pixel_size(file, first, ome)
     orientation = int(first.tags.valueof("Orientation", 1))
-    paths = {Path(page.parent.filehandle.path) for page in series if page is not None}
+    paths = _paths(series)
     files = tuple(sorted({*paths, *companions})) if companions or len(paths) > 1 else ()
     return _Series(
         series.name, levels, stack, sizes, channels, size, orientation, origin, fault, files
     )
+
+
+def _paths(series: tifffile.TiffPageSeries) -> set[Path]:
+    return {Path(page.parent.filehandle.path) for page in series if page is not None}
 
 
 def _series(version: FileVersion, index: int) -> _Series:
@@ -202,7 +206,7 @@ def _slide(version: FileVersion, index: int) -> Slide:
     return slide_of(levels, channels)
 
 
-def _loaded_if_better(level: LazyArray, page: Page, levels: int) -> AnyArray:
+def _loaded_if_better(level: LazyArray, page: Page, levels: int) -> Array | LazyArray:
     shape, segment = level.plane_shape, tiff_tiles.segment_shape(page)
     small = math.prod(shape) <= EAGER_PIXELS * (1 if page.is_tiled else 4)
     indivisible = math.prod(segment) > EAGER_PIXELS and not page.is_final
