@@ -1,0 +1,135 @@
+"""Pictures of a slide with its classes: an overview, and patches at full resolution."""
+
+import base64
+import io
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+from PIL import Image
+
+from napari_hueseg.core.records import Record
+from napari_hueseg.core.types import AnyArray, Array
+from napari_hueseg.image.lazy import cut
+from napari_hueseg.image.majority import borders
+from napari_hueseg.image.polygons import Roi
+from napari_hueseg.image.resample import at_downsample, nearest
+from napari_hueseg.image.slide import Slide, sides
+from napari_hueseg.image.source import Source
+from napari_hueseg.image.windows import Window, whole
+from napari_hueseg.study.model import TissueClass
+
+OVERVIEW, PATCH, PATCHES = 560, 280, 4
+
+
+class Picture(Record):
+    #: A JPEG file in base64.
+    jpeg: str
+    #: The width that it shows: in micrometres or, with no pixel size, in the slide's pixels.
+    width: float
+
+
+class Pictures(Record):
+    """What the report shows of one slide."""
+
+    #: The slide, and the slide with its classes tinted and all but the ROIs dimmed.
+    overview: tuple[Picture, ...] = ()
+    #: Places at the image's full resolution, with the classes outlined.
+    patches: tuple[Picture, ...] = ()
+    calibrated: bool = False
+
+
+class Overlay(NamedTuple):
+    """A slide with its mask."""
+
+    slide: Slide
+    #: The levels of the labels, largest first. Each label is the id of one of the classes.
+    labels: Sequence[AnyArray]
+    classes: Sequence[TissueClass]
+    #: All that was measured, in full-resolution pixels.
+    inside: shapely.Geometry
+
+    def colours(self, opacity: int) -> Array:
+        """The RGBA of each label. The background is clear."""
+        colours = np.zeros((256, 4), np.uint8)
+        for tissue in self.classes:
+            colours[tissue.id] = (*tissue.colour, 0 if tissue.role == "background" else opacity)
+        return colours
+
+    def overview(self, side: int) -> tuple[Array, Array, Array]:
+        """The slide at most ``side`` pixels long, the same tinted, and its mask's edges."""
+        base = self.slide.levels[0].shape[:2]
+        small = at_downsample(self.slide.levels, (max(max(base) / side, 1),) * 2)
+        fine = [a for a in self.labels if a.shape[0] >= small.shape[0] or a is self.labels[0]]
+        rgb, labels = small.read(whole(small.shape)).rgb, nearest(fine[-1], small.shape)[...]
+        inside = Roi("", self.inside).mask(base, small.shape)[...]
+        tint = self.colours(110).take(labels, axis=0)
+        tint[~inside] = 0, 0, 0, 120
+        return rgb, _tinted(rgb, tint), borders(labels) & inside
+
+
+def of_slide(overlay: Overlay, doubts: Sequence[tuple[float, float]] = ()) -> Pictures:
+    """Patches are taken at the first ``doubts``, as (x, y), and then along the mask's edge."""
+    slide = overlay.slide
+    base, across = slide.levels[0].shape[:2], sides(slide.pixel_size)[1]
+    rgb, tinted, edges = overlay.overview(OVERVIEW)
+    full, colours, patches = Source.of(slide.levels[0]), overlay.colours(255), []
+    for window in _patches(base, doubts, edges):
+        lines = _outlines(cut(nearest(overlay.labels[0], base), window))
+        patch = _tinted(full.read(window).rgb, colours.take(lines, axis=0))
+        patches.append(_picture(patch, patch.shape[1] * across, 85))
+    return Pictures(
+        overview=tuple(_picture(picture, base[1] * across, 70) for picture in (rgb, tinted)),
+        patches=tuple(patches),
+        calibrated=slide.pixel_size is not None,
+    )
+
+
+def scale_bar(width: float, calibrated: bool) -> tuple[float, str]:
+    """A round length of at most a quarter of a picture's width, and its label.
+
+    >>> scale_bar(900, True), scale_bar(9000, True), scale_bar(40, False)
+    ((200.0, '200 µm'), (2000.0, '2 mm'), (10.0, '10 px'))
+    """
+    power = 10.0 ** math.floor(math.log10(width / 4))
+    length = max(step * power for step in (1, 2, 5) if step * power <= width / 3.999)
+    if calibrated and length >= 1000:
+        return length, f"{length / 1000:g} mm"
+    return length, f"{length:g} {'µm' if calibrated else 'px'}"
+
+
+def _patches(
+    base: tuple[int, ...], doubts: Sequence[tuple[float, float]], edges: Array
+) -> list[Window]:
+    """Windows that hardly overlap."""
+    rows, columns = np.nonzero(edges)
+    picks = [int(len(rows) * share) for share in (0.5, 0.15, 0.85, 0.3, 0.7) if len(rows)]
+    factor = base[1] / edges.shape[1]
+    places = [*doubts[:2], *((columns[i] * factor, rows[i] * factor) for i in picks)]
+    found: list[Window] = []
+    for x, y in places or [(base[1] / 2, base[0] / 2)]:
+        top, left = (
+            max(min(int(c) - PATCH // 2, n - PATCH), 0) for c, n in zip((y, x), base, strict=True)
+        )
+        if all(max(abs(top - w.top), abs(left - w.left)) > 0.75 * PATCH for w in found):
+            found.append(Window(top, top + PATCH, left, left + PATCH).clipped(whole(base)))
+    return found[:PATCHES]
+
+
+def _outlines(labels: Array) -> Array:
+    """The labels of the pixels that touch another class, and 0 elsewhere."""
+    return np.where(borders(labels) | borders(labels[::-1, ::-1])[::-1, ::-1], labels, 0)
+
+
+def _tinted(rgb: Array, tint: Array) -> Array:
+    picture, layer = Image.fromarray(rgb), Image.fromarray(tint)
+    picture.paste(layer, mask=layer)
+    return np.asarray(picture)
+
+
+def _picture(rgb: Array, width: float, quality: int) -> Picture:
+    file = io.BytesIO()
+    Image.fromarray(rgb).save(file, "JPEG", quality=quality, subsampling=0 if quality > 80 else 2)
+    return Picture(jpeg=base64.b64encode(file.getvalue()).decode(), width=width)
