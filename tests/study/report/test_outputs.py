@@ -47,7 +47,7 @@ def test_two_factors_go_to_a_table_a_figure_and_prisms_grouped_table():
     for text in ("<title>Bone", "OS/BS (%)", "Tb.Th (µm)", "7.3 (2.8 to 11.8)", "Welch"):
         assert text in page
     assert "separately for F and M" in page
-    assert "p = 0.009" in plots(page)[0]
+    assert "p=0.009" in plots(page)[0]
     headings, females, males = sheets["BV\N{DIVISION SLASH}TV (%)"]
     assert headings == ["", "WT", "", "", "", "", "KO", "", "", "", ""]
     shares = {key: [share for share, _ in animals] for key, animals in MICE.items()}
@@ -106,7 +106,7 @@ def test_the_methods_say_what_was_done_in_order():
     assert re.search(
         "2 images.*at 3 µm per pixel.*left out 1 further image .Torn in cutting.*by their colour,"
         ".*radius 3 µm.*cracks up to 6 µm.*holes up to 243 µm².*accepted 2 of the 2"
-        ".*1 was accepted blind",
+        ".*1 was reviewed blind",
         page,
     )
     assert re.search(r"<td>c.tif</td>.*<td>Torn in cutting</td>", page)
@@ -124,6 +124,13 @@ def test_limits_of_agreement_need_enough_pairs(count):
     slides = [slide(f"s{i}", roi(bone(20 + i), traced=bone(19 + i + i % 3))) for i in range(count)]
     (plot,) = plots(outputs(study(*slides, indices=("B.Ar/T.Ar",)))[0])
     assert ("Bias" in plot, "95% limits" in plot) == (True, count > 2)
+
+
+def test_too_many_groups_are_not_plotted(tmp_path):
+    made = study(*(slide(f"s{i}", bone(), group=f"g{i}") for i in range(30)))
+    assert "too many" in outputs(made)[0]
+    with pytest.raises(HuesegError, match="too many"):
+        save_plots(tmp_path / "plots.png", made)
 
 
 def test_an_empty_study_has_a_report():

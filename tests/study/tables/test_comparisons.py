@@ -38,7 +38,9 @@ def test_the_table_for_a_paper():
 
 
 def test_without_any_spread_there_is_no_p():
-    slides = [slide(f"s{i}", bone(0.1 + i % 2), group="ab"[i % 2]) for i in range(6)]
+    slides = [
+        slide(f"s{i}", bone(0.1 + i % 2, area=1 + i / 7), group="ab"[i % 2]) for i in range(6)
+    ]
     row = rows(study(*slides, control="a", indices=("B.Ar/T.Ar",)), "index")[1]
     assert (row["difference"], row["SD"], math.isnan(row["p"])) == (pytest.approx(1), 0, True)
 

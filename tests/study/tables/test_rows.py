@@ -3,9 +3,12 @@ import io
 import math
 import random
 
+import numpy as np
 import pytest
+from napari_hueseg.assays.inputs import AssayInput
 from snapshots import bone, mice, roi, slide, study
 
+from napari_hueseg.assays.results import measure
 from napari_hueseg.core.flags import Flag
 from napari_hueseg.study.tables import Tables, csv_files, marked_out_of_date, rows
 
@@ -111,7 +114,24 @@ def test_a_class_is_zero_where_it_was_scored_and_blank_where_it_was_not():
     assert shares == pytest.approx([20, 0, math.nan], nan_ok=True)
     assert cells(rows(made, "group"), "n", "share of cartilage n") == [(3, 2)]
     assert cells(rows(made, "index"), "n", "no value") == [(2, 1)]
-    assert "1 of x" in Tables(made).warnings[0]
+    assert "x: 1" in Tables(made).warnings[0]
+
+
+def test_brightfield_and_fluorescence_sections_meet_in_one_row():
+    y, x = np.indices((300, 300)) - 150
+    labels = np.full((300, 300), 2, np.uint8)
+    for radius, label in ((125, 1), (123, 4), (121, 1), (117, 3), (115, 1)):
+        labels[np.hypot(y, x) < radius] = label
+    roles = ("bone", "background", "first label", "second label")
+    given = AssayInput(labels, roles, roles, 2.0, None, (300, 300), fluorescence=True, interval=6)
+    made = study(
+        slide("stained", bone(20, osteoid=50), animal="m1"),
+        slide("unstained", roi(measure(given).sums, "whole image"), animal="M1"),
+    )
+    (animal,) = rows(made, "animal")
+    assert [animal[key] for key in ("slides", "B.Ar/T.Ar", "MAR", "Aj.AR")] == pytest.approx(
+        [2, 20, 2, 4], rel=0.05
+    )
 
 
 def test_a_column_has_one_unit():

@@ -5,7 +5,6 @@ import math
 import textwrap
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import groupby
 
 import matplotlib as mpl
 import numpy as np
@@ -20,7 +19,7 @@ from napari_hueseg.study.tables import Agreement, Result
 from napari_hueseg.study.tables.paper import p_text
 
 #: In inches: the width of a page of two columns, and the height of a panel.
-_PAGE, _PANEL = 7.1, 2.0
+_PAGE, _PANEL = 7.1, 2.2
 #: Okabe and Ito's colours, which readers who are colour blind can tell apart.
 _COLOURS = ("#6e6e6e", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 #: Text stays editable and is never taken for a formula, and the same data give the same file.
@@ -44,13 +43,14 @@ _STYLE = {
 def dot_plots(results: tuple[Result, ...], ending: str) -> bytes:
     """A panel for each result: a dot for each animal, the mean and SD, and p."""
     groups = list(dict.fromkeys(s.group for result in results for s in result.samples))
-    width = 0.8 + 0.25 * max(4, *(len(result.samples) for result in results))
+    pitch = 0.25 if len(groups) <= 2 else 0.38  # so that neighbouring values of p do not touch
+    width = max(0.8 + pitch * max(len(result.samples) for result in results), _PAGE / 4)
+    several = len({result.roi for result in results}) > 1
     with mpl.rc_context(_STYLE):
         figure, panels = _panels(len(results), width)
         for axes, result in zip(panels, results, strict=True):
             _draw_dots(axes, result, groups)
-            if len({other.roi for other in results}) > 1:
-                axes.set_title(result.roi)
+            axes.set_ylabel(textwrap.fill(result.title + f", {result.roi}" * several, 30))
         return _saved(figure, ending)
 
 
@@ -107,9 +107,8 @@ def _draw_dots(axes: Axes, result: Result, groups: list[str]) -> None:
     samples = result.samples
     factors = list(dict.fromkeys(sample.factor for sample in samples))
     places = [i + factors.index(sample.factor) / 2 for i, sample in enumerate(samples)]
+    along = axes.get_xaxis_transform()  # x as for the data, and y from 0 to 1
     for x, sample in zip(places, samples, strict=True):
-        if not sample.values:
-            continue
         (n, mean, sd), colour = sample.summary, _COLOURS[groups.index(sample.group) % len(_COLOURS)]
         # Neighbouring values get far-apart places, by steps of the golden ratio.
         aside = (np.arange(n) * 0.618 + 0.5) % 1 - 0.5
@@ -117,22 +116,18 @@ def _draw_dots(axes: Axes, result: Result, groups: list[str]) -> None:
         axes.plot([x - 0.33, x + 0.33], [mean, mean], color="black", linewidth=1.2)
         axes.plot([x, x], [mean - sd, mean + sd], "-_", color="black", markersize=4, mew=0.8)
         if sample.difference and not math.isnan(sample.difference.p):
-            top, text = max(*sample.values, mean + sd), p_text(sample.difference.p)
-            text = f"p {text[0]} {text[1:]}" if text[0] in "<>" else f"p = {text}"
-            axes.annotate(text, (x, top), (0, 4), textcoords="offset points", ha="center", size=6)
-    names = [
-        textwrap.fill(s.group or "no group", 20, max_lines=2, placeholder="…") for s in samples
-    ]
+            text = p_text(sample.difference.p)
+            text = f"p{text}" if text[0] in "<>" else f"p={text}"
+            axes.text(x, 0.93, text, transform=along, ha="center", size=6)
+    for factor in filter(None, factors):
+        mine = [x for x, sample in zip(places, samples, strict=True) if sample.factor == factor]
+        axes.text(sum(mine) / len(mine), 1.02, factor, transform=along, ha="center", weight="bold")
+    names = [textwrap.fill(sample.group or "no group", 20) for sample in samples]
     is_long = max(map(len, names)) > (5 if len(names) > 2 else 9)
     axes.set_xticks(places, names)
     axes.tick_params("x", labelrotation=40 * is_long, labelrotation_mode="xtick")
-    axes.set(xlim=(-0.6, places[-1] + 0.6), ylim=(0, 1.12 * axes.get_ylim()[1]))
-    axes.set_ylabel(textwrap.fill(result.title, 30))
-    for factor, members in groupby(zip(places, samples, strict=True), lambda pair: pair[1].factor):
-        middle = float(np.mean([x for x, _ in members]))
-        axes.text(
-            middle, 0.97, factor, transform=axes.get_xaxis_transform(), ha="center", weight="bold"
-        )
+    low, high = axes.dataLim.intervaly
+    axes.set(xlim=(-0.6, places[-1] + 0.6), ylim=(min(1.1 * low, 0), 1.2 * high or 1))
 
 
 def _saved(figure: Figure, ending: str) -> bytes:

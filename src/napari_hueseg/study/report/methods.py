@@ -125,9 +125,9 @@ def _review(snapshot: Snapshot, measured: Measured) -> Iterator[str]:
         f"{len(accepted) or 'none'} of the {len(measured):,}."
     )
     if any(accepted):
-        which = "All" if all(accepted) else f"Of these, {sum(accepted):,}"
+        which = f"Of the accepted masks, {'all' if all(accepted) else sum(accepted)}"
         were = "was" if sum(accepted) == 1 < len(accepted) else "were"
-        yield f"{which} {were} accepted blind, with slides coded and shuffled and groups hidden."
+        yield f"{which} {were} reviewed blind, with slides coded and shuffled and groups hidden."
     elif snapshot.header.blinding_seed:
         yield "The slides were coded for part of the work, but no mask was accepted blind."
 

@@ -37,6 +37,8 @@ def save_plots(path: AnyPath, snapshot: Snapshot) -> None:
         raise HuesegError("The plots show the groups. Turn blinding off first.")
     if not tables.results:
         raise HuesegError("There is nothing to plot. Measure the slides first.")
+    if not tables.fits_a_figure:
+        raise HuesegError("There are too many indices, ROIs or groups to plot. Choose fewer.")
     with whole_file(path) as draft:
         draft.write_bytes(dot_plots(tuple(tables.results), ending))
 

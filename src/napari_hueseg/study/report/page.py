@@ -50,7 +50,7 @@ def page(tables: Tables, methods: str, pictures: Callable[[str], Pictures]) -> s
 
 def _plots(tables: Tables) -> dict[str, str]:
     """SVG files in base64."""
-    has_groups = tables.results and tables.groups
+    has_groups = tables.results and tables.groups and tables.fits_a_figure
     if not (has_groups or tables.agreement):
         return {}
     from napari_hueseg.study.report import figures  # slow to import

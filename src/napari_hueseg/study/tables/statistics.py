@@ -16,12 +16,11 @@ class Summary(NamedTuple):
 
     @classmethod
     def of(cls, values: Collection[float]) -> Summary:
-        if len(set(values)) < 2:  # exactly, so that rounding does not pass for a spread
-            return cls(
-                len(values), next(iter(values), math.nan), 0.0 if len(values) > 1 else math.nan
-            )
         array = np.array(list(values))
-        return cls(len(array), float(array.mean()), float(array.std(ddof=1)))
+        mean = float(array.mean()) if values else math.nan
+        sd = float(array.std(ddof=1)) if len(values) > 1 else math.nan
+        # Rounding errors are no spread, and must not give a p.
+        return cls(len(values), mean, 0.0 if sd < 1e-12 * abs(mean) else sd)
 
 
 class Difference(NamedTuple):

@@ -8,7 +8,6 @@ from napari_hueseg.assays.agreement import BlandAltman, bland_altman
 from napari_hueseg.assays.indices import default_keys, index_of, place_of
 from napari_hueseg.core.errors import HuesegError
 from napari_hueseg.io.sheets import name_key
-from napari_hueseg.io.sheets.names import listed
 from napari_hueseg.io.tables import Row
 from napari_hueseg.study.snapshot import Snapshot
 from napari_hueseg.study.tables.animals import Animal, animals_of
@@ -17,6 +16,8 @@ from napari_hueseg.study.tables.comparisons import Result, results_of
 from napari_hueseg.study.tables.groups import group_rows, statistics_rows
 from napari_hueseg.study.tables.paper import paper_table
 from napari_hueseg.study.tables.slides import Line, blinded, lines_of
+
+MAX_PANELS, MAX_GROUPS = 48, 24
 
 
 class Agreement(NamedTuple):
@@ -75,6 +76,12 @@ class Tables:
         """Headings, then mean ± SD (n) of each group, and its difference from the control."""
         return paper_table(self.results)
 
+    @property
+    def fits_a_figure(self) -> bool:
+        """Whether the results are few enough to be plotted."""
+        most = max((len(result.samples) for result in self.results), default=0)
+        return len(self.results) <= MAX_PANELS and most <= MAX_GROUPS
+
     @cached_property
     def agreement(self) -> list[Agreement]:
         """Of the chosen indices, over the ROIs that have a tracing."""
@@ -99,8 +106,9 @@ class Tables:
             if a.warning
         ]
         for result in self.results:
-            if lacking := [f"{s.lacking} of {s.label}" for s in result.samples if s.lacking]:
-                said.append(f"Animals with no {result.title} in {result.roi}: {listed(lacking)}.")
+            where = "" if result.roi == "all" else f" in {result.roi}"
+            if lacking := "; ".join(f"{s.label}: {s.lacking}" for s in result.samples if s.lacking):
+                said.append(f"{result.title}{where} lacks animals that have no value ({lacking}).")
         control = name_key(self.settings.control)
         if control and self.animals and control not in {name_key(a.group) for a in self.animals}:
             said.append(f"No animal is in the control group, {self.settings.control}.")
