@@ -1,0 +1,81 @@
+"""The extent of a cell, and whether two peaks lie in the same one."""
+
+import math
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from napari_hueseg.core.jit import kernel
+from napari_hueseg.core.types import Array
+
+#: In diameters of the class: the furthest from its peak that a cell reaches, and its surroundings.
+FURTHEST, _SURROUNDINGS = 2.0, 0.7
+#: Two cells are apart if the contrast between them falls below this share of the paler one's.
+_NECK = 0.95
+_RAYS, _STEPS = 24, 32
+_DIRECTIONS = np.exp(1j * np.arange(_RAYS) * (math.tau / _RAYS))
+
+
+def outlines(levels: list[Array], peaks: Array, neighbours: Array, diameter: float) -> Array:
+    """(n, rays) offsets from (n, 2) peaks, as x + iy, in a ``features.scale_space``.
+
+    A ray ends where the colour is halfway to that of the surroundings, or halfway to a neighbour.
+    """
+    step = FURTHEST * diameter / _STEPS
+    rays = np.outer(_DIRECTIONS, np.arange(1, _STEPS + 1) * step).ravel()
+    seen = _profiles(levels[0], peaks, np.column_stack([rays.imag, rays.real])[None])
+    seen -= levels[1][:, *peaks.T].T[:, None]
+    change = np.einsum("ijk,ijk->ij", seen, seen).reshape(-1, _RAYS, _STEPS)
+    # The first steps are skipped, since a nucleolus is no edge.
+    change = np.maximum.accumulate(change[:, :, 2:], axis=2)
+    contrast = np.quantile(change[:, :, int(_SURROUNDINGS / FURTHEST * _STEPS) - 3], 0.25, axis=1)
+    steps = (change < contrast[:, None, None] / 4).sum(axis=2)
+    lengths = (ndimage.median_filter(steps, 3, mode="wrap", axes=1) + 2.5) * step
+
+    trees = KDTree(peaks), KDTree(neighbours)
+    pairs = trees[0].sparse_distance_matrix(trees[1], FURTHEST * diameter, output_type="ndarray")
+    pairs = pairs[pairs["v"] > 0]
+    towards = ((neighbours[pairs["j"]] - peaks[pairs["i"]]) @ (1j, 1))[:, None]
+    halfway = np.abs(towards) ** 2 / (2 * (towards * _DIRECTIONS.conj()).real.clip(1e-6))
+    np.minimum.at(lengths, pairs["i"], halfway)
+    return np.asarray(lengths * _DIRECTIONS)
+
+
+def ellipses(outline: Array) -> tuple[Array, Array, Array, Array]:
+    """The centre as x + iy, area, elongation and angle, from the moments of the rays' sectors."""
+    sectors = np.abs(outline) ** 2 * (math.pi / _RAYS)
+    area = sectors.sum(axis=1)
+    centre = (sectors * outline).sum(axis=1) * (2 / 3) / area
+    spread = (sectors * np.abs(outline) ** 2).sum(axis=1) / (2 * area) - np.abs(centre) ** 2
+    stretch = (sectors * outline**2).sum(axis=1) / (2 * area) - centre**2
+    elongation = np.sqrt((spread + np.abs(stretch)) / (spread - np.abs(stretch)))
+    return centre, area, elongation, np.angle(stretch) / 2
+
+
+def in_one_cell(levels: list[Array], first: Array, second: Array) -> Array:
+    """Whether there is no neck on the line between each of (n, 2) pairs of peaks."""
+    line = _profiles(levels[1], first, np.linspace(0, 1, 7)[:, None] * (second - first)[:, None])
+    own, around = ((level[:, *first.T] + level[:, *second.T]).T / 2 for level in levels[1::2])
+    contrast = ((line - around[:, None]) * (own - around)[:, None]).sum(axis=2)
+    return np.asarray(contrast.min(axis=1) > _NECK * np.abs(contrast[:, [0, -1]].min(axis=1)))
+
+
+@kernel
+def _profiles(colours: Array, peaks: Array, offsets: Array) -> Array:
+    """(n, m, 3): (3, h, w) colours, interpolated at (n or 1, m, 2) offsets from (n, 2) pixels.
+
+    Pixels and offsets are kept apart, so that the tile's corner changes no rounding.
+    """
+    out = np.empty((len(peaks), offsets.shape[1], 3), np.float32)
+    for i in range(len(peaks)):
+        mine = offsets[i % len(offsets)]
+        for j in range(len(mine)):
+            down, across = math.floor(mine[j, 0]), math.floor(mine[j, 1])
+            v, u = mine[j, 0] - down, mine[j, 1] - across
+            y, x = peaks[i, 0] + down, peaks[i, 1] + across
+            for c in range(3):
+                upper = (1 - u) * colours[c, y, x] + u * colours[c, y, x + 1]
+                lower = (1 - u) * colours[c, y + 1, x] + u * colours[c, y + 1, x + 1]
+                out[i, j, c] = (1 - v) * upper + v * lower
+    return out

@@ -1,0 +1,28 @@
+"""The score above which a peak is a cell. It follows each slide's stain and focus."""
+
+import numpy as np
+from scipy import ndimage
+
+from napari_hueseg.core.types import Array
+
+#: Peaks whose log odds are lower are never cells.
+LOWEST = -3.0
+#: The expected threshold is this far below a typical cell's score, of which the dabs have a share.
+_BELOW, _DABS_SHARE = 1.25, 0.4
+#: The standard deviations of that expectation, and of the kernel that smooths the histogram.
+_DOUBT, _SMOOTHING = 1.0, 0.6
+#: The dabs count as so many of the slide's cells, which matters if it has few or none.
+_FEW = 5
+_STEP = 0.05
+_SCORES = np.arange(LOWEST, 16, _STEP)
+
+
+def threshold(scores: Array, dabbed: float) -> float:
+    """The valley of the histogram of a slide's peaks, near where the dabs' median score puts it."""
+    counts = np.histogram(scores.clip(max=_SCORES[-1]), np.append(_SCORES, np.inf))[0]
+    likely = counts * (_SCORES > 0)
+    typical = (likely @ _SCORES + _FEW * dabbed) / (likely.sum() + _FEW)
+    expected = _DABS_SHARE * dabbed + (1 - _DABS_SHARE) * typical - _BELOW
+    nearby = ndimage.gaussian_filter1d(counts / _STEP, _SMOOTHING / _STEP)
+    cost = np.log(nearby + 1) + ((_SCORES - expected) / _DOUBT) ** 2 / 2
+    return float(_SCORES[cost.argmin()])
