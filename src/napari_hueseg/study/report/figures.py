@@ -11,7 +11,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
+from matplotlib.typing import RcKeyType
+from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar  # type: ignore[import-untyped]
 
 from napari_hueseg.image.slide import sides
 from napari_hueseg.study.report.pictures import Overlay, scale_bar
@@ -23,7 +24,7 @@ _PAGE, _PANEL = 7.1, 2.2
 #: Okabe and Ito's colours, which readers who are colour blind can tell apart.
 _COLOURS = ("#6e6e6e", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 #: Text stays editable and is never taken for a formula, and the same data give the same file.
-_STYLE = {
+_STYLE: dict[RcKeyType, object] = {
     "font.family": "sans-serif",
     "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"],
     "font.size": 7,
@@ -132,9 +133,9 @@ def _draw_dots(axes: Axes, result: Result, groups: list[str]) -> None:
 
 def _saved(figure: Figure, ending: str) -> bytes:
     file = io.BytesIO()
-    options = {
-        ".svg": {"metadata": {"Date": None}},
-        ".tif": {"pil_kwargs": {"compression": "tiff_lzw"}},
-    }
-    figure.savefig(file, format=ending[1:], dpi=600, **options.get(ending, {}))
+    if ending == ".tif":
+        figure.savefig(file, format="tif", dpi=600, pil_kwargs={"compression": "tiff_lzw"})
+    else:
+        undated = {"Date": None} if ending == ".svg" else None
+        figure.savefig(file, format=ending[1:], dpi=600, metadata=undated)
     return file.getvalue()

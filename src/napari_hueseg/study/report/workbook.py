@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import chain
 
 import xlsxwriter
 
@@ -51,11 +52,11 @@ def for_prism(result: Result) -> Cells:
     names = [group or "no group" for group in groups]
     if factors == [""]:
         return [names, *zip(*padded.values(), strict=True)]
-    empty = [math.nan] * most
-    return [
-        ["", *(text for name in names for text in (name, *[""] * (most - 1)))],
-        *([f, *(v for g in groups for v in padded.get((g, f), empty))] for f in factors),
-    ]
+    lines: list[list[str | float]] = [["", *(t for n in names for t in (n, *[""] * (most - 1)))]]
+    for factor in factors:
+        blocks = (padded.get((group, factor), [math.nan] * most) for group in groups)
+        lines.append([factor, *chain.from_iterable(blocks)])
+    return lines
 
 
 def _sheets(tables: Tables, methods: str) -> Iterator[tuple[str, Cells]]:

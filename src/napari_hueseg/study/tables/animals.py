@@ -57,7 +57,7 @@ def animals_of(lines: Sequence[Line], obliquity: float | None) -> list[Animal]:
         for roi, parts in by_roi.items():
             found.append(Animal(name, group, factor, roi, *_pooled(parts, flags, obliquity)))
         if not by_roi:
-            cells = verdict(flags) | {"status": "failed", "slides": 0}
+            cells: Row = {**verdict(flags), "status": "failed", "slides": 0}
             found.append(Animal(name, group, factor, "", Measurements((), False), cells))
     return _with_warnings(found)
 

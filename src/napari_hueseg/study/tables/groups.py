@@ -24,7 +24,7 @@ def group_rows(animals: Sequence[Animal], keys: Sequence[str]) -> list[Row]:
             doubtful = [a.name for a in (*mine, *failed) if a.cells["status"] != "ok"]
             flags = [Flag("animals-to-check", f"Check {', '.join(doubtful)}.")] if doubtful else []
             row: Row = {"group": group, **({"factor": factor} if has_factor else {})}
-            row |= {"roi": roi, "n": len(mine)} | verdict(flags)
+            row |= {"roi": roi, "n": len(mine), **verdict(flags)}
             row["units"] = mine[0].cells["units"] if mine else ""
             for key in keys:
                 n, mean, sd = sample_of(mine or failed, key).summary

@@ -9,6 +9,7 @@ from napari_hueseg.assays.results import Measurements, indices_of
 from napari_hueseg.core.flags import Flag
 from napari_hueseg.image.slide import mean_side
 from napari_hueseg.io.tables import Row
+from napari_hueseg.study.listing import hidden
 from napari_hueseg.study.places import shown
 from napari_hueseg.study.results import RoiResult
 from napari_hueseg.study.snapshot import SlideRecord, Snapshot
@@ -81,13 +82,14 @@ def absent_row(path: Path) -> Row:
 
 def blinded(snapshot: Snapshot) -> Snapshot:
     """The slides in their shuffled order, with codes for names and nothing that a sheet gave."""
-    slides = tuple(_coded(snapshot.by_name[name], code) for name, code in snapshot.codes.items())
+    slides = tuple(_coded(snapshot, snapshot.by_name[name]) for name in snapshot.codes)
     return Snapshot(snapshot.folder, snapshot.header, slides)
 
 
-def _coded(slide: SlideRecord, code: str) -> SlideRecord:
-    hidden = {"name": code, "scene": None, "animal": "", "group": "", "factor": "", "columns": {}}
-    # A message about a file can quote its name, its folder or the name of its ROI file.
-    flags = tuple(Flag(flag.code, f"See the study's list ({flag.code}).") for flag in slide.flags)
-    entry = slide.entry.model_copy(update=hidden)
+def _coded(snapshot: Snapshot, slide: SlideRecord) -> SlideRecord:
+    code = snapshot.codes[slide.name]
+    entry = slide.entry.model_copy(
+        update={"name": code, "scene": None, "animal": "", "group": "", "factor": "", "columns": {}}
+    )
+    flags = tuple(flag._replace(text=hidden(snapshot, [slide], flag.text)) for flag in slide.flags)
     return slide._replace(entry=entry, path=Path(code), flags=flags, mask_file="")

@@ -100,13 +100,9 @@ class Tables:
     @cached_property
     def warnings(self) -> list[str]:
         """What a reader of the groups' figures should know, in sentences."""
-        said = [
-            f"{', '.join(filter(None, (a.name, a.roi != 'all' and a.roi)))}. {a.warning}"
-            for a in self.animals
-            if a.warning
-        ]
+        said = [f"{a.name}{_within(a.roi)}. {a.warning}" for a in self.animals if a.warning]
         for result in self.results:
-            where = "" if result.roi == "all" else f" in {result.roi}"
+            where = _within(result.roi)
             if lacking := "; ".join(f"{s.label}: {s.lacking}" for s in result.samples if s.lacking):
                 said.append(f"{result.title}{where} lacks animals that have no value ({lacking}).")
         control = name_key(self.settings.control)
@@ -138,3 +134,7 @@ class Tables:
         names |= {key: self.available[key] for key in ("T.Ar", "B.Pm") if key in self.available}
         names |= {key: key for key in ("slides", "status", "reason", "warning")}
         return [{name: row[key] for key, name in names.items() if key in row} for row in rows]
+
+
+def _within(roi: str) -> str:
+    return "" if roi == "all" else f" in {roi}"
