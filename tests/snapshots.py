@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import shapely
-from napari_hueseg.study.snapshot import SlideRecord, Snapshot
 
 from napari_hueseg.study.model import EMPTY, Area, Place, Settings, SlideEntry, TissueClass
 from napari_hueseg.study.results import Mask, RoiResult, SlideResult
+from napari_hueseg.study.snapshot import SlideRecord, Snapshot
 
 CLASSES = (
     TissueClass(id=1, name="bone", role="bone", colour=(0, 160, 90)),

@@ -5,9 +5,9 @@ import random
 
 import numpy as np
 import pytest
-from napari_hueseg.assays.inputs import AssayInput
 from snapshots import bone, mice, roi, slide, study
 
+from napari_hueseg.assays.inputs import AssayInput
 from napari_hueseg.assays.results import measure
 from napari_hueseg.core.flags import Flag
 from napari_hueseg.study.tables import Tables, csv_files, marked_out_of_date, rows

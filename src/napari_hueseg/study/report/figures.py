@@ -78,7 +78,7 @@ def overlay_figure(overlay: Overlay, ending: str) -> bytes:
     height, width = np.multiply(slide.levels[0].shape[:2], sides(slide.pixel_size))
     length, label = scale_bar(width, slide.pixel_size is not None)
     legend = [
-        Patch(color=np.divide(tissue.colour, 255), label=tissue.name)
+        Patch(color=f"#{bytes(tissue.colour).hex()}", label=tissue.name)
         for tissue in overlay.classes
         if tissue.role != "background"
     ]
