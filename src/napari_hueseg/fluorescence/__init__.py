@@ -1,0 +1,1 @@
+"""Finding bone and its fluorochrome labels on a dark ground."""

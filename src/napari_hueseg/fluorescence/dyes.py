@@ -1,0 +1,180 @@
+"""The colours of the fluorochrome labels, and the lines that each of them draws."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from napari_hueseg.core.types import Array
+from napari_hueseg.fluorescence.glow import Glow
+from napari_hueseg.fluorescence.lines import Lines, lines_in
+from napari_hueseg.image.marks import Marks
+
+#: In µm: how far to either side a label may reach, and the shortest piece that counts.
+_REACH, _SHORTEST = 16.0, 9.0
+#: The Gaussian that takes the noise off a line, in pixels, and the share of the noise it leaves.
+_SIGMA = 0.8
+_NOISE_LEFT = 1 / (2 * np.sqrt(np.pi) * _SIGMA)
+#: A label stands higher than this many times the noise, and these shares of the bone's glow and of
+#: a usual label of its colour.
+_OVER_NOISE, _OVER_GLOW, _OF_USUAL = 6.0, 0.5, 0.3
+#: Colours within the first angle are one colour, and the two labels differ by at least the second.
+_SAME, _DIFFERENT = np.cos(np.radians([18, 32]))
+#: A colour must make up this share of the lines' light, over this many micrometres of line.
+_RAREST, _LEAST_LENGTH = 0.02, 30.0
+#: Lines of two colours whose middles are nearer than this many pixels are one line.
+_RESOLVED = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Dyes:
+    """No colour, one or two."""
+
+    glow: Glow
+    #: (n, planes) unit vectors, in units of the noise.
+    colours: Array
+    #: (n,): the least height of a line of each.
+    least: Array
+
+    @classmethod
+    def fit(cls, glow: Glow, sample: list[tuple[Array, Array]], dabs: list[Marks]) -> Dyes:
+        """``dabs`` has those of the first label and of the second, at the working resolution."""
+        each_plane = cls._of(glow, np.eye(len(glow.noise)))
+        seen = [each_plane._line_colours(*window) for window in sample]
+        found = _main_colours(np.vstack(seen), glow)
+        dabbed = [each_plane._dabbed_colour(marks) for marks in dabs]
+        dyes = cls._of(glow, _chosen(found, dabbed).reshape(-1, len(glow.noise)))
+        heights = [
+            [line.height[scanned] for line in dyes.lines(light)] for light, scanned in sample
+        ]
+        least = dyes.least.copy()
+        for i, parts in enumerate(zip(*heights, strict=True)):
+            if (height := np.concatenate(parts)).any():
+                usual = np.quantile(height, 0.5, weights=height, method="inverted_cdf")
+                least[i] = max(least[i], _OF_USUAL * usual)
+        # A dab on a faint label lowers the threshold of its colour.
+        for colour in (colour for colour in dabbed if colour is not None):
+            i = np.argmax(dyes.colours @ colour)
+            least[i] = max(min(least[i], np.linalg.norm(colour) / 2), _OVER_NOISE * _NOISE_LEFT)
+        return cls(glow, dyes.colours, least)
+
+    @classmethod
+    def _of(cls, glow: Glow, colours: Array) -> Dyes:
+        noise = _NOISE_LEFT * np.linalg.norm(np.linalg.pinv(colours), axis=0)
+        shine = abs(colours @ ((glow.bone - glow.ground) / glow.noise))
+        return cls(glow, colours, np.maximum(_OVER_NOISE * noise, _OVER_GLOW * shine))
+
+    @property
+    def reach(self) -> int:
+        return max(round(self.glow.planes.pixels(_REACH)), 6)
+
+    @property
+    def halo(self) -> int:
+        return 3 * self.reach + 8
+
+    def lines(self, light: Array) -> list[Lines]:
+        """The lines of each colour, less their short pieces."""
+        from scipy import ndimage
+
+        unmixing, found = np.linalg.pinv(self.colours).T.astype(np.float32), []
+        shortest = max(round(self.glow.planes.pixels(_SHORTEST)), 6)
+        over_bone = self._over_bone(light)
+        for weights, least in zip(unmixing, self.least, strict=True):
+            # Nothing darker than bone is a label, so neither is a thin trabecula.
+            plane = np.tensordot(weights, over_bone, 1).clip(0)
+            noise = float(_NOISE_LEFT * np.linalg.norm(weights))
+            lines = lines_in(plane, float(least), noise, self.reach)
+            pieces, _ = ndimage.label(lines.height > 0, np.ones((3, 3)))
+            sizes = [[s.stop - s.start for s in box] for box in ndimage.find_objects(pieces)]
+            is_long = np.hypot(*np.array([[0, 0], *sizes]).T) > shortest
+            found.append(lines._replace(height=lines.height * is_long[pieces]))
+        return found
+
+    def labels(self, light: Array) -> Array:
+        """uint8 (h, w): 1 along the middle of a line of the first colour, and 2 of the second."""
+        lines = self.lines(light)
+        out = np.zeros(light.shape[1:], np.uint8)
+        for label, line in enumerate(lines, 1):
+            out[line.height > 0] = label
+        if len(lines) == 2:
+            first, second = lines
+            # A bright label shows in the other colour too, where it has the same middle.
+            is_one = abs(first.offset - second.offset) < _RESOLVED
+            brighter = first.height > second.height
+            nearer = abs(first.offset) < abs(second.offset)
+            out[(first.height > 0) & np.where(is_one, brighter, nearer)] = 1
+        return out
+
+    def _over_bone(self, light: Array) -> Array:
+        """The smoothed light less that of bone, in units of the noise."""
+        from scipy import ndimage
+
+        bone, noise = (
+            v.astype(np.float32)[:, None, None] for v in (self.glow.bone, self.glow.noise)
+        )
+        return np.asarray((ndimage.gaussian_filter(light, _SIGMA, axes=(1, 2)) - bone) / noise)
+
+    def _added_light(self, light: Array) -> Array:
+        """(planes, h, w): what each thin bright thing adds to its surroundings."""
+        from scipy import ndimage
+
+        over_bone = self._over_bone(light).clip(0)
+        return np.asarray(ndimage.white_tophat(over_bone, (1, *[2 * self.reach + 1] * 2)))
+
+    def _line_colours(self, light: Array, scanned: Array) -> Array:
+        on_line = np.any(
+            [(line.height > 0) & (abs(line.offset) < 0.5) for line in self.lines(light)], 0
+        )
+        return np.asarray(self._added_light(light)[:, on_line & scanned].T)
+
+    def _dabbed_colour(self, marks: Marks) -> Array | None:
+        """The light of the brightest spot near each dabbed pixel, of which some are taken."""
+        colours, count = [], len(marks.rows)
+        for place in np.linspace(0, count - 1, min(count, 24)).astype(int):
+            light, (y, x) = self.glow.planes.around(
+                marks.rows[place], marks.columns[place], self.halo
+            )
+            near = self._added_light(light)[:, max(y - 2, 0) : y + 3, max(x - 2, 0) : x + 3]
+            near = near.reshape(len(near), -1)
+            colours.append(near[:, near.sum(axis=0).argmax()])
+        colour = np.mean(colours, axis=0) if colours else np.zeros(1)
+        return colour if colour.any() else None
+
+
+def _main_colours(seen: Array, glow: Glow) -> list[Array]:
+    """Of the common colours among (n, planes) pixels on lines, the two that differ most, or one."""
+    if glow.planes.is_colour:  # grey and white lines are cell walls, dirt and scale bars
+        seen = seen[seen.min(axis=1) < 0.7 * seen.max(axis=1)]
+    seen = seen[seen.any(axis=1)]
+    weights = np.linalg.norm(seen, axis=1)
+    colours, total, common = seen / weights[:, None], weights.sum(), []
+    while len(colours):
+        tried = colours[:: len(colours) // 256 + 1]
+        members = colours @ tried[np.argmax((tried @ colours.T > _SAME) @ weights)] > _SAME
+        too_short = members.sum() < glow.planes.pixels(_LEAST_LENGTH)
+        if too_short or weights[members].sum() < _RAREST * total:
+            break
+        common.append(_unit(weights[members] @ colours[members]))
+        colours, weights = colours[~members], weights[~members]
+    pair = min(combinations(common, 2), key=lambda two: two[0] @ two[1], default=None)
+    if pair is None or pair[0] @ pair[1] > _DIFFERENT:
+        return common[:1]
+    # Green comes before red, and one channel before the next.
+    order = np.array([1, 0, 0]) if glow.planes.is_colour else np.arange(seen.shape[1])
+    return sorted(pair, key=lambda colour: colour @ order / colour.sum())
+
+
+def _chosen(found: list[Array], dabbed: list[Array | None]) -> Array:
+    """The dabbed colours, with a found one for a label that has no dab."""
+    first, second = (None if colour is None else _unit(colour) for colour in dabbed)
+    given = [colour for colour in (first, second) if colour is not None]
+    if len(given) == 1:
+        others = sorted(found, key=lambda colour: colour @ given[0])[:1]
+        given = given + others if second is None else others + given
+    if len(given) == 2 and given[0] @ given[1] > _DIFFERENT:
+        given = [_unit(given[0] + given[1])]
+    return np.array(given or found)
+
+
+def _unit(colour: Array) -> Array:
+    return np.asarray(colour / np.linalg.norm(colour))

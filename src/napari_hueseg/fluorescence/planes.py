@@ -1,0 +1,86 @@
+"""A photograph's colours or a slide's channels, as planes of light at the working resolution."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_hueseg.core.threads import thread_map
+from napari_hueseg.core.types import AnyArray, Array, PixelSize
+from napari_hueseg.image.lazy import cut
+from napari_hueseg.image.patches import scatter
+from napari_hueseg.image.slide import Slide, mean_side, scaled
+from napari_hueseg.image.windows import Window, grid
+
+#: Finer pixels are averaged, up to this size in µm. A label is a few times as wide.
+COARSEST = 1.0
+#: A fit reads at most this many windows of this side.
+_WINDOWS, _SIDE = 16, 512
+
+
+@dataclass(frozen=True, eq=False)
+class Planes:
+    """The light of a slide."""
+
+    #: One (H, W) array for each channel, or a single (H, W, 1|3|4) photograph.
+    arrays: list[AnyArray]
+    #: The slide's colours at the same size. Where they are transparent, nothing was scanned.
+    picture: AnyArray
+    #: How many of those pixels are averaged each way.
+    step: int
+    shape: tuple[int, int]
+    pixel_size: PixelSize
+    is_colour: bool
+
+    @classmethod
+    def of(cls, slide: Slide) -> Planes:
+        slide.check_one_plane()
+        widths = np.array([level.shape[1] for level in slide.levels])
+        most = max(COARSEST / mean_side(slide.pixel_size), 1) * 1.01
+        level = int(np.flatnonzero(widths[0] / widths <= most)[-1])
+        picture = slide.levels[level]
+        step = min(int(most * widths[level] / widths[0]), *picture.shape[:2])
+        shape = picture.shape[0] // step, picture.shape[1] // step
+        arrays = [channel.levels[level] for channel in slide.channels] or [picture]
+        is_colour = not (slide.channels or slide.is_grey or picture.ndim == 2)
+        size = scaled(slide.pixel_size, slide.shape, shape)
+        return cls(arrays, picture, step, shape, size, is_colour)
+
+    def pixels(self, micrometres: float) -> float:
+        """A length in pixels, which pass for micrometres if their size is not known."""
+        return micrometres / mean_side(self.pixel_size)
+
+    def read(self, window: Window) -> tuple[Array, Array]:
+        """float32 (planes, h, w), and which (h, w) pixels were scanned."""
+        (height, width), step = window.shape, self.step
+        fine = Window(*(step * edge for edge in window[:4]))
+        parts = [
+            np.atleast_3d(cut(array, fine))[..., : 3 if self.is_colour else 1]
+            for array in self.arrays
+        ]
+        light = np.nan_to_num(np.moveaxis(np.dstack(parts), 2, 0).astype(np.float32, order="C"))
+        scanned = np.ones(window.shape, bool)
+        if self.picture.shape[2:] == (4,):
+            scanned = cut(self.picture, fine)[::step, ::step, 3] > 0
+        if step > 1:
+            light = light.reshape(-1, height, step, width, step).mean(axis=(2, 4))
+        return light, scanned
+
+    def sample(self) -> list[tuple[Array, Array]]:
+        """What a fit reads: all of a small slide, or windows spread over a large one."""
+        windows = grid(self.shape, (_SIDE, _SIDE))
+        if len(windows) > _WINDOWS:
+            # Most of a whole slide is empty, so those that differ most from the usual are taken.
+            rows, columns = (-(-side // _SIDE) for side in self.shape)
+            y, x = (scatter(8 * _WINDOWS) * [[rows], [columns]]).astype(int)
+            spread = [windows[place] for place in np.unique(y * columns + x)]
+            strips = (part._replace(bottom=min(part.top + 64, part.bottom)) for part in spread)
+            light = np.array([self.read(strip)[0].mean(axis=(1, 2)) for strip in strips])
+            contrast = abs(light - np.quantile(light, 0.1, axis=0)) / (light.std(axis=0) + 1e-9)
+            best = np.argsort(-contrast.sum(axis=1), kind="stable")[:_WINDOWS]
+            windows = [spread[place] for place in best]
+        return list(thread_map(self.read, windows))
+
+    def around(self, row: int, column: int, halo: int) -> tuple[Array, tuple[int, int]]:
+        """The light within ``halo`` of a pixel, and where that pixel is in it."""
+        window = Window(row, row + 1, column, column + 1).grown(halo, self.shape)
+        return self.read(window)[0], (row - window.top, column - window.left)
