@@ -1,4 +1,4 @@
-"""Sample images that need no download, among them synthetic bone sections with known truth."""
+"""Brightfield samples, among them synthetic bone sections with known truth."""
 
 from typing import NamedTuple
 
