@@ -69,7 +69,7 @@ def test_a_console_that_lacks_the_folder_s_letters(monkeypatch):
 
 
 def test_a_second_batch_in_one_folder_is_refused():
-    with hs.Study.open("out").store.owned():
+    with hs.Study.open("out").store.locked():
         one_line(hueseg("measure", "r.json", "slides", "-o", "out"), "in use")
 
 

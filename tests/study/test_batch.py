@@ -42,11 +42,9 @@ def test_a_corrupt_tile_names_its_file(tmp_path, out, recipe, section):
 
 def test_it_resumes_and_redoes_what_changed(tmp_path, out, recipe, slides, sections):
     def stamps():
-        store = hs.Study.open(out).store
-        files = {name: store.state(name).result.pictures for name in store.entries}
-        return {
-            n: (store.data / "pictures" / f"{f}.json").stat().st_mtime_ns for n, f in files.items()
-        }
+        pictures = out / "study-data" / "derived" / "pictures"
+        slides = hs.Study.open(out).snapshot().slides
+        return {s.name: (pictures / f"{s.result.key}.json").stat().st_mtime_ns for s in slides}
 
     def redone(recipe=recipe):
         before = stamps()

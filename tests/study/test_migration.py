@@ -97,8 +97,8 @@ def test_a_study_of_version_1_opens_whole(tmp_path):
     Image.fromarray(hs.samples.bone_section("goldner", 128, seed=2).image).save(tmp_path / "a.png")
     study, (before,) = hs.Study.open(folder), read_table(folder)
     entry = study.entry("a")
-    assert (entry.animal, entry.pixel_size, entry.rois[0].name) == ("m1", 2, "tibia")
-    assert len(study.store.paint(entry.examples).coats[0].marks.labels) == 64
+    assert (entry.animal, entry.pixel_size, entry.marks.rois[0].name) == ("m1", 2, "tibia")
+    assert len(study.store.folder.paint(entry.marks.dabs).coats[0].marks.labels) == 64
     np.testing.assert_array_equal(study.labels("a"), tifffile.imread(folder / before["mask"]))
     (row,) = study.table()
     assert (row["B.Pm"], row["accepted"], row["corrected"]) == (float(before["B.Pm"]), True, True)

@@ -20,11 +20,11 @@ def content(folder):
     """All that the user has done, as a new program reads it."""
     store = hs.Study.open(folder).store
     marks = {
-        (name, kind): store.paint(getattr(entry, kind)).drawn(SHAPE, whole(SHAPE)).tobytes()
+        (name, kind): store.folder.paint(getattr(entry.marks, kind)).drawn(SHAPE, whole(SHAPE)).tobytes()
         for name, entry in store.entries.items()
-        for kind in ("examples", "corrections")
+        for kind in ("dabs", "corrections")
     }
-    return store.header, list(store.entries.items()), marks
+    return (store.header.classes, store.header.settings), list(store.entries.items()), marks
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -59,7 +59,7 @@ def test_random_edits_survive_reopening_and_moving(tmp_path, study, sections, se
                 before = content(study.folder)
                 study = hs.Study.open(study.folder.rename(tmp_path / f"moved{step}"))
                 assert content(study.folder) == before
-        assert content(study.folder)[:2] == (study.store.header, list(study.store.entries.items()))
+        assert content(study.folder)[1] == list(study.store.entries.items())
     rows, again = study.measure(), hs.Study.open(study.folder)
     assert again.table() == rows
     assert {row["slide"]: row["animal"] for row in rows} == animals
@@ -122,7 +122,7 @@ def test_a_kill_at_any_point_leaves_the_old_state_or_the_new(tmp_path, study, ch
 def test_a_second_writer_is_refused_and_a_killed_one_leaves_no_lock(study):
     code = (
         "import sys, napari_hueseg as hs\n"
-        "with hs.Study.open(sys.argv[1]).store.owned(): print(flush=True); input()"
+        "with hs.Study.open(sys.argv[1]).store.locked(): print(flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", code, study.folder], **pipes) as writer:
@@ -153,7 +153,7 @@ def test_a_full_disk_loses_nothing(study):
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [({"version": 2}, "version is 2"), ({"settings": {"obliquity": "big"}}, "obliquity")],
+    [({"version": 3}, "version is 3"), ({"settings": {"obliquity": "big"}}, "obliquity")],
 )
 def test_a_header_that_cannot_be_used_names_the_field(study, change, cause):
     file = study.folder / "study.json"
@@ -163,7 +163,7 @@ def test_a_header_that_cannot_be_used_names_the_field(study, change, cause):
 
 
 def test_limits_are_refused_before_any_work(tmp_path, study, slides, monkeypatch):
-    monkeypatch.setattr("napari_hueseg.study.slides.MAX_SLIDES", 3)
+    monkeypatch.setattr("napari_hueseg.study.commands.slides.MAX_SLIDES", 3)
     with pytest.raises(hs.HuesegError, match="up to 3 slides"):
         study.add(shutil.copy(slides[0], tmp_path))
     with pytest.raises(hs.HuesegError, match="up to 16 classes"):
@@ -177,7 +177,7 @@ def test_limits_are_refused_before_any_work(tmp_path, study, slides, monkeypatch
 def test_files_that_nothing_needs_are_deleted(study):
     for row in range(5):
         study.correct("a", np.eye(256, dtype=int, k=row))
-        study.update("a")
+        study.labels("a")
     study.measure()
-    kept = [len(list((study.store.data / part).iterdir())) for part in ("marks", "labels")]
+    kept = [len(list((study.folder / "study-data" / part).iterdir())) for part in ("marks", "derived/labels")]
     assert kept == [1, 4]

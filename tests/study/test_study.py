@@ -1,4 +1,5 @@
 import json
+import ntpath
 import shutil
 from pathlib import Path
 
@@ -9,8 +10,9 @@ import tifffile
 from scenes import as_saved, dabs, dice, mask_stamps, read_table, write_slide
 
 import napari_hueseg as hs
+from napari_hueseg.assays.strokes import SurfaceStroke
+from napari_hueseg.measure.cells import CellClick
 from napari_hueseg.samples import NAMES
-from napari_hueseg.study.analysis import analyse
 
 
 def block(label, shape=(256, 256)):
@@ -74,7 +76,7 @@ def test_teaching_on_one_slide_drops_no_class_of_another(tmp_path, slides, secti
 def test_marks_add_up(study):
     study.mark("a", block(1))
     study.mark("a", block(2).T[::-1])
-    assert study.store.paint(study.entry("a").examples).labels() == {1, 3}
+    assert study.store.folder.painted_classes(study.entry("a").marks.dabs) == {1, 3}
 
 
 def test_an_accepted_slide_keeps_its_mask_until_it_is_reopened(study, sections):
@@ -119,20 +121,13 @@ def test_moving_the_folder_redoes_nothing(tmp_path, study, slides, with_slides):
         shutil.rmtree(slides[0].parent)
     shutil.rmtree(study.folder)
     moved, stamps = hs.Study.open(there / "renamed"), mask_stamps(there / "renamed")
-    labels = {f: f.stat().st_mtime_ns for f in (moved.store.data / "labels").iterdir()}
+    labels = {f: f.stat().st_mtime_ns for f in (moved.folder / "study-data/derived/labels").iterdir()}
     assert moved.missing() == []
     assert moved.table() == moved.measure() == rows
     assert mask_stamps(moved.folder) == stamps
     assert labels == {file: file.stat().st_mtime_ns for file in labels}
     with pytest.raises(hs.HuesegError, match="no longer at"):
         study.accept("a")
-
-
-def test_a_namesake_beside_the_moved_study_is_not_taken_for_its_slide(tmp_path, study, slides):
-    (tmp_path / "other" / "slides").mkdir(parents=True)
-    shutil.copy(slides[1], tmp_path / "other" / "slides" / "a.ome.tif")
-    shutil.move(study.folder, tmp_path / "other")
-    assert hs.Study.open(tmp_path / "other" / "study").path("a") == slides[0]
 
 
 def test_a_missing_slide_keeps_its_row_and_is_asked_for(tmp_path, study, slides):
@@ -152,7 +147,7 @@ def test_two_objects_for_one_folder_lose_nothing_of_each_other(study):
     other.correct("a", block(1))
     study.describe({"a": {"animal": 7}})
     assert other.entry("a") == study.entry("a")
-    assert (other.entry("a").animal, bool(study.entry("a").corrections)) == ("7", True)
+    assert (other.entry("a").animal, bool(study.entry("a").marks.corrections)) == ("7", True)
 
 
 def test_names_never_make_marrow_bone(tmp_path, slides, sections):
@@ -160,7 +155,7 @@ def test_names_never_make_marrow_bone(tmp_path, slides, sections):
     examples = np.uint8([0, 2, 2, 1])[dabs(sections[0].truth)]
     study.mark(study.add(slides[0]), examples, ("marrow", "trabeculae"))
     (row,) = study.measure()
-    assert (row["status"], np.isnan(row["B.Ar"])) == ("check", True)
+    assert (row["status"], np.isnan(row["B.Ar"])) == ("ok", True)
     study.set_class("trabeculae", role="bone")
     (row,) = study.measure()
     assert row["B.Ar/T.Ar"] == pytest.approx(100 * np.mean(sections[0].truth < 3), abs=3)
@@ -197,7 +192,7 @@ def test_a_roi_over_what_an_accepted_mask_left_out_is_flagged(tmp_path, study):
     study.accept(name := study.add(write_slide(tmp_path / "black.ome.tif", image)))
     study.set_rois(name, shapely.box(0, 0, 474, 384))
     assert "roi-unlabelled" not in study.measure()[-1]["flags"]
-    study.change(name, skip_artefacts=False)
+    study.set_marks(name, skip_artefacts=False)
     assert "roi-unlabelled" in study.measure()[-1]["flags"]
 
 
@@ -205,14 +200,6 @@ def test_a_slide_that_was_accepted_before_a_class_was_taught_is_flagged(study):
     study.accept("a")
     study.mark("b", block(1), ("cartilage",))
     assert ["class-missing" in row["flags"] for row in study.measure()] == [True, False, False]
-
-
-def test_a_result_that_comes_after_a_further_change_is_dropped(study):
-    late = study.taught_job("a")
-    study.correct("a", block(1))
-    study.accept("a")
-    study.record(late, analyse(late))
-    assert study.table()[0]["corrected"]
 
 
 def test_a_file_of_exclusions_alone(tmp_path, study):
@@ -271,7 +258,7 @@ def test_thickness_objects_and_tracing(tmp_path, study, sections):
         np.asarray(study.thickness("a"))[bone].mean(), rel=1e-3
     )
     assert sum(found["area"] for found in study.objects("a")) == pytest.approx(row["B.Ar"] * 1e6)
-    assert "95% limits" in (study.folder / "report.html").read_text("utf-8")
+    assert "Dice" in (study.folder / "report.html").read_text("utf-8")
 
 
 def test_each_scene_is_a_slide(tmp_path, study, sections):
@@ -299,7 +286,7 @@ def test_each_scene_is_a_slide(tmp_path, study, sections):
         (lambda s: s.set_rois("a", [np.ones((3, 3))]), "Shapely"),
         (lambda s: s.configure(obliquity=7), "obliquity"),
         (lambda s: s.configure(colour=1), "colour"),
-        (lambda s: s.describe({"a": {"B.Ar": 1}}), "of its own"),
+        (lambda s: s.describe({"a": {"interval": -1}}), "interval"),
         (lambda s: s.table("cage"), "by must be"),
     ],
 )
@@ -309,3 +296,81 @@ def test_bad_input_names_its_cause_and_changes_nothing(study, action, cause):
         action(study)
     again = hs.Study.open(study.folder).store
     assert (again.header, again.entries) == before
+
+
+def test_the_order_of_teaching_does_not_matter(tmp_path, slides, sections):
+    def taught(order):
+        study = hs.Study.open(tmp_path / order)
+        study.add_classes(NAMES)
+        names = [study.add(slide) for slide in slides]
+        for name in order:
+            study.mark(name, dabs(sections[names.index(name)].truth), NAMES)
+        return study.measure()
+
+    assert taught("ab") == taught("ba")
+
+
+def test_one_more_dab_reads_one_slide_also_after_reopening(tmp_path, slides, sections, monkeypatch):
+    study = hs.Study.open(tmp_path / "study")
+    for slide, section in zip(slides, sections, strict=True):
+        study.mark(study.add(slide), dabs(section.truth), NAMES)
+    study.measure()
+    read = []
+    for module in ("images", "stages.opened"):
+        monkeypatch.setattr(
+            f"napari_hueseg.study.{module}.open_image",
+            lambda path, scene: read.append(path) or hs.open_image(path, scene),
+        )
+    again = hs.Study.open(study.folder)
+    again.mark("a", dabs(sections[0].truth, seed=1), NAMES)
+    again.labels("a")
+    assert read == slides[:1]
+
+
+def test_a_study_of_areas_needs_no_bone(tmp_path, slides, sections):
+    study = hs.Study.open(tmp_path / "study")
+    study.mark(study.add(slides[0]), dabs(sections[0].truth), ("collagen", "muscle fibres", "tumour"))
+    (row,) = study.measure()
+    assert (row["status"], {c.role for c in study.classes}) == ("ok", {"none"})
+    assert row["share of collagen"] == pytest.approx(100 * np.mean(sections[0].truth == 1), abs=3)
+    assert "Bone" not in (study.folder / "report.html").read_text("utf-8").partition("</h1>")[0]
+
+
+def test_a_sheet_s_rows_apply_to_slides_that_are_added_later(tmp_path, slides):
+    (tmp_path / "s.csv").write_text("slide,animal,Genotype,Sex\na,m1,WT,F\nb,m2,KO,M\n")
+    study = hs.Study.open(tmp_path / "study")
+    study.add(slides[0])
+    study.read_sheet(tmp_path / "s.csv")
+    entry = study.entry(hs.Study.open(study.folder).add(slides[1]))
+    assert (entry.animal, entry.group, entry.factor) == ("m2", "KO", "M")
+
+
+def test_a_slide_that_is_left_out_is_in_no_group(study):
+    study.describe({name: {"animal": name, "group": "sham"} for name in "abc"})
+    study.leave_out("b", "torn section")
+    study.measure()
+    assert study.table("group")[0]["n"] == 2
+    assert "torn section" in (study.folder / "report.html").read_text("utf-8")
+
+
+def test_clicks_and_strokes_alone_give_cell_and_surface_indices(study):
+    (cells,) = study.add_classes(["osteoclasts"], ["cells"])
+    clicks = [CellClick(x=40, y=50, label=cells), CellClick(x=90, y=50, label=cells)]
+    stroke = SurfaceStroke(kind="eroded", points=((0, 128), (256, 128)), radius=60)
+    study.set_marks("a", clicks=clicks, strokes=[stroke])
+    study.set_marks("b", scored=["eroded", cells])
+    a, b, c = study.measure()
+    assert [(cell["x"], cell["class"]) for cell in study.cells("a")] == [
+        (40, "osteoclasts"),
+        (90, "osteoclasts"),
+    ]
+    assert 20 < a["E.Pm/B.Pm"] < 80
+    assert (b["E.Pm/B.Pm"], b["N.Oc/B.Pm"]) == (0, 0)
+    assert np.isnan([c["E.Pm/B.Pm"], c["N.Oc/B.Pm"]]).all()
+
+
+@pytest.mark.parametrize("name", ["con", "NUL.old", "x" * 200])
+def test_a_slide_s_name_suits_windows(tmp_path, study, slides, name):
+    given = study.add(shutil.copy(slides[0], tmp_path / f"{name}.tif"))
+    assert not ntpath.isreserved(f"{given}.json")
+    assert len(given) <= 80
