@@ -105,11 +105,17 @@ def test_the_methods_say_what_was_done_in_order():
     )
     assert re.search(
         "2 images.*at 3 µm per pixel.*left out 1 further image .Torn in cutting.*by their colour,"
-        ".*radius 3 µm.*cracks up to 6 µm.*holes up to 243 µm².*accepted 2 of the 2"
+        ".*radius 3 µm.*cracks up to 6 µm.*holes up to 243 µm².*accepted all of the masks"
         ".*1 was reviewed blind",
         page,
     )
     assert re.search(r"<td>c.tif</td>.*<td>Torn in cutting</td>", page)
+
+
+def test_a_fluorescence_section_is_not_said_to_follow_a_recipe():
+    page, _ = outputs(study(slide("a", bone(), mask={"fluorescence": True})))
+    assert "fluorescence" in page
+    assert "learned from" not in page
 
 
 def test_a_study_without_bone_is_not_about_bone():

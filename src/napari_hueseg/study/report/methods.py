@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from importlib.metadata import version
 
 from napari_hueseg.assays.results import methods_sentences
+from napari_hueseg.fluorescence import finding
 from napari_hueseg.image.slide import mean_side
 from napari_hueseg.study.model import Settings, SlideEntry
 from napari_hueseg.study.results import SlideResult
@@ -90,6 +91,8 @@ def _classification(snapshot: Snapshot, results: Sequence[SlideResult]) -> Itera
             yield f"The masks came from {len(revisions)} revisions of the recipe."
     if steps := _cleanup(results):
         yield f"Masks were then cleaned up, in this order, by {_listed(steps)}."
+    if len(taught) < len(results):
+        yield finding.METHODS
 
 
 def _cleanup(results: Sequence[SlideResult]) -> list[str]:
@@ -122,7 +125,7 @@ def _review(snapshot: Snapshot, measured: Measured) -> Iterator[str]:
     accepted = [entry.accepted_blind for entry, _ in measured if entry.accepted]
     yield (
         f"We corrected {_count(corrected, 'mask')} by hand, and reviewed and accepted "
-        f"{len(accepted) or 'none'} of the {len(measured):,}."
+        f"{'all' if len(accepted) == len(measured) else len(accepted) or 'none'} of the masks."
     )
     if any(accepted):
         which = f"Of the accepted masks, {'all' if all(accepted) else sum(accepted)}"
