@@ -163,8 +163,9 @@ def test_unknown_values_are_not_one_animal(read):
         ("slide,pixel size (inch)\na,1", "unit"),
         ("slide,pixel size (px/µm)\na,2", "unit"),
         (lambda book: fill(book.add_worksheet(), [["slide"]]).write(5000, 999, 1), "cells"),
+        ("slide,animal\n" + "a,1\n" * 50_000, "50,000 lines"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_an_unusable_sheet_names_the_cause(read, content, cause):
     with pytest.raises(HuesegError, match=cause) as error:

@@ -13,7 +13,7 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from napari_hueseg.core.errors import HuesegError
 
-MAX_BYTES, MAX_CELLS, MAX_TEXT = 20 * 10**6, 2 * 10**6, 1000
+MAX_BYTES, MAX_LINES, MAX_CELLS, MAX_TEXT = 20 * 10**6, 50_000, 2 * 10**6, 1000
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
@@ -61,8 +61,11 @@ def _values(page: CalamineSheet, merged: bool) -> list[list[str]]:
 
 
 def _page(name: str, lines: list[list[str]]) -> Page:
-    cleaned = ([_text(cell) for cell in line] for line in lines)
-    return Page(name, {number: line for number, line in enumerate(cleaned, 1) if any(line)})
+    filled = {number: line for number, line in enumerate(lines, 1) if any(line)}
+    if len(filled) > MAX_LINES:
+        raise HuesegError(f"it has over {MAX_LINES:,} lines, far too many for a list of slides.")
+    cleaned = {number: [_text(cell) for cell in line] for number, line in filled.items()}
+    return Page(name, {number: line for number, line in cleaned.items() if any(line)})
 
 
 def _text(cell: str) -> str:
