@@ -1,27 +1,26 @@
-"""How a study's costs grow with its slides, and how quickly the next slide is on screen.
+"""How a study's costs grow with its slides.
 
-xvfb-run -a python benchmarks/studies.py DATA SCRATCH
+python benchmarks/studies.py DATA SCRATCH
 """
 
 import itertools
 import shutil
-import statistics
 import sys
-import time
+import threading
 from pathlib import Path
 
-import napari
 import numpy as np
-import shapely
 import tifffile
 from protocol import print_table
-from qtpy.QtWidgets import QApplication
-from timing import HEADER, HUESEG, beside, command, crop, examples_for, in_turn, row, the_slide
+from timing import HEADER, beside, crop, examples_for, in_turn, row, the_slide
 
 import napari_hueseg as hs
-from napari_hueseg.gui import reader
+from napari_hueseg.image.marks import Marks
+from napari_hueseg.study.review import Review
+from napari_hueseg.study.stages import teaching
 
-OPEN = "import sys, napari_hueseg as hs; hs.Study.open(sys.argv[1])"
+#: The part of a slide that a laptop's viewer shows.
+VIEW = 700, 900
 
 
 def fields(image, folder, count, side):
@@ -35,107 +34,84 @@ def fields(image, folder, count, side):
     return folder
 
 
-def measured_study(recipe, slides, folder):
-    hs.measure_slides(recipe, slides, folder, fields=True)
-    return hs.Study.open(folder)
+def dab_after_reopening(image, scratch, count):
+    study = hs.Study.open(scratch / f"taught-{count}")
+    study.configure(fields=True)
+    for name in study.add_folder(fields(image, scratch / f"taught-slides-{count}", count, 512)):
+        study.mark(name, examples_for(hs.open_image(study.path(name)).levels[0][...]))
+    study.labels("0")
+    places = itertools.count(10, 11)
 
+    def dab():
+        teaching.recipe_of.cache_clear()
+        teaching._read_lesson.cache_clear()
+        again, marks, start = hs.Study.open(study.folder), np.zeros((512, 512), int), next(places)
+        marks[start : start + 7, 20:27] = 1
+        again.mark("0", marks)
+        again.labels("0")
 
-def stroke(study):
-    places = itertools.count()
-
-    def save():
-        dab, start = np.zeros((128, 128), np.uint8), next(places)
-        dab[start : start + 9, 20:29] = 1
-        study.correct("7", dab)
-
-    return save
+    return dab
 
 
 def sizes(image, recipe, scratch):
-    small, large = (
-        measured_study(recipe, fields(image, scratch / f"{n}", n, 128), scratch / f"study-{n}")
-        for n in (20, 2000)
+    for count in (20, 2000):
+        slides = fields(image, scratch / f"{count}", count, 128)
+        hs.measure_slides(recipe, slides, scratch / f"study-{count}", fields=True)
+    small, large = scratch / "study-20", scratch / "study-2000"
+    yield beside(
+        "Open a study of 2,000 slides and update it, with nothing to do",
+        lambda: hs.Study.open(large).measure(),
+        "reading its slides' files",
+        lambda: [file.read_bytes() for file in (scratch / "2000").iterdir()],
+        5,
     )
-    one = fields(image, scratch / "one", 1, 512) / "0.ome.tif"
-    segment = lambda: command(HUESEG, "segment", one, "-o", scratch / "labels.ome.tif")  # noqa: E731
-    for task, code in (("Open", OPEN), ("Open and list", f"{OPEN}.table()")):
-        opening = lambda code=code: command(sys.executable, "-c", code, large.folder)  # noqa: E731
-        yield beside(
-            f"{task} a study of 2,000 slides, in a new process",
-            opening,
-            "`hueseg segment`, 512²",
-            segment,
-            3,
-        )
-    many, few = in_turn(stroke(large), stroke(small), repeats=41)
+
+    def stroke(folder):
+        study, places = hs.Study.open(folder), itertools.count()
+        return lambda: study.correct("7", np.eye(128, dtype=int, k=next(places)))
+
+    many, few = in_turn(stroke(large), stroke(small), repeats=21)
     yield row("Save a stroke in a study of 2,000", many, "in a study of 20", few)
 
 
-def until(condition):
-    while not condition():
-        QApplication.processEvents()
-        time.sleep(0.0005)
+def dab_on_a_slide(data, scratch):
+    """From the command that a stroke sends, to the labels of the part that is in view."""
+    study = hs.Study.open(scratch / "joint")
+    (name,) = study.add_all([*Path(data, "joint").glob("*.tif")], pixel_size=2)
+    slide = hs.open_image(study.path(name))
+    marks = Marks.of(examples_for(slide.levels[2][...]))
+    study.add_classes(["bone", "other"])
+    study.paint(
+        name, "dabs", slide.levels[2].shape[:2], marks.take(np.arange(len(marks.rows))[::7])
+    )
+    review, changed, places = Review(study), threading.Event(), itertools.count(3000, 40)
+    review.subscribe(changed.set)
+    view = np.s_[3000 : 3000 + VIEW[0], 5000 : 5000 + VIEW[1]]
 
+    def dab():
+        y, x = np.indices((9, 9)).reshape(2, -1)
+        study.paint(name, "dabs", slide.shape, Marks(y + next(places), x + 5200, np.ones(81, "u1")))
+        while not ((shown := review.screen.shown) and shown.mask_is_current):
+            changed.wait()
+            changed.clear()
+        shown.mask.at(shown.mask.shape)[view]
 
-def next_slide(title, study):
-    """Both are drawn in a viewer of one size, and timed until the canvas has been rendered."""
-    paths, viewer = [study.path(name) for name in study.slides], napari.Viewer()
-    viewer.window.resize(1366, 768)
-    listing = viewer.window.add_plugin_dock_widget("napari-hueseg", "Study")[1]
-
-    def timed(action, prepare=lambda: None):
-        times = []
-        for index in range(9):
-            prepare()
-            QApplication.processEvents()
-            until(lambda: not listing.busy)
-            start = time.perf_counter()
-            action(index)
-            viewer.window._qt_viewer.canvas.native.repaint()
-            times.append(time.perf_counter() - start)
-        return statistics.median(times[2:])
-
-    def alone(index):
-        data, looks, _ = reader.read(paths[index % len(paths)])[0]
-        viewer.add_image(data, **looks)
-        QApplication.processEvents()
-
-    def step(_):
-        bone.review.step(1)
-        until(lambda: not bone.busy)
-        assert bone.rows
-
-    peer = timed(alone, viewer.layers.clear)
-    viewer.layers.clear()
-    listing.open_folder(study.folder)
-    until(lambda: not listing.busy)
-    bone = viewer.window.add_plugin_dock_widget("napari-hueseg", "Bone")[1]
-    until(lambda: not bone.busy)
-    ours = timed(step)
-    viewer.close()
-    return row(f"Next measured slide, {title}", ours, "opening and drawing it alone", peer)
-
-
-def review(data, image, recipe, scratch):
-    for side in (512, 2048):
-        slides = fields(image, scratch / f"review-{side}", 4, side)
-        yield next_slide(f"{side}²", measured_study(recipe, slides, scratch / f"study-of-{side}"))
-    study = hs.Study.open(scratch / "study-of-slides")
-    study.use_recipe(recipe)
-    for name in "ab":
-        name = study.add(shutil.copy(the_slide(data), scratch / f"{name}.ome.tif"), pixel_size=2)
-    study.set_rois(name, shapely.box(2000, 2000, 6000, 5000))
-    study.measure()
-    yield next_slide("75 Mpx", study)
+    timed = beside(
+        "From a dab to the mask in view, on 81 Mpx",
+        dab,
+        "decoding that view",
+        lambda: hs.open_image(study.path(name)).levels[0][view],
+    )
+    review.close()
+    return timed
 
 
 if __name__ == "__main__":
     data, scratch = Path(sys.argv[1]), Path(sys.argv[2], "studies")
     shutil.rmtree(scratch, ignore_errors=True)
     image = crop(tifffile.imread(the_slide(data)), 4096)
-    recipe = hs.Recipe.from_examples(
-        crop(image, 1024), examples_for(crop(image, 1024)), pixel_size=2
-    )
-    print_table(HEADER, [*review(data, image, recipe, scratch)])
-    if "--viewer-only" not in sys.argv:
-        print_table(HEADER, [*sizes(image, recipe, scratch)])
+    taught = crop(image, 1024)
+    recipe = hs.Recipe.from_examples(taught, examples_for(taught), pixel_size=2)
+    many, few = in_turn(*(dab_after_reopening(image, scratch, count) for count in (30, 3)))
+    rows = [row("Reopen, dab and label the first of 30 taught slides", many, "of 3", few)]
+    print_table(HEADER, [*rows, dab_on_a_slide(data, scratch), *sizes(image, recipe, scratch)])

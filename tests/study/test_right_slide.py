@@ -193,7 +193,9 @@ def test_overlapping_rois_of_one_name_are_their_union(study):
     assert study.measure()[0]["T.Ar"] == pytest.approx(0.3 * 0.2)
 
 
-def test_a_slide_of_another_size_does_not_inherit_a_pixel_size_unannounced(tmp_path, study, section):
+def test_a_slide_of_another_size_does_not_inherit_a_pixel_size_unannounced(
+    tmp_path, study, section
+):
     study.set_pixel_size(None, 2.2)
     study.add(write_slide(tmp_path / "alike.ome.tif", section.image[:256, :256]))
     other = study.add(write_slide(tmp_path / "other.ome.tif", section.image, pixel_size=None))

@@ -20,7 +20,9 @@ def content(folder):
     """All that the user has done, as a new program reads it."""
     store = hs.Study.open(folder).store
     marks = {
-        (name, kind): store.folder.paint(getattr(entry.marks, kind)).drawn(SHAPE, whole(SHAPE)).tobytes()
+        (name, kind): store.folder.paint(getattr(entry.marks, kind))
+        .drawn(SHAPE, whole(SHAPE))
+        .tobytes()
         for name, entry in store.entries.items()
         for kind in ("dabs", "corrections")
     }
@@ -179,5 +181,8 @@ def test_files_that_nothing_needs_are_deleted(study):
         study.correct("a", np.eye(256, dtype=int, k=row))
         study.labels("a")
     study.measure()
-    kept = [len(list((study.folder / "study-data" / part).iterdir())) for part in ("marks", "derived/labels")]
+    kept = [
+        len(list((study.folder / "study-data" / part).iterdir()))
+        for part in ("marks", "derived/labels")
+    ]
     assert kept == [1, 4]

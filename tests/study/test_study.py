@@ -121,7 +121,9 @@ def test_moving_the_folder_redoes_nothing(tmp_path, study, slides, with_slides):
         shutil.rmtree(slides[0].parent)
     shutil.rmtree(study.folder)
     moved, stamps = hs.Study.open(there / "renamed"), mask_stamps(there / "renamed")
-    labels = {f: f.stat().st_mtime_ns for f in (moved.folder / "study-data/derived/labels").iterdir()}
+    labels = {
+        f: f.stat().st_mtime_ns for f in (moved.folder / "study-data/derived/labels").iterdir()
+    }
     assert moved.missing() == []
     assert moved.table() == moved.measure() == rows
     assert mask_stamps(moved.folder) == stamps
@@ -329,7 +331,9 @@ def test_one_more_dab_reads_one_slide_also_after_reopening(tmp_path, slides, sec
 
 def test_a_study_of_areas_needs_no_bone(tmp_path, slides, sections):
     study = hs.Study.open(tmp_path / "study")
-    study.mark(study.add(slides[0]), dabs(sections[0].truth), ("collagen", "muscle fibres", "tumour"))
+    study.mark(
+        study.add(slides[0]), dabs(sections[0].truth), ("collagen", "muscle fibres", "tumour")
+    )
     (row,) = study.measure()
     assert (row["status"], {c.role for c in study.classes}) == ("ok", {"none"})
     assert row["share of collagen"] == pytest.approx(100 * np.mean(sections[0].truth == 1), abs=3)

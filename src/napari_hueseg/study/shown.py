@@ -97,7 +97,7 @@ class Shown:
             return Task(("survey", name, inputs.section_key), "Finding the section", work)
         if inputs.needs_recipe and taught.pending:
             return Task(("teach", *taught.pending), "Learning from the dabs", self._runner.teach)
-        if result and job.is_current and self._drawings[0] != job.key:
+        if result and job.is_current and not self._is_drawn(job):
             return Task(("draw", name, job.key), "Measuring", partial(self._draw, job, opened))
         if job.is_current:
             return None
@@ -143,7 +143,7 @@ class Shown:
             measured=tuple(measured),
             mask=mask,
             mask_is_current=mask is not None and mask.key == job.mask_key,
-            is_current=record.is_current and self._drawings[0] == job.key,
+            is_current=record.is_current and self._is_drawn(job),
             drawings=self._drawings[1] if mask else Drawings(),
             indices={
                 roi.area.name: indices_of(roi.sums, bool(result.pixel_size), settings.obliquity)
@@ -165,6 +165,11 @@ class Shown:
         if self._mask is None or self._mask[0] is not automatic or self._mask[1] != key:
             self._mask = automatic, key, MaskView(automatic.key, automatic.shape, at)
         return self._mask[2]
+
+    def _is_drawn(self, job: Job) -> bool:
+        mask = self._automatic
+        is_stored = mask is not None and mask.key == job.mask_key and not mask.is_preview
+        return is_stored and self._drawings[0] == job.key
 
     def _wants_preview(self, job: Job) -> bool:
         image, plan = job.inputs.image, job.recipe

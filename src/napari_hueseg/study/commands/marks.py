@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import Literal
 
@@ -134,7 +135,7 @@ class MarkCommands(SettingCommands):
 
     def set_tracing(self, name: str, path: AnyPath | AnyArray | None) -> None:
         """Compare a slide's mask with a traced one, in a file or not. None stops doing so."""
-        if isinstance(path, AnyArray):
+        if path is not None and not isinstance(path, str | PathLike):
             save_labels(file := self.folder / "tracings" / f"{self.entry(name).name}.ome.tif", path)
             path = file
         if path is not None:

@@ -29,7 +29,6 @@ type AnyArea = Roi | tuple[str, shapely.Geometry] | shapely.Geometry | Area
 type Colour = Sequence[int]
 
 
-
 def with_classes(
     header: Header,
     names: Sequence[str],

@@ -15,7 +15,7 @@ from napari_hueseg.image.slide import Slide, as_slide
 from napari_hueseg.io.slides.opening import open_image
 from napari_hueseg.section.outline import Section, survey
 from napari_hueseg.study.areas import areas_to_measure, found_areas, union
-from napari_hueseg.study.images import stamp_of
+from napari_hueseg.study.images import look_at
 from napari_hueseg.study.keys import key_of
 from napari_hueseg.study.model import SlideMarks
 from napari_hueseg.study.places import shown
@@ -110,5 +110,6 @@ def check_readable(inputs: SlideInputs) -> None:
 
 def check_unchanged(inputs: SlideInputs) -> None:
     """Call before storing what was read, so that no other image's result gets this one's key."""
-    if stamp_of(inputs.found.path) != inputs.found.stamp:
+    found = inputs.found
+    if not look_at(found.path, inputs.entry.scene, inputs.image, found.sighting).is_same:
         raise HuesegError("Its file changed while it was being read. Measure it again.")
