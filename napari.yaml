@@ -1,19 +1,24 @@
 name: napari-hueseg
 display_name: hueseg
+icon: napari_hueseg.gui.icons:segment.svg
 categories: [Segmentation, Measurement, IO]
 contributions:
   commands:
     - id: napari-hueseg.segment
       title: Segment by colour
+      icon: napari_hueseg.gui.icons:segment.svg
       python_name: napari_hueseg.gui.segment.widget:SegmentWidget
     - id: napari-hueseg.compare
-      title: Compare hue and intensity
+      title: Compare segmentations
+      icon: napari_hueseg.gui.icons:compare.svg
       python_name: napari_hueseg.gui.compare.widget:CompareWidget
     - id: napari-hueseg.bone
       title: Measure bone
+      icon: napari_hueseg.gui.icons:bone.svg
       python_name: napari_hueseg.gui.bone.widget:BoneWidget
     - id: napari-hueseg.study
       title: Measure a study of slides
+      icon: napari_hueseg.gui.icons:study.svg
       python_name: napari_hueseg.gui.study.widget:StudyWidget
     - id: napari-hueseg.read
       title: Open a slide, its labels, its ROIs or a study
@@ -67,11 +72,12 @@ contributions:
   readers:
     - command: napari-hueseg.read
       accepts_directories: true
+      # Ordinary pictures are left to napari, which would otherwise ask which reader to use.
       filename_patterns: [
-        "*.png", "*.jpg", "*.jpeg", "*.bmp", "*.gif", "*.webp", "*.jp2", "*.tif", "*.tiff", "*.btf",
+        "*.labels.png", "*.jp2", "*.tif", "*.tiff", "*.btf",
         "*.tf2", "*.tf8", "*.svs", "*.qptiff", "*.ndpi", "*.mrxs", "*.scn", "*.bif", "*.vms",
         "*.vmu", "*.svslide", "*.dcm", "*.czi", "*.nd2", "*.lif", "*.vsi", "*.zarr", "*.geojson",
-        "*.geojson.gz", "*.roi", study.json,
+        "*.geojson.gz", "*.roi", "*.annotations", "*.ndpa", study.json,
       ]
   writers:
     - command: napari-hueseg.write_labels

@@ -16,7 +16,7 @@ from sklearn.cluster import KMeans
 from sklearn.mixture import GaussianMixture
 
 import napari_hueseg as hs
-from napari_hueseg.methods import fuzzy, hue_intensity, trust
+from napari_hueseg.methods import fuzzy, hue_intensity, refinement
 
 DRIFTS = 3
 
@@ -52,18 +52,20 @@ PEERS = {
     "Gaussian mixture, RGB": peer(GaussianMixture(3, random_state=0)),
 }
 
-REFINE = trust.refine
+REFINE = refinement.refine
 ABLATIONS = {
-    "Weights from agreement between neighbours": patch.object(trust, "MAX_RATIO", 1.0),
+    "Weights from agreement between neighbours": patch.object(refinement, "MAX_RATIO", 1.0),
     "Discriminant rounds": patch.object(
-        trust,
+        refinement,
         "discriminant_rounds",
-        lambda points, weights, labels, *_: trust.Linear.nearest(
-            trust.class_means(points, weights, labels)[0]
+        lambda points, weights, labels, *_: refinement.Linear.nearest(
+            refinement.class_means(points, weights, labels)[0]
         ),
     ),
     "A channel alone as a candidate": patch.object(
-        trust, "refine", lambda colours, noise, starts, n: REFINE(colours, noise, starts[:1], n)
+        refinement,
+        "refine",
+        lambda colours, noise, starts, n: REFINE(colours, noise, starts[:1], n),
     ),
     "Greys not voting for a hue": patch.object(fuzzy, "FULL_HUE", 1e-3),
     "Low-pass filter": patch.object(

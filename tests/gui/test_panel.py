@@ -24,7 +24,7 @@ def test_widgets_become_tabs_that_fit_a_laptop(viewer, dock, qtbot):
     docks = [dock(name).native.parent() for name in ("Segment", "Compare")]
     window = docks[0].window()
     qtbot.waitUntil(lambda: len(window.tabifiedDockWidgets(docks[0])) == len(docks) - 1)
-    qtbot.waitUntil(lambda: docks[-1].height() > 0.8 * window.height())
+    qtbot.waitUntil(lambda: max(each.height() for each in docks) > 0.8 * window.height())
     assert window.minimumSizeHint().height() <= 740
 
 

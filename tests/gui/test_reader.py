@@ -7,7 +7,9 @@ import pytest
 import shapely
 import tifffile
 from microscopes import czi_tiles, write_czi, write_dicom, write_lif
+from napari._app_model import get_app_model
 from napari.components import ViewerModel
+from napari.layers import Labels
 from PIL import Image
 from scenes import write_slide
 
@@ -63,7 +65,8 @@ def likeliest(viewer):
 def test_a_dropped_file_is_what_the_command_reads(tmp_path, name):
     FILES[name](tmp_path / name)
     viewer, slide = ViewerModel(), hs.open_image(tmp_path / name)
-    (layer,) = viewer.open(tmp_path / name, plugin="napari-hueseg")
+    ((data, looks, _),) = reader.get_reader(str(tmp_path / name))(str(tmp_path / name))
+    layer = viewer.add_image(data, **looks)
     picture = likeliest(viewer).picture()
     np.testing.assert_array_equal(picture.levels[0], slide.levels[0])
     assert picture.placement.pixel_size == slide.pixel_size
@@ -71,10 +74,37 @@ def test_a_dropped_file_is_what_the_command_reads(tmp_path, name):
     assert likeliest(viewer).is_its_file
 
 
-def test_napari_offers_this_reader_for_every_format():
-    for name in [f"a{kind}" for kind in READERS] + ["study.json"]:
+def test_napari_offers_this_reader_for_slides_and_has_one_reader_for_a_picture():
+    pictures = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp"}
+    for name in [f"a{kind}" for kind in READERS] + ["study.json", "a.labels.png", "a.ndpa"]:
         offered = npe2.PluginManager.instance().iter_compatible_readers([name])
-        assert "napari-hueseg" in [each.plugin_name for each in offered]
+        names = [each.plugin_name for each in offered]
+        assert names == ["napari"] if name[1:] in pictures else "napari-hueseg" in names
+
+
+@pytest.mark.parametrize("name", ["mask.tif", "own.ome.tif", "own.labels.png"])
+@pytest.mark.parametrize("way", ["dropped", "Open"])
+def test_masks_and_saved_labels_open_as_labels(tmp_path, viewer, dock, settle, name, way):
+    mask, image = (X // 40).astype(np.uint8), viewer.add_image(RGB, translate=(5, 6))
+    (tifffile.imwrite if name == "mask.tif" else hs.save_labels)(tmp_path / name, mask)
+    if way == "dropped":
+        viewer.open(tmp_path / name, plugin="napari-hueseg")
+    else:
+        widget = dock("Segment")
+        widget.open(tmp_path / name)
+        settle(widget)
+        assert widget.chosen().layers == (image,)
+    assert isinstance(viewer.layers[1], Labels)
+    np.testing.assert_array_equal(viewer.layers[1].data, mask)
+    np.testing.assert_array_equal(viewer.layers[1].translate, (5, 6))
+
+
+def test_a_grey_image_stays_grey_and_converts_to_labels(tmp_path, viewer):
+    tifffile.imwrite(tmp_path / "a.tif", objects := (Y * 96 + X).astype(np.uint16))
+    viewer.open(tmp_path / "a.tif", plugin="napari-hueseg")
+    get_app_model().commands.execute_command("napari.layer.convert_to_labels").result()
+    assert isinstance(viewer.layers[0], Labels)
+    np.testing.assert_array_equal(viewer.layers[0].data, objects)
 
 
 def test_other_folders_and_stacks_of_files_are_left_to_other_readers(tmp_path):

@@ -1,15 +1,19 @@
 import csv
 import threading
+from importlib.metadata import version
 
 import numpy as np
 import pytest
 import tifffile
-from qtpy.QtCore import QThreadPool
-from scenes import corrupt_a_tile, write_slide
+from qtpy.QtCore import Qt, QThreadPool
+from scenes import RED, WHITE, corrupt_a_tile, stripes, write_slide
 
 import napari_hueseg as hs
 from napari_hueseg.gui import views
+from napari_hueseg.io.labels.masks import saved_labels
 from napari_hueseg.section.outline import find_section
+
+STRIPES = stripes([(20, 20, 90), RED, (90, 220, 120), WHITE], [10, 20, 30, 40], 50, noise=0)[0]
 
 
 @pytest.fixture
@@ -26,6 +30,18 @@ def press(widget, settle):
     return run
 
 
+def cells(widget):
+    table = widget.legend.table.native
+    columns = range(table.columnCount())
+    return [[table.item(y, x).text() for x in columns] for y in range(table.rowCount())]
+
+
+def saved_rows(widget, settle, path):
+    widget.save_table(path)
+    settle(widget)
+    return list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
+
+
 def test_one_press_adds_classes_and_hidden_maps(viewer, widget, press, layer):
     assert "Open an image" in press()
     (image,) = viewer.open_sample("napari-hueseg", "ihc")
@@ -33,15 +49,34 @@ def test_one_press_adds_classes_and_hidden_maps(viewer, widget, press, layer):
     expected = hs.segment(image.data)
     assert press() == expected.explanation
     np.testing.assert_array_equal(layer("classes").data, expected.labels)
-    assert [a.visible for a in viewer.layers] == [True, True] + [False] * 7
+    assert [a.visible for a in viewer.layers] == [True, True] + [False] * 3
     assert (viewer.screenshot(flash=False) != before).mean() > 0.2
-    assert widget.legend.native.item(0, 2).text() == f"{np.mean(expected.labels == 1):.1%}"
+    assert (
+        widget.legend.table.native.item(0, 2).text() == f"{100 * np.mean(expected.labels == 1):.1f}"
+    )
     assert widget.plot.upper.items
-    np.testing.assert_array_equal(layer("H").data, expected.hue)
-    np.testing.assert_array_equal(layer("class 2 membership").data, expected.memberships[..., 1])
-    for added in viewer.layers:
-        added.visible = True
-        assert added.thumbnail[..., :3].any()
+    np.testing.assert_array_equal(layer("I").data, expected.intensity)
+    np.testing.assert_array_equal(layer("class 1 membership").data, expected.memberships[..., 0])
+
+
+@pytest.mark.parametrize("name", ["hue-intensity", "low-frequency"])
+def test_the_arrows_step_through_the_maps_one_at_a_time(viewer, widget, press, section, name):
+    viewer.add_image(section.image[:128, :128])
+    widget.method.value, widget.classes.value = name, 2
+    press()
+    seen = []
+    for _ in range(widget.stepper.menu.count()):
+        widget.stepper.on.native.click()
+        shown = [a for a in viewer.layers[1:] if a.visible]
+        seen += [(a.metadata["hueseg_result"], widget.stepper.key.visible) for a in shown]
+        assert all(a.thumbnail[..., :3].any() for a in shown)
+        assert len(viewer.layers) == 5
+    with_keys = ["I", "H", "class 1 membership", "class 2 membership"]
+    if name == "hue-intensity":
+        with_keys, rest = [*with_keys, "I memberships", "H memberships"], ["classes"]
+    else:
+        rest = ["low-passed", "palette picture", "borders", "classes"]
+    assert seen == [(role, role in with_keys) for role in with_keys + rest]
 
 
 def test_live_updates_reuse_layers_and_follow_the_method(viewer, widget, settle, layer, section):
@@ -49,15 +84,14 @@ def test_live_updates_reuse_layers_and_follow_the_method(viewer, widget, settle,
     widget.live.value = True
     settle(widget)
     classes = layer("classes")
-    classes.name = "renamed"
     widget.method.value, widget.classes.value, widget.regions.value = "low-frequency", 5, True
     settle(widget)
     expected = hs.segment(section.image, hs.LowFrequency(5))
     assert layer("classes") is classes
     np.testing.assert_array_equal(classes.data, expected.labels)
-    np.testing.assert_array_equal(layer("regions").data, expected.regions())
-    np.testing.assert_array_equal(layer("borders").data, expected.borders)
-    assert len(viewer.layers) == 8
+    np.testing.assert_array_equal(layer("regions").data, expected.regions(0.2))
+    assert [a for a in viewer.layers[1:] if a.visible] == [layer("regions")]
+    assert len(viewer.layers) == 6
 
 
 def test_painting_is_saved_and_never_discarded(
@@ -168,7 +202,8 @@ def test_a_pyramid_gets_lazy_layers_with_the_commands_labels(
     image = np.tile(section.image, (5, 3, 1))
     widget.open(write_slide(tmp_path / "a.ome.tif", image, levels=2))
     settle(widget)
-    press()
+    assert "too large to paint" in press()
+    assert cells(widget)[0][2] == f"{100 * np.mean(hs.segment(image).labels == 1):.1f}"
     classes = layer("classes")
     assert classes.data.shapes == ((2560, 1536), (1280, 768), (640, 384))
     viewer.scene.camera.zoom = 2
@@ -215,13 +250,11 @@ def test_the_table_has_the_areas_as_painted(
     viewer.add_image(section.image, scale=(2, 2), units="um", name="=1+1")
     press()
     labels = layer("classes").data
-    assert float(widget.legend.native.item(0, 3).text()) == pytest.approx(
+    assert float(widget.legend.table.native.item(0, 3).text()) == pytest.approx(
         4e-6 * (labels == 1).sum(), 1e-3
     )
     labels[:10, :10] = 9
-    widget.save_table(tmp_path / "a.csv")
-    settle(widget)
-    rows = list(csv.DictReader((tmp_path / "a.csv").read_text("utf-8-sig").splitlines()))
+    rows = saved_rows(widget, settle, tmp_path / "a.csv")
     assert [int(row["pixels"]) for row in rows] == [(labels == n).sum() for n in (1, 2, 3, 9)]
     assert (rows[3]["image"], rows[3]["class"], rows[3]["area mm2"]) == (
         "'=1+1",
@@ -233,5 +266,130 @@ def test_the_table_has_the_areas_as_painted(
 def test_the_3d_view_gives_way(viewer, press, layer, section):
     viewer.add_image(section.image)
     viewer.dims.ndisplay = 3
-    assert "separation" in press()
-    assert layer("H memberships").rgb
+    assert "agree" in press()
+    assert layer("H").rgb
+
+
+@pytest.mark.parametrize("how", ["typed", "Keep"])
+def test_a_renamed_result_is_not_written_over(viewer, widget, press, layer, how):
+    viewer.add_image(STRIPES)
+    press()
+    first = layer("classes")
+    if how == "Keep":
+        widget.keep_button.native.click()
+    else:
+        first.name = "Hue and intensity, 3 classes"
+    widget.classes.value = 4
+    press()
+    assert (first in viewer.layers, first.name) == (True, "Hue and intensity, 3 classes")
+    assert (first.data.max(), layer("classes").data.max()) == (3, 4)
+
+
+def test_the_table_follows_painting_undo_the_chosen_image_and_deletion(
+    viewer, widget, press, settle, layer
+):
+    def shares():
+        settle(widget)
+        return widget.legend.visible and [float(row[2]) for row in cells(widget)]
+
+    viewer.add_image(STRIPES)
+    widget.classes.value = 4
+    press()
+    labels = layer("classes")
+    labels.fill((5, 5), 2)
+    assert shares() == [0, 30, 30, 40]
+    labels.undo()
+    assert shares() == [10, 20, 30, 40]
+    viewer.add_image(STRIPES[:, :50])
+    first, widget.image.value = widget.image.choices
+    assert (shares(), widget.message.value) == (False, "")
+    press()
+    assert shares() == [20, 40, 40]
+    widget.image.value = first
+    assert shares() == [10, 20, 30, 40]
+    viewer.layers.remove(labels)
+    assert (shares(), widget.save_row.enabled) == (False, False)
+
+
+def test_classes_are_named_merged_and_marked_and_saved_so(
+    viewer, widget, press, settle, layer, tmp_path
+):
+    viewer.add_image(STRIPES)
+    widget.classes.value = 4
+    press()
+    table = widget.legend.table.native
+    table.item(2, 0).setText("collagen")
+    settle(widget)
+    table.item(3, 1).setCheckState(Qt.CheckState.Checked)
+    settle(widget)
+    for row in (0, 2):
+        table.item(row, 0).setSelected(True)
+    widget.legend.merge_button.native.click()
+    widget.pixel_size.box.value = 10
+    press()  # the same classes again
+    assert cells(widget) == [
+        ["collagen", "", "66.7", "0.2"],
+        ["class 2", "", "33.3", "0.1"],
+        ["class 4", "", "–", "0.2"],
+    ]
+    colours = layer("classes").colormap.map(np.arange(1, 5, dtype=np.uint8)).tolist()
+    assert (colours[0], colours[3][3]) == (colours[2], 0)
+    assert layer("collagen membership").data[0, [5, 15, 45]].round().tolist() == [1, 0, 1]
+
+    row, _, glass = saved_rows(widget, settle, tmp_path / "a.csv")
+    assert (float(row["share %"]), glass["share %"]) == (pytest.approx(200 / 3), "")
+    assert (row["method"], row["version"]) == ("hue-intensity", version("napari-hueseg"))
+    assert all(part in row["settings"] for part in ("classes: 4", "background: class 4"))
+    widget.save_labels(tmp_path / "a.ome.tif")
+    settle(widget)
+    layer("classes").save(str(tmp_path / "b.ome.tif"), plugin="napari-hueseg")
+    for name in ("a.ome.tif", "b.ome.tif"):
+        (labels,), legend = saved_labels(tmp_path / name)
+        assert np.asarray(labels)[0, [5, 15, 45, 90]].tolist() == [1, 2, 1, 3]
+        assert (legend.names, legend.pixel_size) == (("collagen", "class 2", "class 4"), 10)
+        assert legend.made_by["settings"]["classes"] == 4
+    widget.legend.split_button.native.click()
+    assert [row[0] for row in cells(widget)] == ["collagen", "class 2", "class 3", "class 4"]
+
+
+def test_a_tiff_stack_has_areas_for_each_roi_and_plane(viewer, widget, press, settle, tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.stack([STRIPES, STRIPES[:, ::-1]]), photometric="rgb")
+    widget.open(tmp_path / "a.tif")
+    settle(widget)
+    boxes = np.array([[(0, 0), (50, 20)], [(0, 50), (50, 100)]]) - 0.5
+    widget.mask.value = viewer.add_shapes(list(boxes), features={"name": ["edge", ""]})
+    widget.classes.value = 4
+    press()
+    viewer.dims.set_current_step(0, 0)
+    assert [row[2:] for row in cells(widget)][::3] == [["50.0", "0.0"], ["0.0", "80.0"]]
+    viewer.dims.set_current_step(0, 1)
+    assert [row[2:] for row in cells(widget)][::3] == [["0.0", "20.0"], ["100.0", "0.0"]]
+    rows = saved_rows(widget, settle, tmp_path / "a.csv")
+    assert [(row["roi"], row["plane"], row["pixels"]) for row in rows[::4]] == [
+        ("edge", "0", "500"),
+        ("ROI 2", "0", "0"),
+        ("edge", "1", "0"),
+        ("ROI 2", "1", "500"),
+    ]
+
+
+def test_added_regions_spare_nuclei(viewer, widget, press, layer):
+    y, x = np.indices((400, 400)) % 40
+    nuclei = np.hypot(y - 20, x - 20) < 7
+    image = np.where(nuclei[..., None], (135, 85, 165), (215, 150, 195))
+    noise = np.random.default_rng(0).normal(0, 4, image.shape)
+    viewer.add_image((image + noise).astype(np.uint8))
+    widget.classes.value, widget.regions.value = 2, True
+    press()
+    assert len(np.unique(layer("regions").data[20::40, 20::40])) == 100
+    widget.coarseness.value = 1
+    press()
+    assert len(np.unique(layer("regions").data[20::40, 20::40])) < 50
+
+
+def test_fluorescence_channels_are_refused_by_name(widget, press, settle, tmp_path):
+    named = {"axes": "CYX", "Channel": {"Name": ["DAPI", "FITC"]}}
+    tifffile.imwrite(tmp_path / "a.ome.tif", np.moveaxis(STRIPES, 2, 0)[:2], metadata=named)
+    widget.open(tmp_path / "a.ome.tif")
+    settle(widget)
+    assert "fluorescence channels (DAPI, FITC)" in press()

@@ -26,7 +26,7 @@ def test_each_result_is_segments_own_under_other_numbers(section):
     for channels in comparing.CHANNELS:
         own = hs.segment(section.image, hs.HueIntensity(4, channels)).labels
         pairs = np.bincount((own * 8 + found.labels(channels)).ravel())
-        assert np.sort(pairs)[-4:].sum() > 0.998 * own.size  # the rest are the majority's ties
+        assert np.sort(pairs)[-4:].sum() == own.size
 
 
 def test_a_channel_with_fewer_classes_keeps_the_numbers_of_its_matches():
@@ -84,8 +84,50 @@ def test_bad_input_names_its_cause(section, options, cause):
         hs.compare(section.image, **options)
 
 
-def test_the_disagreement_states_its_halo():
-    image = np.random.default_rng(0).normal(128, 30, (64, 64, 3)).clip(0, 255).astype(np.uint8)
-    found = hs.compare(da.from_array(image, (8, 8, 3)))
-    expected = found.held["hue"] != found.held["intensity"]
-    np.testing.assert_array_equal(found.source.run(found.disagreement), expected)
+@pytest.mark.parametrize(
+    ("stain", "leading"), [("hue_only", "hue"), ("intensity_only", "intensity")]
+)
+def test_the_verdict_names_the_channel_that_the_labels_follow(stain, leading):
+    image, method = hs.samples.bone_section(stain, 256).image, hs.HueIntensity(2)
+    found = hs.compare(image, method)
+    assert found.leading == leading
+    assert found.verdict.startswith(f"The classes follow {leading}")
+    assert hs.segment(image, method).explanation == found.verdict
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_verdict_never_contradicts_the_panels(seed):
+    colours = np.random.default_rng(seed).integers(20, 235, (5, 3))
+    found = hs.compare(stripes(colours, [20, 30, 10, 25, 15])[0])
+    hue, intensity = (
+        np.mean(found.labels(c) == found.labels("both")) for c in ("hue", "intensity")
+    )
+    expected = "both" if abs(hue - intensity) < 0.05 else "hue" if hue > intensity else "intensity"
+    assert found.leading == expected
+    assert f"{hue:.0%} with hue alone" in found.verdict
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_any_runs_are_matched_class_by_class(section, monkeypatch, large):
+    if large:
+        monkeypatch.setattr(comparing, "WHOLE_PIXELS", 1000)
+    labels = hs.segment(section.image).labels
+    shuffled = np.array([0, 3, 1, 2])[labels]
+    shuffled[:128] = 4
+    runs = {"own": hs.HueIntensity(), "kept": shuffled, "palette": hs.LowFrequency(3)}
+    found = comparing.compare_runs(section.image, runs)
+    np.testing.assert_array_equal(np.asarray(found.labels("kept"))[128:], labels[128:])
+    assert found.agreement["own", "kept"] == pytest.approx(0.75, abs=0.002)
+    assert found.agreement["own", "palette"] > 0.9
+    assert [row["class 4 %"] for row in found.table()] == [0, 25, 0]
+    with pytest.raises(hs.HuesegError, match="leading channel"):
+        _ = found.leading
+
+
+def test_runs_of_another_shape_or_of_single_objects_are_refused(section):
+    for run, cause in (
+        (np.ones((3, 3), int), "'b' has shape"),
+        (section.truth * 300.0, "0 to 255"),
+    ):
+        with pytest.raises(hs.HuesegError, match=cause):
+            comparing.compare_runs(section.image, {"a": hs.HueIntensity(), "b": run})

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scenes import RED, best_dice, stripes
 
 import napari_hueseg as hs
-from napari_hueseg.methods import fuzzy, trust
+from napari_hueseg.methods import fuzzy, refinement
 from napari_hueseg.methods.linear import Linear, rgb_labeller
 
 seeds = st.integers(0, 10**6)
@@ -32,7 +32,7 @@ def test_the_default_trusts_the_channel_that_separates(stain):
     image, truth, _ = hs.samples.bone_section(stain, 384)
     result = hs.segment(image, hs.HueIntensity(2))
     assert best_dice(result.labels, truth == 1) > 0.97
-    assert result.explanation.startswith(f"{stain.split('_')[0].title()} carried most")
+    assert result.explanation.startswith(f"The classes follow {stain.split('_')[0]}")
 
 
 def test_the_published_steps_look_at_single_pixels(section):
@@ -60,6 +60,6 @@ def test_the_tint_of_glass_takes_no_hue_centre():
 
 
 def test_the_channel_that_neighbours_agree_on_counts_up_to_four_times():
-    changes = np.array([[40.0], [1], [1]])
-    assert trust.channel_weights(changes).tolist() == [1, 4, 4]
-    assert trust.channel_weights(41 - changes).tolist() == [1, 0.25, 0.25]
+    noise = np.array([40.0, 1, 1])
+    assert refinement.channel_weights(noise).tolist() == [1, 4, 4]
+    assert refinement.channel_weights(41 - noise).tolist() == [1, 0.25, 0.25]

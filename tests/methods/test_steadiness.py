@@ -31,20 +31,20 @@ def test_mirroring_changes_nothing_in_an_image_that_is_sampled(method):
 
 
 def test_the_census_equals_numpys(section):
-    census = count_colours([Source.of(section.image)], 1, DEFAULT, 3)
+    sample = count_colours([Source.of(section.image)], 1, DEFAULT, 3)
     smooth = np.moveaxis(lowpass(Tile(section.image), DEFAULT.lowpass), 2, 0).astype(float)
-    rgb, counts = census.colours
+    rgb, counts = sample.colours
     np.testing.assert_allclose(rgb @ counts, smooth.sum(axis=(1, 2)), 1e-6)
     steps = [smooth[:, 4:] - smooth[:, :-4], smooth[..., 4:] - smooth[..., :-4]]
     intensity, *chroma = np.mean([(hsi.opponent(s) ** 2).mean(axis=(1, 2)) for s in steps], axis=0)
-    np.testing.assert_allclose(census.noise(), [intensity, *[np.mean(chroma)] * 2])
+    np.testing.assert_allclose(sample.noise(), [intensity, *[np.mean(chroma)] * 2])
 
 
 def test_noise_is_fitted_on_few_colours_with_the_same_mean():
     noise = np.random.default_rng(0).integers(0, 256, (600, 600, 3), np.uint8)
-    census = count_colours([Source.of(noise)], 1, DEFAULT, 3)
-    assert len(census.to_fit.counts) < 40_000 < len(census.colours.counts)
-    np.testing.assert_allclose(np.dot(*census.to_fit), np.dot(*census.colours), 1e-6)
+    sample = count_colours([Source.of(noise)], 1, DEFAULT, 3)
+    assert len(sample.to_fit.counts) < 40_000 < len(sample.colours.counts)
+    np.testing.assert_allclose(np.dot(*sample.to_fit), np.dot(*sample.colours), 1e-6)
 
 
 def test_a_small_photograph_on_a_plain_ground_is_no_drawing():

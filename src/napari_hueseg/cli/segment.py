@@ -70,17 +70,18 @@ def segment(
 ) -> None:
     """Segment images by colour, with one set of classes for all, and save labels and areas."""
     from napari_hueseg.cli.segmenting import Reading, plan, segment_all
-    from napari_hueseg.methods.choice import chosen_method, class_names
+    from napari_hueseg.methods.choice import chosen_method
+    from napari_hueseg.methods.classes import class_name
 
     chosen = chosen_method(method.value, classes, channels.value, as_published)
     jobs, table = plan(images, output, table, scene, roi)
     with progress("Segmenting"):
         reading = Reading(section, roi, downsample, pixel_size, white)
-        model = segment_all(jobs, reading, chosen, table)
-    typer.echo(" ".join([model.explanation, *model.notices]))
-    names = class_names(len(model.palette))
-    for name, share, colour in zip(names, model.shares, model.palette, strict=True):
-        typer.echo(f"{name}: #{colour.tobytes().hex()}, about {share:.1%}")
+        model, explanation = segment_all(jobs, reading, chosen, table)
+    for line in filter(None, (explanation, *model.notices)):
+        typer.echo(line)
+    for label, (share, colour) in enumerate(zip(model.shares, model.palette, strict=True), 1):
+        typer.echo(f"{class_name(label)}: #{colour.tobytes().hex()}, about {share:.1%}")
     if table:
         typer.echo(f"The areas are in {table}")
 
@@ -117,13 +118,14 @@ def compare(
     )
     job = Job(image, scene)
     with progress("Comparing"):
-        found = compared(
-            job, Reading(section, roi, downsample, pixel_size, white), method, reference
-        )
+        reading = Reading(section, roi, downsample, pixel_size, white)
+        found = compared(job, reading, method, reference)
         save_figure(output, found)
         if table:
-            save_table(table, [{"image": job.title, **row} for row in found.table()])
-    typer.echo(" ".join([found.model.explanation, *found.model.notices]))
+            records = (reading.record(model.method).columns for model in found.models.values())
+            pairs = zip(found.table(), records, strict=True)
+            save_table(table, [{"image": job.title, **row, **record} for row, record in pairs])
+    typer.echo(" ".join([found.verdict, *found.notices]))
     for (first, second), share in found.agreement.items():
         typer.echo(f"{first} and {second} agree on {share:.1%}")
     for channels, scores in found.dice.items():

@@ -16,11 +16,13 @@ from napari_hueseg.image.resample import at_downsample, nearest, with_mask
 from napari_hueseg.image.sampling import NoPixels
 from napari_hueseg.image.slide import Slide, as_slide, scaled, sides
 from napari_hueseg.image.source import Source
+from napari_hueseg.io.labels.masks import read_mask
 from napari_hueseg.io.labels.saving import WRITERS, check_output, save_labels
 from napari_hueseg.io.slides import opening
-from napari_hueseg.methods.areas import Counting, Row, area_rows
-from napari_hueseg.methods.choice import class_names
-from napari_hueseg.methods.compare import Comparison, compare
+from napari_hueseg.methods.areas import AreaCounter, Row, area_rows
+from napari_hueseg.methods.choice import MadeBy
+from napari_hueseg.methods.classes import Classes
+from napari_hueseg.methods.compare import Comparison, compare, explanation
 from napari_hueseg.methods.hue_intensity import HueIntensity
 from napari_hueseg.methods.model import Method, Model
 
@@ -45,6 +47,7 @@ class Opened(NamedTuple):
 
     slide: Slide
     source: Source
+    rois: list[Roi]
 
 
 class Reading(NamedTuple):
@@ -58,9 +61,15 @@ class Reading(NamedTuple):
 
     def open(self, job: Job) -> Opened:
         slide = as_slide(opening.open_image(job.image, job.scene), self.pixel_size)
-        source = at_downsample(slide.levels, (self.downsample, self.downsample), self.white)
+        slide.check_colour()
         sides(slide.pixel_size)  # refuses a size that is no length
-        area = None if self.roi is None else _rois_of(job, self.roi).geometry
+        if self.section or self.downsample > 1:
+            slide.check_one_plane()
+            source = at_downsample(slide.levels, (self.downsample, self.downsample), self.white)
+        else:
+            source = Source.of(slide, white=self.white)
+        rois = [] if self.roi is None else _rois_of(job, self.roi)
+        area = joined(rois).geometry if rois else None
         if self.section:
             from napari_hueseg.section.outline import survey
 
@@ -69,8 +78,13 @@ class Reading(NamedTuple):
                 raise HuesegError(f"No section was found in {job.title}. Leave out --section.")
             area = tissue if area is None else area_of(tissue.intersection(area))
         if area is not None:
-            source = with_mask(source, Roi("", area).mask(slide.levels[0].shape, source.shape))
-        return Opened(slide, source)
+            source = with_mask(source, Roi("", area).mask(slide.shape, source.shape[-2:]))
+        return Opened(slide, source, rois)
+
+    def record(self, method: Method) -> MadeBy:
+        within = ["the section"] * self.section + ([self.roi.name] if self.roi else [])
+        downsample = self.downsample > 1 and self.downsample
+        return MadeBy.of(method, within=", ".join(within), downsample=downsample, white=self.white)
 
 
 def plan(
@@ -101,8 +115,13 @@ def check_table(path: Path | None) -> Path | None:
     return path
 
 
-def segment_all(jobs: list[Job], reading: Reading, method: Method, table: Path | None) -> Model:
-    """Fit one model to all the images, then label each. One image is open at a time."""
+def segment_all(
+    jobs: list[Job], reading: Reading, method: Method, table: Path | None
+) -> tuple[Model, str]:
+    """Fit one model to all the images, then label each. One image is open at a time.
+
+    Also returns what decided the labels, if that needs no further reading of a file.
+    """
     opened = lru_cache(maxsize=1)(reading.open)
     current = jobs[0]
 
@@ -115,48 +134,54 @@ def segment_all(jobs: list[Job], reading: Reading, method: Method, table: Path |
         model = method.fit_together(sources(), len(jobs))
     except NoPixels as error:
         raise HuesegError(f"{current.title}: {error}") from error
-    names = class_names(len(model.palette))
+    classes, record = Classes.numbered(len(model.palette)), reading.record(method)
     rows: list[Row] = []
     for job in in_steps(jobs):
-        slide, source = opened(job)
+        slide, source, rois = opened(job)
         own = model
         if len(jobs) > 1 and not method.published:
             own = model.with_padding(find_padding(source))
-        base = slide.levels[0].shape[:2]
-        size, labels = scaled(slide.pixel_size, base, source.shape), source.map(own.labeller)
-        counting = Counting(labels)
+        size = scaled(slide.pixel_size, slide.shape, source.shape[-2:])
+        labels = source.map(own.labeller)
+        counter = AreaCounter(labels, rois, slide.shape)
         if job.labels:
-            wanted = counting.labels if table else labels
-            save_labels(job.labels, wanted, names, size, image_shape=base)
+            save_labels(
+                job.labels,
+                counter.as_read() if table else labels,
+                classes.names,
+                size,
+                image_shape=slide.shape,
+                made_by=record._asdict(),
+            )
         if table:
             saved: Row = {"labels": job.labels.name} if job.labels else {}
-            areas = area_rows(counting.counts(), model.palette, size)
-            rows += [{"image": job.title, **row, **saved} for row in areas]
+            areas = area_rows(counter.counts(), classes, model.palette, size)
+            rows += [{"image": job.title, **row, **saved, **record.columns} for row in areas]
     if table:
         from napari_hueseg.io.tables import save_table
 
         save_table(table, rows)
-    return model
+    return model, explanation(model, source) if len(jobs) == 1 and not source.lazy else ""
 
 
 def compared(
     job: Job, reading: Reading, method: HueIntensity, reference: Path | None
 ) -> Comparison:
     """Compare the channels of one image, against the labels in a ``reference`` file if given."""
-    slide, source = reading.open(job)
-    base, truth = slide.levels[0].shape[:2], None
+    slide, source, _ = reading.open(job)
+    base, truth = slide.shape, None
     if reference:
-        truth = opening.read_mask(reference)
+        truth = read_mask(reference)
         if tuple(truth.shape) not in (base, source.shape):
             raise HuesegError(
                 f"{reference.name} has {truth.shape[1]} × {truth.shape[0]} pixels, but the image "
                 f"has {base[1]} × {base[0]}. Give a reference of the image's size."
             )
         truth = nearest(truth, source.shape)
-    coarser = [level for level in slide.levels if level.shape[0] < source.shape[0]]
+    coarser = [level for level in slide.levels if level.shape[-2] < source.shape[-1]]
     same_type = slide.levels[0].dtype == source.data.dtype
     working = Slide(
-        [source.data, *(coarser * same_type)], scaled(slide.pixel_size, base, source.shape)
+        [source.data, *(coarser * same_type)], scaled(slide.pixel_size, base, source.shape[-2:])
     )
     return replace(compare(source, method, truth), slide=working)
 
@@ -198,9 +223,9 @@ def _with_labels_in(folder: Path, jobs: list[Job]) -> list[Job]:
     return found
 
 
-def _rois_of(job: Job, path: Path) -> Roi:
+def _rois_of(job: Job, path: Path) -> list[Roi]:
     from napari_hueseg.io.rois.files import find_roi_file, read_rois
 
     if not (file := find_roi_file(path, job.image, job.scene) if path.is_dir() else path):
         raise HuesegError(f"{path} has no ROI file for {job.title}.")
-    return joined(read_rois(file))
+    return read_rois(file, job.image, job.scene)

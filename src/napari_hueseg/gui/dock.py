@@ -138,11 +138,14 @@ class Dock(Panel):
         self.runner.start(work, if_unchanged)
 
     def open(self, path: Path, scene: str | None = None) -> None:
-        """Open a file as the command would, and choose it."""
+        """Open a file as the command would, and choose it unless it is a mask."""
         path = next((folder for folder in path.parents if folder.suffix.lower() == ".zarr"), path)
 
         def add(layers: list[reader.LayerData]) -> None:
-            self.image.value = Choice((self.viewer.add_image(layers[0][0], **layers[0][1]),))
+            ((data, looks, kind),) = layers
+            layer = self.viewer.add_layer(Layer.create(data, looks, kind))
+            if kind == "image":
+                self.image.value = Choice((layer,))
 
         def ask_for_scene(error: Exception) -> None:
             if not isinstance(error, SeveralScenes):
@@ -153,7 +156,8 @@ class Dock(Panel):
             )
             return self.open(path, name) if chosen else None
 
-        self.start_on_files(partial(reader.read, path, scene), add, ask_for_scene)
+        under = [choice.picture().placement for choice in self._choices]
+        self.start_on_files(partial(reader.read, path, scene, under), add, ask_for_scene)
 
     def _run_failed(self, error: Exception) -> None:
         if self._running is None or isinstance(error, HuesegError):

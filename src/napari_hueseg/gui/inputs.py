@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 from napari.layers import Image, Layer
+from numpy.typing import DTypeLike
 
 from napari_hueseg.core.errors import HuesegError, reading
 from napari_hueseg.core.types import AnyArray, Array
 from napari_hueseg.gui.placement import Placement
 from napari_hueseg.image.lazy import LazyArray, cut
-from napari_hueseg.image.slide import sides
+from napari_hueseg.image.slide import Slide, sides
 from napari_hueseg.image.source import with_colour_axis
 from napari_hueseg.image.windows import Window
 from napari_hueseg.io.slides.calibration import calibration
@@ -26,6 +27,8 @@ from napari_hueseg.io.slides.scenes import Scene
 RESULT, PATH, SCENE, FILE_LEVELS = "hueseg_result", "hueseg_path", "hueseg_scene", "hueseg_levels"
 #: The key for a pixel size that the user has given, in micrometres.
 PIXEL_SIZE = "hueseg_pixel_size"
+#: The keys for the ``MadeBy`` of labels, and for the channels of a fluorescence composite.
+MADE_BY, CHANNELS = "hueseg_made_by", "hueseg_channels"
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,12 +68,24 @@ class Choice:
             first, tuple(levels[0].shape[:-1]), set(range(first.ndim)) - set(axes)
         )
         if stored and stored.is_encoded and stored.orientation == 1 and levels[0].ndim == 3:
-            levels = [_decoded(Path(first.source.path), stored)]
+            levels = [
+                _decoded(
+                    Path(first.source.path),
+                    stored,
+                    np.uint16 if first.dtype == np.uint16 else np.uint8,
+                )
+            ]
         if typed := first.metadata.get(PIXEL_SIZE):
             placement = placement.with_pixel_size(typed)
         elif _is_from_another_reader(first):
             placement = _calibrated(placement, stored)
         return Picture(levels[: first.metadata.get(FILE_LEVELS)], placement)
+
+    def colour_picture(self) -> Picture:
+        """The same, unless it is a composite of fluorescence channels."""
+        picture = self.picture()
+        Slide(picture.levels, channels=self.layers[0].metadata.get(CHANNELS, ())).check_colour()
+        return picture
 
     @property
     def title(self) -> str:
@@ -200,7 +215,7 @@ def _calibrated(placement: Placement, stored: Scene | None) -> Placement:
     return placement.with_pixel_size((width, height) if turned else (height, width))
 
 
-def _decoded(path: Path, stored: Scene) -> LazyArray:
+def _decoded(path: Path, stored: Scene, dtype: DTypeLike) -> LazyArray:
     """The colours of a file whose stored values, such as CMYK, another reader shows as RGB."""
     levels = cache(stored.levels)
 
@@ -208,7 +223,7 @@ def _decoded(path: Path, stored: Scene) -> LazyArray:
         with reading(path):
             return cut(levels()[0], window)[..., :3]
 
-    return LazyArray(stored.shape, np.dtype(np.uint8), compute, (3,))
+    return LazyArray(stored.shape, np.dtype(dtype), compute, (3,))
 
 
 def _colour_last(array: AnyArray, axis: int, order: list[int]) -> AnyArray:

@@ -38,6 +38,7 @@ class Outputs:
         self._layers: dict[str, Layer] = {}
         self._styles: dict[str, dict[str, object]] = {}
         self._unpainted: dict[str, Array] = {}
+        self._names: dict[str, str] = {}
 
     def __contains__(self, layer: Layer) -> bool:
         return any(layer is own for own in self._layers.values())
@@ -49,9 +50,9 @@ class Outputs:
         return self._layers.get(role)
 
     def put(self, view: View, *, keep_painted: bool = True) -> Layer:
-        """Show a view. A layer that the user has painted stays, and the view gets a new one."""
+        """Show a view. A layer that the user has painted or renamed stays, beside a new one."""
         layer, levels = self.get(view.role), view.levels
-        if layer is not None and (not fits(layer, levels) or self._is_painted(view.role)):
+        if layer is not None and (not fits(layer, levels) or self._is_the_users(view.role)):
             self.drop(view.role)
             layer = None
         if keep_painted and view.kind == "labels" and isinstance(levels[0], np.ndarray):
@@ -60,6 +61,8 @@ class Outputs:
         if layer is None:
             self._layers[view.role] = self._add(view, data)
             self._styles[view.role] = {k: v for k, v in view.looks.items() if k in _UPDATED}
+            if keep_painted:
+                self._names[view.role] = self._layers[view.role].name
             return self._layers[view.role]
         layer.data = data
         view.placement.apply_to(layer)
@@ -81,23 +84,29 @@ class Outputs:
             self.drop(role)
 
     def drop(self, role: str) -> None:
-        """Remove a role's layer, or hand it over to the user if it has been painted."""
+        """Remove a role's layer, or leave it to the user, hidden, if it is painted or renamed."""
         if (layer := self.get(role)) is None:
             return
-        painted = self._is_painted(role)
+        stays, renamed = self._is_the_users(role), self._is_renamed(role)
         self._forget(role)
-        if painted:
-            layer.name, layer.visible = f"{layer.name} (painted)", False
+        if stays:
+            layer.visible = layer.name_overlay.visible = False
+            layer.name = layer.name if renamed else f"{layer.name} (painted)"
         else:
             self._viewer.layers.remove(layer)
 
-    def _is_painted(self, role: str) -> bool:
+    def _is_the_users(self, role: str) -> bool:
         before = self._unpainted.get(role)
-        return before is not None and not np.array_equal(self._layers[role].data, before)
+        painted = before is not None and not np.array_equal(self._layers[role].data, before)
+        return painted or self._is_renamed(role)
+
+    def _is_renamed(self, role: str) -> bool:
+        return role in self._names and self._names[role] != self._layers[role].name
 
     def _forget(self, role: str) -> None:
         del self._layers[role]
         self._unpainted.pop(role, None)
+        self._names.pop(role, None)
 
     def _add(self, view: View, data: AnyArray | list[AnyArray]) -> Layer:
         selected = self._viewer.layers.selection.active

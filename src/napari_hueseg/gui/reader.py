@@ -1,7 +1,7 @@
 """napari's reader for what is dropped on the viewer, and for the widgets' Open button."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,14 @@ import numpy as np
 from napari_hueseg.core.errors import HuesegError, SeveralScenes
 from napari_hueseg.core.types import AnyArray, PixelSize
 from napari_hueseg.gui import views
-from napari_hueseg.gui.inputs import FILE_LEVELS, PATH, SCENE
-from napari_hueseg.gui.underlying import images_on_screen
+from napari_hueseg.gui.inputs import CHANNELS, FILE_LEVELS, PATH, SCENE, path_of, scene_of
+from napari_hueseg.gui.placement import Placement
+from napari_hueseg.gui.underlying import choices_on_screen, images_on_screen
+from napari_hueseg.image.lazy import LazyArray, cut
 from napari_hueseg.image.slide import Slide, sides
 from napari_hueseg.image.source import Source
 from napari_hueseg.io.labels.legend import SavedLabels
-from napari_hueseg.io.labels.masks import saved_labels
+from napari_hueseg.io.labels.masks import read_if_mask
 from napari_hueseg.io.slides import dicom
 from napari_hueseg.io.slides.finding import STUDY_FILE
 from napari_hueseg.io.slides.formats import image_path
@@ -25,7 +27,7 @@ LayerData = tuple[Any, dict[str, Any], str]
 
 #: A graphics card may not take an image with a longer side.
 _TEXTURE_SIDE = 8192
-_ROI_ENDINGS = (".geojson", ".geojson.gz", ".roi")
+_ROI_ENDINGS = (".geojson", ".geojson.gz", ".roi", ".annotations", ".ndpa")
 
 
 def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:
@@ -41,9 +43,16 @@ def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None
     return _read_all if is_slide else None
 
 
-def read(path: str | Path, scene: str | None = None) -> list[LayerData]:
-    """One RGB layer, in micrometres if the file has a pixel size."""
+def read(
+    path: str | Path, scene: str | None = None, under: Sequence[Placement] = ()
+) -> list[LayerData]:
+    """One layer, in micrometres if the file has a pixel size.
+
+    A mask is a Labels layer, which lies on the first of the images ``under`` it that it fits.
+    """
     file = image_path(path)
+    if saved := read_if_mask(file):
+        return [_labels(saved, file, _place_in_viewer(saved, under))]
     name = stem(file) if scene is None else f"{stem(file)} - {scene}"
     data, looks = layer_of(open_image(file, scene), name)
     looks["metadata"] |= {PATH: str(file), SCENE: scene}
@@ -57,18 +66,29 @@ def layer_of(slide: Slide, name: str) -> tuple[AnyArray | list[AnyArray], dict[s
     if source.lazy or max(source.shape) > _TEXTURE_SIDE:
         levels = [level.data for level in views.pyramid(source, slide.levels[1:])]
         levels = views.warmed(levels, levels[0].shape[-1:])
+    if slide.is_grey:
+        levels = [_first_channel(level) for level in levels]
     planes = len(source.shape) - 2
     looks = {
         "name": name,
-        "rgb": True,
+        "rgb": not slide.is_grey,
         "multiscale": len(levels) > 1,
         "contrast_limits": (0, source.white),
-        "metadata": {FILE_LEVELS: len(slide.levels)},
+        "metadata": {
+            FILE_LEVELS: len(slide.levels),
+            CHANNELS: tuple(c._replace(levels=[]) for c in slide.channels),
+        },
     }
     if slide.pixel_size is not None:
         looks["scale"] = (1,) * planes + sides(slide.pixel_size)
         looks["units"] = ("pixel",) * planes + ("µm", "µm")
     return levels if len(levels) > 1 else levels[0], looks
+
+
+def _first_channel(level: AnyArray) -> AnyArray:
+    if isinstance(level, np.ndarray):
+        return np.ascontiguousarray(level[..., 0])
+    return LazyArray(tuple(level.shape[:-1]), level.dtype, lambda part: cut(level, part)[..., 0])
 
 
 def _open_study(path: str) -> list[LayerData]:
@@ -81,16 +101,14 @@ def _open_study(path: str) -> list[LayerData]:
 def _read_all(path: str) -> list[LayerData]:
     """Saved labels, or a layer for each scene and for any labels that were saved into the file."""
     file = image_path(path)
-    if saved := saved_labels(file):
-        return [_labels(saved, file, _place_in_viewer(saved))]
     try:
-        layers = read(file)
+        layers = read(file, under=images_on_screen())
     except SeveralScenes as several:
         return _each_scene(file, several.scenes)
-    if file.suffix.lower() == ".zarr":
-        from napari_hueseg.io.slides.ngff import labels_in
+    if file.suffix.lower() == ".zarr" and layers[0][2] == "image":
+        from napari_hueseg.io.labels import ngff_labels
 
-        if saved := labels_in(file):
+        if saved := ngff_labels.read(file):
             data, looks, _ = layers[0]
             shape = (data[0] if looks["multiscale"] else data).shape[:2]
             layers.append(_labels(saved, file, _over(saved, shape, looks.get("scale"))))
@@ -125,10 +143,10 @@ def _labels(saved: SavedLabels, file: Path, place: dict[str, Any]) -> LayerData:
     return levels if len(levels) > 1 else levels[0], looks, "labels"
 
 
-def _place_in_viewer(saved: SavedLabels) -> dict[str, Any]:
+def _place_in_viewer(saved: SavedLabels, images: Sequence[Placement]) -> dict[str, Any]:
     """On the image that labels were made from if it is open, or where ``read`` would put it."""
     shape, base = tuple(saved.levels[0].shape), saved.legend.image_shape
-    for image in images_on_screen():
+    for image in images:
         if image.shape == (*shape[:-2], *base):
             return image.resampled(shape).properties
     size = saved.legend.pixel_size
@@ -151,10 +169,15 @@ def _read_rois(path: str) -> list[LayerData]:
     from napari_hueseg.gui.areas import one_outline
     from napari_hueseg.io.rois.files import read_annotations
 
-    image = next((i for i in images_on_screen() if len(i.shape) == 2), None)
+    flat = (c for c in choices_on_screen() if len(c.picture().placement.shape) == 2)
+    image, drawn_on, scene = None, None, None
+    if choice := next(flat, None):
+        image = choice.picture().placement
+        if choice.is_its_file:
+            drawn_on, scene = path_of(choice.layers[0]), scene_of(choice.layers[0])
     layers: list[LayerData] = []
     kinds = ("ROIs", "cyan"), ("exclusions", "red")
-    for (kind, colour), areas in zip(kinds, read_annotations(path), strict=True):
+    for (kind, colour), areas in zip(kinds, read_annotations(path, drawn_on, scene), strict=True):
         if outlines := [one_outline(roi.geometry) for roi in areas]:
             looks = {
                 "name": f"{kind} [{stem(Path(path))}]",

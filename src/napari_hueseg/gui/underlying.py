@@ -3,7 +3,7 @@
 import napari
 from napari.layers import Layer
 
-from napari_hueseg.gui.inputs import choices
+from napari_hueseg.gui.inputs import Choice, choices
 from napari_hueseg.gui.placement import Placement
 
 
@@ -13,9 +13,13 @@ def layers_on_screen() -> list[Layer]:
     return [] if viewer is None else list(viewer.layers)
 
 
-def images_on_screen() -> list[Placement]:
-    """Where the open images lie: the visible ones from the top down, and then the hidden ones."""
+def choices_on_screen() -> list[Choice]:
+    """The open images: the visible ones from the top down, and then the hidden ones."""
     layers = layers_on_screen()
     found = [choice for _, choice in choices(layers)]
-    found.sort(key=lambda choice: (not choice.layers[0].visible, -layers.index(choice.layers[0])))
-    return [choice.picture().placement for choice in found]
+    return sorted(found, key=lambda c: (not c.layers[0].visible, -layers.index(c.layers[0])))
+
+
+def images_on_screen() -> list[Placement]:
+    """Where those lie."""
+    return [choice.picture().placement for choice in choices_on_screen()]

@@ -7,16 +7,18 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from napari.layers import Labels
+from napari.utils import Colormap
 
 from napari_hueseg.core.types import AnyArray, Array
 from napari_hueseg.gui.placement import Placement
-from napari_hueseg.image.color.circle import TURN
 from napari_hueseg.image.color.overlay import class_colours
 from napari_hueseg.image.lazy import BLOCK, LazyArray, cut
 from napari_hueseg.image.resample import coarser, halvings, with_mask
 from napari_hueseg.image.source import LocalFilter, Source, Tile
 from napari_hueseg.image.windows import Window, whole
-from napari_hueseg.methods import maps
+from napari_hueseg.methods.classes import Classes
+from napari_hueseg.methods.maps import Map
 
 CLASSES = "classes"
 #: A lazy result up to this size is computed at once, as a layer that can be painted.
@@ -94,17 +96,15 @@ def class_looks(names: Sequence[str], colours: Array | None = None) -> dict[str,
     return {"colormap": table, "features": {"class": ["none", *names]}}
 
 
-def map_view(role: str, levels: list[AnyArray], placement: Placement, **looks: object) -> View:
-    """An Image layer, hidden by default. Its contrast is given, so that napari reads nothing."""
-    rgb = levels[0].ndim > len(placement.shape)
-    looks = {"visible": False, "rgb": rgb, "contrast_limits": (0, 255 if rgb else 1)} | looks
-    return View(role, "image", levels, placement, looks)
+def classes_of(layer: Labels) -> Classes:
+    """The classes that ``class_looks`` has named."""
+    return Classes(tuple(map(str, layer.features.get("class", [])))[1:256])
 
 
-def intensity_and_hue(sources: list[Source], placement: Placement) -> list[View]:
-    """The I and H maps. H is transparent where there is no hue."""
-    hue = lazy_levels(sources, maps.HUE)
-    return [
-        map_view("I", lazy_levels(sources, maps.INTENSITY), placement),
-        map_view("H", hue, placement, colormap="hsv", contrast_limits=(0, TURN)),
-    ]
+def map_view(shown: Map, sources: list[Source], placement: Placement) -> View:
+    """A hidden Image layer. Its contrast is given, so that napari reads nothing."""
+    rgb = bool(shown.local.channels)
+    looks = {"visible": False, "rgb": rgb, "contrast_limits": (0, 255 if rgb else 1)}
+    if shown.key and not rgb:
+        looks["colormap"] = Colormap(shown.key.colours[-1] / 255, name=shown.key.caption)
+    return View(shown.name, "image", lazy_levels(sources, shown.local), placement, looks)

@@ -1,7 +1,10 @@
-"""From the choices that the command and the widgets offer to a method, and back to words."""
+"""From the choices that the command and the widgets offer to a method, and the record of them."""
+
+from collections.abc import Mapping
+from importlib.metadata import version
+from typing import NamedTuple
 
 from napari_hueseg.core.errors import HuesegError
-from napari_hueseg.methods.areas import class_name
 from napari_hueseg.methods.hue_intensity import Channels, HueIntensity
 from napari_hueseg.methods.low_frequency import LowFrequency
 from napari_hueseg.methods.model import Method
@@ -9,7 +12,7 @@ from napari_hueseg.methods.model import Method
 
 def chosen_method(name: str, classes: int | None, channels: Channels, published: bool) -> Method:
     """``name`` is "hue-intensity" or "low-frequency". ``classes`` may be left to the method."""
-    if name == "hue-intensity":
+    if name == HueIntensity.name:
         usual = HueIntensity.as_published() if published else HueIntensity()
         count = usual.n_classes if classes is None else classes
         return HueIntensity(count, channels, published=published)
@@ -18,6 +21,28 @@ def chosen_method(name: str, classes: int | None, channels: Channels, published:
     return LowFrequency(classes, published=published)
 
 
+class MadeBy(NamedTuple):
+    """The method and the settings behind a result, which are saved with it."""
+
+    method: str
+    settings: Mapping[str, object]
+
+    @classmethod
+    def of(cls, method: Method, **further: object) -> MadeBy:
+        """A method's own settings, and those of the ``further`` ones that are set."""
+        return cls(method.name, method.settings).adding(**further)
+
+    def adding(self, **further: object) -> MadeBy:
+        given = {name.replace("_", " "): value for name, value in further.items() if value}
+        return self._replace(settings={**self.settings, **given})
+
+    @property
+    def columns(self) -> dict[str, str | float]:
+        """For each row of a saved table."""
+        settings = "; ".join(f"{name}: {value}" for name, value in self.settings.items())
+        return {"method": self.method, "settings": settings, "version": version("napari-hueseg")}
+
+
 def class_names(count: int) -> tuple[str, ...]:
     """Names for classes that the user has not named."""
-    return tuple(map(class_name, range(1, count + 1)))
+    return tuple(f"class {label}" for label in range(1, count + 1))

@@ -41,7 +41,7 @@ class Steps(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Census:
+class ColourSample:
     """The colours of one image or several, counted for a fit."""
 
     steps: Steps
@@ -97,11 +97,11 @@ class Census:
         return Colours(np.where(white, colour, rgb), counts)
 
 
-def count_colours(sources: Iterable[Source], count: int, steps: Steps, flat: int) -> Census:
+def count_colours(sources: Iterable[Source], count: int, steps: Steps, flat: int) -> ColourSample:
     """Count the colours of ``count`` images, which are read one after another.
 
     An image of at most ``flat`` colours has no noise to filter. The filters would only invent
-    blends along its edges, so the census of such images has steps that go without them.
+    blends along its edges, so the sample of such images has steps that go without them.
     """
     unfiltered = Steps(steps.sample_size, lowpass.OFF, majority=False, exact=True)
     size = min(max(_ALL_IMAGES // count, _EACH_IMAGE), steps.sample_size)
@@ -110,7 +110,8 @@ def count_colours(sources: Iterable[Source], count: int, steps: Steps, flat: int
     for source in sources:
         padding = None if steps.exact else find_padding(source)
         found = sample_rows(source, size, steps.lowpass, padding)
-        is_flat = len(np.unique(np.concatenate([r.raw for r in found]) @ [65536, 256, 1])) <= flat
+        raw = np.sort(np.concatenate([part.raw for part in found]) @ [65536, 256, 1])
+        is_flat = bool(np.count_nonzero(np.diff(raw)) < flat)
         if is_flat:
             plain = sample_rows(source, size, lowpass.OFF, padding)
             is_flat = len(_exact_colours(plain).counts) <= flat
@@ -120,7 +121,9 @@ def count_colours(sources: Iterable[Source], count: int, steps: Steps, flat: int
     if first is None:
         raise HuesegError("Give at least one image.")
     steps = unfiltered if all_flat else steps
-    return Census(steps, (_exact_colours if steps.exact else _pooled_colours)(rows), rows, *first)
+    return ColourSample(
+        steps, (_exact_colours if steps.exact else _pooled_colours)(rows), rows, *first
+    )
 
 
 def is_glass(rgb: Array) -> Array:
@@ -137,10 +140,15 @@ def _exact_colours(rows: list[Rows]) -> Colours:
 
 
 def _pooled_colours(rows: list[Rows]) -> Colours:
-    sums = np.zeros((_BINS + 1, 2), np.uint64)
+    sums, seen = np.zeros((_BINS + 1, 2), np.uint64), np.zeros(_BINS + 1, bool)
     for part in rows:
-        _tally(part.colours.reshape(-1), sums)
-    return Colours(*_bin_means(sums))
+        _tally(part.colours.reshape(-1), sums, seen)
+    bins = seen[:-1].nonzero()[0]
+    first, second = sums.take(bins, axis=0).T
+    counts = (first & 0xFFFFFFFF).astype(float)
+    corners = 4 * np.stack([bins >> 12, bins >> 6 & 63, bins & 63])
+    within = np.stack([first >> 32, second >> 32, second & 0xFFFFFFFF]).view(np.int64) / counts
+    return Colours((corners + within).astype(np.float32), counts)
 
 
 def _thinned(colours: Colours) -> Colours:
@@ -149,7 +157,14 @@ def _thinned(colours: Colours) -> Colours:
     if len(counts) <= 1 / _SPARSE:
         return colours
     for drop, share in ((3, _SPARSE), (4, 2 * _SPARSE)):
-        rgb, counts = _pool_sparse(rgb, counts, drop, share * counts.sum())
+        rare = counts < share * counts.sum()
+        red, green, blue = rgb.compress(rare, axis=1).astype(np.intp) >> drop
+        bins, weights = red << 10 | green << 5 | blue, counts[rare]
+        pooled = np.bincount(bins, weights)
+        used = pooled > 0
+        means = [np.bincount(bins, weights * row[rare])[used] / pooled[used] for row in rgb]
+        rgb = np.hstack([rgb.compress(~rare, axis=1), means], dtype=np.float32)
+        counts = np.concatenate([counts[~rare], pooled[used]])
     return Colours(rgb, counts)
 
 
@@ -165,52 +180,13 @@ def _bin(colour: np.uint32) -> np.uint32:
 
 
 @kernel
-def _tally(colours: Array, sums: Array) -> None:
+def _tally(colours: Array, sums: Array, seen: Array) -> None:
     """Add to each bin's count and to the sums of its channels' lowest two bits, in half words."""
     for colour in colours:
         place = _bin(colour)
+        seen[place] = True
         sums[place, 0] += np.uint64(1 | (colour & 0x30000) << 16)
         sums[place, 1] += np.uint64(colour & 3 | (colour & 0x300) << 24)
-
-
-@kernel
-def _bin_means(sums: Array) -> tuple[Array, Array]:
-    used, size = np.empty(_BINS, np.int32), 0
-    for place in range(_BINS):
-        used[size] = place
-        size += sums[place, 0] > 0
-    means, counts = np.empty((3, size), np.float32), np.empty(size)
-    for i in range(size):
-        place = used[i]
-        first, second = np.int64(sums[place, 0]), np.int64(sums[place, 1])
-        counts[i] = first & 0xFFFFFFFF
-        means[0, i] = 4 * (place >> 12) + (first >> 32) / counts[i]
-        means[1, i] = 4 * (place >> 6 & 63) + (second >> 32) / counts[i]
-        means[2, i] = 4 * (place & 63) + (second & 0xFFFFFFFF) / counts[i]
-    return means, counts
-
-
-@kernel
-def _pool_sparse(rgb: Array, counts: Array, drop: int, least: float) -> tuple[Array, Array]:
-    bits, size = 8 - drop, 0
-    slots = np.full(1 << 3 * bits, -1, np.int32)
-    sums, totals = np.zeros((3, counts.size)), np.zeros(counts.size)
-    for i in range(counts.size):
-        slot = size
-        if counts[i] < least:
-            key = 0
-            for channel in range(3):
-                key = key << bits | int(rgb[channel, i]) >> drop
-            slot = slots[key] = size if slots[key] < 0 else slots[key]
-        size = max(size, slot + 1)
-        totals[slot] += counts[i]
-        for channel in range(3):
-            sums[channel, slot] += counts[i] * rgb[channel, i]
-    means = np.empty((3, size), np.float32)
-    for channel in range(3):
-        for i in range(size):
-            means[channel, i] = sums[channel, i] / totals[i]
-    return means, totals[:size]
 
 
 @kernel

@@ -1,6 +1,7 @@
-"""Intensity alone, hue alone and both, side by side: Figures 5.1 and 5.2 of Zhang and Wang."""
+"""Segmentations of one image side by side: hue against intensity, or any others."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 
@@ -10,38 +11,45 @@ from napari_hueseg.core.errors import HuesegError
 from napari_hueseg.core.jit import kernel
 from napari_hueseg.core.threads import thread_map
 from napari_hueseg.core.types import AnyArray, Array
-from napari_hueseg.image.lazy import BLOCK, cut
+from napari_hueseg.image.lazy import BLOCK, LazyArray, cut
 from napari_hueseg.image.patches import batches, spread_patches
+from napari_hueseg.image.resample import nearest
 from napari_hueseg.image.sampling import patches_with_valid_pixels
 from napari_hueseg.image.slide import Slide, as_slide
-from napari_hueseg.image.source import LocalFilter, Source, Tile
+from napari_hueseg.image.source import LocalFilter, Source
 from napari_hueseg.image.windows import Window, grid
-from napari_hueseg.methods.areas import Row, class_name, square_millimetres
-from napari_hueseg.methods.histogram import Colours
-from napari_hueseg.methods.hue_intensity import Channels, HueIntensity
-from napari_hueseg.methods.linear import Linear
-from napari_hueseg.methods.model import Model
+from napari_hueseg.methods.areas import Row, square_millimetres
+from napari_hueseg.methods.classes import class_name, look_up, renumbered
+from napari_hueseg.methods.hue_intensity import Channels, HueIntensity, HueIntensityModel
+from napari_hueseg.methods.model import Method, Model, colour_source
 
 CHANNELS: tuple[Channels, ...] = ("intensity", "hue", "both")
 #: An image of up to this many pixels is labelled whole. A larger one is judged from as many.
 WHOLE_PIXELS = math.prod(BLOCK)
+#: A channel leads if the combined result agrees with it on this much more of the image.
+LEAD = 0.05
+
+#: What gives labels: a model's filter, or labels at one or more resolutions, largest first.
+type Labelling = LocalFilter | list[AnyArray]
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """Three segmentations of one image, numbered so that their classes correspond.
+    """Segmentations of one image, numbered so that their classes correspond.
 
-    Each dict has the keys "intensity", "hue" and "both", or pairs of them.
+    Each dict has the results' names as keys, or pairs of them. From ``compare`` those are
+    "intensity", "hue" and "both".
     """
 
     slide: Slide = field(repr=False)
     source: Source = field(repr=False)
-    #: The filters that give the labels.
-    labellers: dict[str, LocalFilter] = field(repr=False)
+    labellings: dict[str, Labelling] = field(repr=False)
     #: The (..., H, W) labels themselves, unless the image is too large to hold them.
     held: dict[str, Array] = field(repr=False)
-    #: The model of "both", whose numbering the others follow.
-    model: Model
+    #: The models of those results that have one.
+    models: Mapping[str, Model] = field(repr=False)
+    #: The result whose numbering the others follow.
+    main: str
     #: The share of pixels on which each pair of results agrees.
     agreement: dict[tuple[str, str], float]
     #: For each result, each reference label's Dice with the class that matches it best.
@@ -49,33 +57,66 @@ class Comparison:
     #: For each result, the pixels in each class from 1.
     pixels: dict[str, Array] = field(repr=False)
 
-    def labels(self, channels: Channels) -> AnyArray:
-        """One of the three results, as ``segment`` would give its labels."""
-        if self.held and not self.source.lazy:
-            return self.held[channels]
-        return self.source.run(self.labellers[channels])
+    @property
+    def of_channels(self) -> bool:
+        """Whether the results are by intensity, by hue and by both."""
+        return tuple(self.labellings) == CHANNELS
 
     @property
-    def disagreement(self) -> LocalFilter:
-        """The filter that is 1 where hue and intensity give different classes."""
-        hue, intensity = self.labellers["hue"], self.labellers["intensity"]
+    def in_order(self) -> list[str]:
+        """The results' names as they are shown, with the main one first."""
+        return sorted(self.labellings, key=lambda name: name != self.main)
 
-        def differ(tile: Tile) -> Array:
-            return np.not_equal(hue.function(tile), intensity.function(tile)).view(np.uint8)
+    @property
+    def leading(self) -> Channels:
+        """The channel whose labels the combined result follows, or "both" if neither leads."""
+        if not self.of_channels:
+            raise HuesegError("Only a comparison of hue with intensity has a leading channel.")
+        lead = self.agreement["hue", "both"] - self.agreement["intensity", "both"]
+        return "both" if abs(lead) < LEAD else "hue" if lead > 0 else "intensity"
 
-        return LocalFilter(differ, max(hue.halo, intensity.halo))
+    @property
+    def verdict(self) -> str:
+        """What the labels show, in a sentence."""
+        if not self.of_channels:
+            pairs = self.agreement.items()
+            return " ".join(f"“{a}” and “{b}” agree on {share:.0%}." for (a, b), share in pairs)
+        hue, intensity = (
+            f"{self.agreement[c, 'both']:.0%} with {c} alone" for c in CHANNELS[1::-1]
+        )
+        return {
+            "hue": f"The classes follow hue: they agree {hue} and {intensity}.",
+            "intensity": f"The classes follow intensity: they agree {intensity} and {hue}.",
+            "both": f"Neither channel leads: the classes agree {hue} and {intensity}.",
+        }[self.leading]
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        """Anything the user should know of the main result."""
+        return self.models[self.main].notices if self.main in self.models else ()
+
+    def agreement_of(self, first: str, second: str) -> float:
+        """The share of pixels on which two results agree, in either order."""
+        return self.agreement.get((first, second), self.agreement.get((second, first), 1))
+
+    def labels(self, channels: str) -> AnyArray:
+        """One of the results by its name, as ``segment`` would give its labels."""
+        if self.held and not self.source.lazy:
+            return self.held[channels]
+        labelling = self.labellings[channels]
+        if isinstance(labelling, LocalFilter):
+            return self.source.run(labelling)
+        return labels_of(labelling, self.source)
 
     def table(self) -> list[Row]:
         """A row for each result: its agreement with the others, its Dice and its classes' areas."""
-        agreement = self.agreement | {(b, a): share for (a, b), share in self.agreement.items()}
         rows = []
-        for result in CHANNELS:
+        for result, counts in self.pixels.items():
             row: Row = {"result": result, "figures": "counted" if self.held else "estimated"}
-            row |= {f"agrees with {c} %": 100 * agreement.get((result, c), 1) for c in CHANNELS}
+            row |= {f"agrees with {c} %": 100 * self.agreement_of(result, c) for c in self.pixels}
             row |= {f"Dice of label {n}": d for n, d in self.dice.get(result, {}).items()}
-            total = max(self.pixels[result].sum(), 1)
-            for label, pixels in enumerate(self.pixels[result].tolist(), 1):
-                row[f"{class_name(label)} %"] = float(100 * pixels / total)
+            for label, pixels in enumerate(counts.tolist(), 1):
+                row[f"{class_name(label)} %"] = float(100 * pixels / max(counts.sum(), 1))
                 row[f"{class_name(label)} mm2"] = square_millimetres(pixels, self.slide.pixel_size)
             rows.append(row)
         return rows
@@ -118,62 +159,149 @@ def compare(
     >>> found = compare(image, HueIntensity(2), reference=truth)
     >>> found.dice["hue"][1] > 0.95 > found.dice["intensity"][1]
     True
+    >>> found.leading
+    'hue'
     """
     if method is not None and not isinstance(method, HueIntensity):
-        raise HuesegError(f"method must be HueIntensity(), which has the channels, not {method!r}.")
-    source, method = Source.of(image, mask), method or HueIntensity()
-    if reference is not None and tuple(reference.shape) != source.shape:
         raise HuesegError(
-            f"The reference has shape {tuple(reference.shape)} but the image has {source.shape}."
+            f"method must be HueIntensity(), which has the channels, not {method!r}. "
+            "compare_runs takes any methods."
         )
-    census = method.census([source])
-    models = {c: replace(method, channels=c).fit_census(census) for c in CHANNELS}
-    size = max(len(model.palette) for model in models.values())
-    labellers: dict[str, LocalFilter] = {
-        c: _numbered_like(models[c], models["both"], census.to_fit, size).labeller for c in models
+    source = colour_source(image, mask)
+    models = _models_by_channel(source, method or HueIntensity())
+    return _compared(image, source, models, "both", reference)
+
+
+def compare_runs(
+    image: AnyArray | Slide,
+    runs: Mapping[str, Method | Model | AnyArray | list[AnyArray]],
+    reference: AnyArray | None = None,
+    *,
+    mask: AnyArray | None = None,
+) -> Comparison:
+    """Compare any segmentations of an image, such as those of the two papers.
+
+    Parameters
+    ----------
+    image, reference, mask
+        As for ``compare``.
+    runs : dict
+        By name: a method, a fitted model, or labels of the image's shape with classes up to 255.
+        Each run's classes are matched one to one with those of the first.
+
+    Examples
+    --------
+    >>> from napari_hueseg import LowFrequency, samples
+    >>> image = samples.bone_section(size=256).image
+    >>> found = compare_runs(image, {"first": HueIntensity(3), "second": LowFrequency(3)})
+    >>> found.agreement["first", "second"] > 0.9
+    True
+    """
+    if len(runs) < 2:
+        raise HuesegError("Give at least two runs to compare.")
+    source = colour_source(image, mask)
+    fitted: dict[str, Model | list[AnyArray]] = {}
+    for name, run in runs.items():
+        if isinstance(run, Method):
+            fitted[name] = run.fit_together([source])
+        else:
+            fitted[name] = run if isinstance(run, Model | list) else [run]
+    return _compared(image, source, fitted, next(iter(runs)), reference)
+
+
+def explanation(model: Model, source: Source) -> str:
+    """One line on what decided a model's labels of an image."""
+    if not isinstance(model, HueIntensityModel):
+        return f"The palette has {len(model.palette)} colour{'s' * (len(model.palette) > 1)}."
+    if model.method.channels != "both":
+        return f"{model.method.channels.capitalize()} alone decided."
+    models = _models_by_channel(source, model.method) | {"both": model}
+    return _compared(source, source, models, "both", None).verdict
+
+
+def labels_of(labelling: Labelling, source: Source) -> LazyArray:
+    """A result on the grid of an image, or of a coarser level of it."""
+    if isinstance(labelling, LocalFilter):
+        return source.map(labelling)
+    level = [a for a in labelling if a.shape[-1] >= source.shape[-1]][-1]
+    if tuple(level.shape) != source.shape:
+        level = nearest(level, source.shape)
+    return LazyArray(
+        source.shape, np.dtype(np.uint8), lambda w: _as_classes(cut(level, w)) * source.mask_in(w)
+    )
+
+
+def _models_by_channel(source: Source, method: HueIntensity) -> dict[str, Model]:
+    sample = method.sample([source])
+    return {c: replace(method, channels=c).fit_sample(sample) for c in CHANNELS}
+
+
+def _compared(
+    image: AnyArray | Slide | Source,
+    source: Source,
+    runs: Mapping[str, Model | list[AnyArray]],
+    main: str,
+    reference: AnyArray | None,
+) -> Comparison:
+    models = {name: run for name, run in runs.items() if isinstance(run, Model)}
+    arrays = {f"run {n!r}": run[0] for n, run in runs.items() if isinstance(run, list)}
+    for name, array in (arrays | {"reference": reference}).items():
+        if array is not None and tuple(array.shape) != source.shape:
+            raise HuesegError(
+                f"The {name} has shape {tuple(array.shape)} but the image has {source.shape}."
+            )
+    labellings: dict[str, Labelling] = {
+        name: run.labeller if isinstance(run, Model) else run for name, run in runs.items()
     }
-    held, scale = {}, 1.0
-    if math.prod(source.shape) <= WHOLE_PIXELS:
+    wanted = [*labellings.values(), *([] if reference is None else [[reference]])]
+    if is_whole := math.prod(source.shape) <= WHOLE_PIXELS:
         loaded = source.in_memory()
-        held = {c: loaded.run(local) for c, local in labellers.items()}
-        found = [*held.values(), *([] if reference is None else [np.asarray(reference)])]
+        found, scale = [labels_of(labelling, loaded)[...] for labelling in wanted], 1.0
     else:
-        found, scale = _in_patches(source, list(labellers.values()), reference)
-    joint = _joint_counts(found[:3], size + 1)[1:, 1:, 1:]
-    agreement: dict[tuple[str, str], float] = {
-        pair: float(joint.sum(axis=axis).trace() / max(joint.sum(), 1))
-        for pair, axis in zip(combinations(CHANNELS, 2), (2, 1, 0), strict=True)
+        found, scale = _in_patches(source, wanted)
+    labels = dict(zip(runs, found, strict=False))
+    dice = {} if reference is None else {n: _best_dice(found[-1], a) for n, a in labels.items()}
+
+    overlaps = {(a, b): _overlaps(labels[a], labels[b]) for a, b in combinations(runs, 2)}
+    overlaps |= {(b, a): counts.T for (a, b), counts in overlaps.items()}
+    unchanged = np.arange(256, dtype=np.uint8)
+    numbers = {n: unchanged if n == main else _matching(overlaps[n, main]) for n in runs}
+    agreement = {}
+    for a, b in combinations(runs, 2):
+        counts, alike = overlaps[a, b][1:, 1:], numbers[a][1:, None] == numbers[b][1:]
+        agreement[a, b] = float(counts[alike].sum() / max(counts.sum(), 1))
+    pixels = {
+        a: np.bincount(numbers[a], c.sum(axis=1))[1:] * scale for (a, _), c in overlaps.items()
     }
-    pixels: dict[str, Array] = {
-        c: scale * np.moveaxis(joint, axis, 0).sum(axis=(1, 2)) for axis, c in enumerate(CHANNELS)
-    }
-    dice = {} if reference is None else _best_dice(found[:3], found[3])
-    slide = as_slide(source.data if isinstance(image, Source) else image)
-    return Comparison(slide, source, labellers, held, models["both"], agreement, dice, pixels)
+    size = max(len(np.trim_zeros(counts, "b")) for counts in pixels.values())
+    for name, table in numbers.items():
+        if (table != unchanged).any():
+            labellings[name] = _renumbered(labellings[name], table)
+            labels[name] = renumbered(labels[name], table)[...] if is_whole else labels[name]
+    slide = as_slide(image.data if isinstance(image, Source) else image)
+    held, pixels = labels if is_whole else {}, {name: pixels[name][:size] for name in runs}
+    return Comparison(slide, source, labellings, held, models, main, agreement, dice, pixels)
 
 
-def _numbered_like(model: Model, other: Model, colours: Colours, size: int) -> Model:
-    """A model whose classes have those of ``size`` numbers that overlap another model's most."""
+def _matching(overlaps: Array) -> Array:
+    """(256,): for each label of a result, that of another which it is paired with."""
     from scipy.optimize import linear_sum_assignment
 
-    if model is other:
-        return model
-    own, theirs = (m.classifier.classify(m.features(colours.rgb)) for m in (model, other))
-    overlaps = np.bincount(own.astype(int) * size + theirs, colours.counts, size * size)
-    numbers = linear_sum_assignment(overlaps.reshape(size, size), maximize=True)[1]
-    count, axes = model.classifier.slopes.shape
-    # A number that is left over belongs to a class that never wins.
-    spread = Linear(np.zeros((size, axes)), np.full(size, -np.inf))
-    spread.slopes[numbers[:count]], spread.offsets[numbers[:count]] = model.classifier
-    palette = np.zeros((size, 3), np.uint8)
-    palette[numbers[:count]] = model.palette
-    return replace(model, classifier=spread, palette=palette, padding=other.padding)
+    size = max(int(np.max(overlaps.nonzero(), initial=0)), 1)
+    numbers = np.arange(256, dtype=np.uint8)
+    counts = overlaps[1 : size + 1, 1 : size + 1]
+    numbers[1 : size + 1] = linear_sum_assignment(counts, maximize=True)[1] + 1
+    return numbers
 
 
-def _in_patches(
-    source: Source, labellers: list[LocalFilter], reference: AnyArray | None
-) -> tuple[list[Array], float]:
-    """The labels and any reference in some patches, and how many pixels each stands for."""
+def _renumbered(labelling: Labelling, numbers: Array) -> Labelling:
+    if isinstance(labelling, LocalFilter):
+        return labelling._replace(function=lambda tile: look_up(labelling.function(tile), numbers))
+    return [renumbered(level, numbers) for level in labelling]
+
+
+def _in_patches(source: Source, labellings: Sequence[Labelling]) -> tuple[list[Array], float]:
+    """Each result in some patches, and how many pixels each of theirs stands for."""
     if source.mask is None:
         patches, total = spread_patches(source.shape), math.prod(source.shape)
     else:
@@ -182,64 +310,48 @@ def _in_patches(
 
     def read(batch: tuple[Window, list[int]]) -> tuple[list[Array], int]:
         outer, members = batch
-        block = source.load(outer)
-        parts = [block.load(patches[i].within(outer)) for i in members]
-        found = [[part.run(local) for part in parts] for local in labellers]
-        if reference is not None:
-            found.append([cut(reference, patches[i]) for i in members])
-        inside = sum(np.count_nonzero(source.mask_in(patches[i])) for i in members)
+        block, windows = source.load(outer), [patches[i] for i in members]
+        parts = [block.load(window.within(outer)) for window in windows]
+        found = [
+            [part.map(labelling)[...] for part in parts]
+            if isinstance(labelling, LocalFilter)
+            else [cut(labels_of(labelling, source), window) for window in windows]
+            for labelling in labellings
+        ]
+        inside = sum(np.count_nonzero(source.mask_in(window)) for window in windows)
         return [np.concatenate([part.ravel() for part in row]) for row in found], int(inside)
 
     found, inside = zip(*thread_map(read, batches(patches, source.data)), strict=True)
     return [np.concatenate(column) for column in zip(*found, strict=True)], total / sum(inside)
 
 
-def _joint_counts(labels: list[Array], size: int) -> Array:
-    """(size, size, size): how many pixels have each combination of three uint8 labels."""
-    flat, step = [np.ascontiguousarray(part).reshape(-1) for part in labels], 1 << 21
+def _as_classes(labels: Array) -> Array:
+    classes = labels.astype(np.uint8, copy=False)
+    if classes is not labels and (classes != labels).any():
+        raise HuesegError("Labels must hold classes from 0 to 255, not single objects.")
+    return classes
+
+
+def _best_dice(truth: Array, labels: Array) -> dict[int, float]:
+    overlaps = _overlaps(truth, labels)[:, 1:]
+    sizes = overlaps.sum(axis=1, keepdims=True) + overlaps.sum(axis=0)
+    dice = 2 * overlaps / np.maximum(sizes, 1)
+    return {i: float(row.max()) for i, row in enumerate(dice) if i and overlaps[i].any()}
+
+
+def _overlaps(first: Array, second: Array) -> Array:
+    """(256, 256): how many pixels have each pair of uint8 labels."""
+    first, second, step = first.ravel(), second.ravel(), 1 << 22
 
     def count(start: int) -> Array:
-        first, second, third = (part[start : start + step] for part in flat)
-        return _count_triples(first, second, third, size)
+        counts = np.zeros((256, 256, 4), np.int32)
+        _count_pairs(first[start : start + step], second[start : start + step], counts)
+        return np.asarray(sum(counts.T).T)
 
-    counts = np.sum(list(thread_map(count, range(0, flat[0].size, step))), axis=(0, 1))
-    return np.asarray(counts.reshape(size, size, size))
-
-
-@kernel
-def _count_triples(first: Array, second: Array, third: Array, size: int) -> Array:
-    counts, keys = np.zeros((4, size**3), np.int32), np.empty(1024, np.uint32)
-    for start in range(0, first.size, 1024):
-        a, b, c = first[start : start + 1024], second[start:], third[start:]
-        for i in range(a.size):
-            keys[i] = (a[i] * np.uint8(size) + b[i]) * np.uint8(size) + c[i]
-        for i in range(a.size):  # four counters, so that no add waits for the last
-            counts[i & 3, keys[i]] += 1
-    return counts
-
-
-def _best_dice(results: list[Array], truth: Array) -> dict[str, dict[int, float]]:
-    if (
-        (truth.dtype.kind not in "biu" and (truth % 1).any())
-        or truth.min() < 0
-        or truth.max() > 255
-    ):
-        raise HuesegError("The reference must hold classes from 0 to 255, not single objects.")
-    truth = truth.astype(np.uint8).reshape(-1)
-
-    def scores(labels: Array) -> dict[int, float]:
-        overlaps = _overlaps(truth, labels.reshape(-1)).sum(axis=0)[:, 1:]
-        sizes = overlaps.sum(axis=1, keepdims=True) + overlaps.sum(axis=0)
-        dice = 2 * overlaps / np.maximum(sizes, 1)
-        return {i: float(row.max()) for i, row in enumerate(dice) if i and overlaps[i].any()}
-
-    return dict(zip(CHANNELS, thread_map(scores, results), strict=True))
+    return np.asarray(sum(thread_map(count, range(0, first.size, step))), np.int64)
 
 
 @kernel
-def _overlaps(first: Array, second: Array) -> Array:
-    """(4, 256, 256): how many pixels have each pair of labels, in four counters as above."""
-    counts = np.zeros((4, 256, 256), np.int32)
-    for i in range(first.size):
-        counts[i & 3, first[i], second[i]] += 1
-    return counts
+def _count_pairs(first: Array, second: Array, counts: Array) -> None:
+    for i in range(first.size):  # four counters, so that no add waits for the last
+        counts[first[i], second[i], i & 3] += 1

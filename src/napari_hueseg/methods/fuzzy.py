@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_hueseg.core.jit import kernel
 from napari_hueseg.core.types import Array
 from napari_hueseg.image.color import hsi
 from napari_hueseg.image.color.circle import TURN
 
-#: The saturation, in 8-bit levels, from which a hue is fully believed. Noise and a lamp's tint
+#: The saturation, in 8-bit levels, from which a hue has full weight. Noise and a lamp's tint
 #: move a grey by a few levels, which at this radius turns the hue by about ten degrees.
 FULL_HUE = 24.0
 
@@ -32,39 +31,33 @@ class Fuzzy(NamedTuple):
         grades = hue_memberships(hue, self.hue_centres)
         if self.fade:
             equal = np.float32(1 / len(grades))
-            grades = equal + (grades - equal) * hue_belief(saturation)
+            grades = equal + (grades - equal) * hue_weight(saturation)
         return grades
 
 
-def hue_belief(saturation: Array) -> Array:
-    """How far a colour's hue is believed, from 0 for a grey to 1."""
+def hue_weight(saturation: Array) -> Array:
+    """How much a colour's hue counts, from 0 for a grey to 1."""
     return np.asarray(np.minimum(saturation / FULL_HUE, 1) ** 2)
 
 
 def intensity_memberships(intensity: Array, centres: Array) -> Array:
     """1 at a class's centre, falling straight to 0 at its neighbours', flat past the outer ones."""
-    classes = np.arange(len(centres))
-    return _triangles(np.interp(intensity, centres, classes), len(centres))
+    return _triangles(np.interp(intensity, centres, np.arange(len(centres))), len(centres))
 
 
 def hue_memberships(hue: Array, centres: Array) -> Array:
     """The same around the circle. A colour with no hue belongs equally to every class."""
-    if not len(centres):
+    if (count := len(centres)) < 2:
         return np.ones((1, len(hue)), np.float32)
     knots = np.concatenate([centres[-1:] - TURN, centres, centres[:1] + TURN])
-    return _triangles(np.interp(hue, knots, np.arange(-1, len(centres) + 1)), len(centres))
+    grades = _triangles(np.interp(hue, knots, np.arange(count + 2)), count + 2)
+    grades[1] += grades[-1]
+    grades[-2] += grades[0]
+    grades[:, np.isnan(hue).nonzero()[0]] = 1 / count
+    return grades[1:-1]
 
 
-@kernel
 def _triangles(positions: Array, count: int) -> Array:
     """Share each point between the two classes that its fractional class index lies between."""
-    grades = np.zeros((count, positions.size), np.float32)
-    for i in range(positions.size):
-        if np.isnan(positions[i]):
-            for j in range(count):
-                grades[j, i] = 1 / count
-        else:
-            below = int(np.floor(positions[i]))
-            grades[below % count, i] += below + 1 - positions[i]
-            grades[(below + 1) % count, i] += positions[i] - below
-    return grades
+    grades = (1 - np.abs(positions - np.arange(float(count))[:, None])).astype(np.float32)
+    return np.asarray(np.maximum(grades, 0, out=grades))

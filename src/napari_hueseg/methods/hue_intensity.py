@@ -1,14 +1,14 @@
 """Clustering of hue and intensity.
 
 C. Zhang and P. Wang, "A New Method of Color Image Segmentation Based on Intensity and Hue
-Clustering". ``HueIntensity.fit_census`` takes the paper's steps in its order. What the defaults add
-after them is in ``trust.py``.
+Clustering". ``HueIntensity.fit_sample`` takes the paper's steps in its order. What the defaults add
+after them is in ``refinement.py``.
 """
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, get_args
+from typing import ClassVar, Literal, get_args
 
 import numpy as np
 
@@ -18,10 +18,9 @@ from napari_hueseg.image import lowpass
 from napari_hueseg.image.color import hsi
 from napari_hueseg.image.slide import Slide
 from napari_hueseg.image.source import Source
-from napari_hueseg.methods import trust
-from napari_hueseg.methods.colours import Census, Steps, count_colours
-from napari_hueseg.methods.exact import kmeans_circle, kmeans_line
-from napari_hueseg.methods.fuzzy import Fuzzy, hue_belief
+from napari_hueseg.methods import refinement
+from napari_hueseg.methods.colours import ColourSample, Steps, count_colours
+from napari_hueseg.methods.fuzzy import Fuzzy, hue_weight
 from napari_hueseg.methods.histogram import (
     Colours,
     Histogram,
@@ -29,8 +28,9 @@ from napari_hueseg.methods.histogram import (
     intensity_histogram,
 )
 from napari_hueseg.methods.kmeans import kmeans
+from napari_hueseg.methods.kmeans_1d import kmeans_circle, kmeans_line
 from napari_hueseg.methods.linear import Linear, rgb_labeller
-from napari_hueseg.methods.model import Model, check_count
+from napari_hueseg.methods.model import Model, check_count, colour_source
 
 Channels = Literal["both", "hue", "intensity"]
 
@@ -42,7 +42,7 @@ DEFAULT = Steps(1 << 20, lowpass.KEEP_EDGES, majority=True, exact=False)
 class HueIntensityModel(Model):
     """A fitted ``HueIntensity``, with the histograms and centres that it came from."""
 
-    channels: Channels
+    method: HueIntensity
     fuzzy: Fuzzy
     intensity_histogram: Histogram
     hue_histogram: Histogram
@@ -52,7 +52,7 @@ class HueIntensityModel(Model):
     def features(self, rgb: Array) -> Array:
         if self.refined:
             return hsi.opponent(rgb)
-        return membership_vectors(rgb, self.fuzzy, self.channels)
+        return membership_vectors(rgb, self.fuzzy, self.method.channels)
 
     def class_memberships(self, rgb: Array) -> Array:
         if self.refined:
@@ -94,6 +94,8 @@ class HueIntensity:
     (100, 200)
     """
 
+    name: ClassVar[str] = "hue-intensity"
+
     n_classes: int = 3
     channels: Channels = "both"
     published: bool = field(default=False, kw_only=True)
@@ -104,6 +106,12 @@ class HueIntensity:
             raise HuesegError(
                 f"channels must be 'both', 'hue' or 'intensity', not {self.channels!r}."
             )
+
+    @property
+    def settings(self) -> dict[str, object]:
+        """What is recorded with a result."""
+        count = int(self.n_classes)
+        return {"classes": count, "channels": self.channels, "as published": self.published}
 
     @classmethod
     def as_published(cls, n_classes: int = 2, channels: Channels = "both") -> HueIntensity:
@@ -118,20 +126,20 @@ class HueIntensity:
         Model
             Its ``predict`` labels this image, a tile of it or another image.
         """
-        return self.fit_together([Source.of(image, mask)])
+        return self.fit_together([colour_source(image, mask)])
 
     def fit_together(self, sources: Iterable[Source], count: int = 1) -> HueIntensityModel:
         """One model for ``count`` images, so that a class means the same in all of them."""
-        return self.fit_census(self.census(sources, count))
+        return self.fit_sample(self.sample(sources, count))
 
-    def census(self, sources: Iterable[Source], count: int = 1) -> Census:
+    def sample(self, sources: Iterable[Source], count: int = 1) -> ColourSample:
         """The first half of a fit, which does not depend on ``channels``."""
         steps, flat = (PUBLISHED, 0) if self.published else (DEFAULT, self.n_classes)
         return count_colours(sources, count, steps, flat)
 
-    def fit_census(self, census: Census) -> HueIntensityModel:
+    def fit_sample(self, sample: ColourSample) -> HueIntensityModel:
         """The second half: the paper's steps, and then any additions."""
-        colours, count = census.to_fit, int(self.n_classes)
+        colours, count = sample.to_fit, int(self.n_classes)
         intensities, hues = histograms(colours, greys_vote=self.published)
         fuzzy = Fuzzy(
             kmeans_line(*intensities, count), kmeans_circle(*hues, count), fade=not self.published
@@ -141,35 +149,27 @@ class HueIntensity:
         clustered = self.channels == "both" or (self.channels == "hue" and fuzzy.fade)
         centres = kmeans(vectors, colours.counts, count) if clustered else np.eye(len(vectors))
         model = HueIntensityModel(
-            steps=census.steps,
+            steps=sample.steps,
             classifier=Linear.nearest(centres),
-            white=census.white,
-            dtype=census.dtype,
-            channels=self.channels,
+            white=sample.white,
+            dtype=sample.dtype,
+            method=self,
             fuzzy=fuzzy,
             intensity_histogram=intensities,
             hue_histogram=hues,
-            explanation=_EXPLANATIONS[self.channels],
         )
         if self.channels == "both" and not self.published:
             alone = np.split(vectors, [len(fuzzy.intensity_centres)])
             starts = [model.classifier.classify(vectors), *map(strongest, alone)]
-            classifier, explanation = trust.refine(colours, census.noise(), starts, count)
-            model = replace(model, classifier=classifier, explanation=explanation, refined=True)
-        return model.numbered(census, count)
-
-
-_EXPLANATIONS = {
-    "both": "Hue and intensity had equal weight.",
-    "hue": "Hue alone decided.",
-    "intensity": "Intensity alone decided.",
-}
+            classifier = refinement.refine(colours, sample.noise(), starts, count)
+            model = replace(model, classifier=classifier, refined=True)
+        return model.numbered(sample, count)
 
 
 def histograms(colours: Colours, greys_vote: bool) -> tuple[Histogram, Histogram]:
-    """The histograms of I and of H. Unless ``greys_vote``, a hue is weighted by belief."""
+    """The histograms of I and of H. Unless ``greys_vote``, pale colours count for less."""
     hue, saturation = hsi.hue_saturation(colours.rgb)
-    votes = colours.counts if greys_vote else colours.counts * hue_belief(saturation)
+    votes = colours.counts if greys_vote else colours.counts * hue_weight(saturation)
     return intensity_histogram(hsi.intensity(colours.rgb), colours.counts), hue_histogram(
         hue, votes
     )

@@ -1,4 +1,4 @@
-"""Weighted k-means with no random numbers, and the discriminant rounds that refine it.
+"""Weighted k-means with no random numbers.
 
 Points are (d, n) float32 arrays and centres are (k, d).
 """
@@ -7,15 +7,41 @@ import numpy as np
 
 from napari_hueseg.core.jit import kernel
 from napari_hueseg.core.types import Array
-from napari_hueseg.methods.linear import Linear, best_class
+from napari_hueseg.methods.linear import Linear
 
-_TRIALS = 8
+#: Where the candidates for a further seed are drawn, as shares of the summed squared error.
+_DRAWS = (np.arange(8) + 0.5) / 8
 _MAX_ROUNDS = 50
 #: Lloyd's rounds stop when one gains less than this share of the error.
 _TOLERANCE = 1e-3
-#: How far the covariance is drawn towards a sphere. Without this, a direction that compression
-#: has flattened would decide, and two encodings of one slide would get different classes.
-_SHRINKAGE = 0.05
+
+
+class Partition:
+    """Weighted points in classes. Its sums are updated only for the points that change class."""
+
+    def __init__(self, points: Array, weights: Array, labels: Array, count: int = 0) -> None:
+        self.points, self.weights = np.ascontiguousarray(points, np.float32), weights
+        count = count or int(labels.max()) + 1
+        #: For each class: its points' weighted sum along each axis, their weight and their number.
+        self._sums = np.zeros((count + 1, len(points) + 2))
+        self.labels = np.full(len(weights), count, np.uint8)
+        self.relabel(labels)
+
+    def relabel(self, labels: Array) -> None:
+        _move_points(self.points, self.weights, self.labels, labels, self._sums)
+        self.labels = labels
+        #: The classes that have a point.
+        self.used = self._sums[:-1, -1].nonzero()[0].astype(np.uint8)
+
+    def reclassify(self, model: Linear) -> None:
+        """Label the points with a model that has a class for each of those in use."""
+        labels = model.classify(self.points)
+        self.relabel(self.used.take(labels) if self.used[-1] >= len(self.used) else labels)
+
+    def means(self) -> tuple[Array, Array]:
+        """The mean and the total weight of each class in use."""
+        sums = self._sums.take(self.used, axis=0)
+        return sums[:, :-2] / sums[:, -2:-1], sums[:, -2]
 
 
 def kmeans(points: Array, weights: Array, count: int) -> Array:
@@ -27,131 +53,73 @@ def kmeans(points: Array, weights: Array, count: int) -> Array:
 def seeds(points: Array, weights: Array, count: int, given: Array | None = None) -> Array:
     """Greedy k-means++ with evenly spaced draws, adding to the ``given`` centres if any."""
     if given is None:
-        mean = (points * weights).sum(axis=1, keepdims=True) / weights.sum()
-        given = points[:, ((points - mean) ** 2).sum(axis=0).argmin()][None]
-    return _add_seeds(points, weights, np.ascontiguousarray(given, np.float64), count)
+        mean = points @ weights / weights.sum()
+        given = points[:, ((points - mean[:, None]) ** 2).sum(axis=0).argmin()][None]
+    if len(given) >= count:
+        return given
+    centres, gaps = list(given), _squared_gaps(points, given).min(axis=0)
+    while len(centres) < count and (errors := np.cumsum(weights * gaps))[-1] > 1e-9:
+        candidates = points.T[errors.searchsorted(_DRAWS * errors[-1], "right")]
+        trials = np.minimum(_squared_gaps(points, candidates), gaps)
+        best = (trials @ weights).argmin()
+        centres.append(candidates[best])
+        gaps = trials[best]
+    return np.array(centres)
 
 
 def lloyd(points: Array, weights: Array, centres: Array) -> tuple[Array, float]:
     """Move the centres to a local optimum. Returns those still in use, and the squared error."""
-    centres = np.array(centres, np.float64, order="C")
-    mass, error = _lloyd(points, weights, centres)
-    return centres[mass > 0], error
+    centres, error = np.array(centres, np.float64), np.inf
+    total = np.square(points, dtype=np.float64).sum(axis=0) @ weights
+    classes = Partition(points, weights, Linear.nearest(centres).classify(points), len(centres))
+    for _ in range(_MAX_ROUNDS):
+        means, mass = classes.means()
+        previous, error = error, total - mass @ np.vecdot(means, means)
+        if previous - error <= _TOLERANCE * abs(error):
+            break
+        centres[classes.used] = means
+        classes.relabel(Linear.nearest(centres).classify(points))
+    return means, error
 
 
 def lloyd_rounds(points: Array, weights: Array, centres: Array, rounds: int) -> tuple[Array, Array]:
     """Exactly so many of Lloyd's rounds. Returns the centres still in use, and their weights."""
-    for _ in range(rounds):
-        centres, mass = class_means(points, weights, Linear.nearest(centres).classify(points))
-    return centres, mass
+    classes = Partition(points, weights, Linear.nearest(centres).classify(points), len(centres))
+    for _ in range(rounds - 1):
+        classes.reclassify(Linear.nearest(classes.means()[0]))
+    return classes.means()
 
 
 def class_means(points: Array, weights: Array, labels: Array) -> tuple[Array, Array]:
-    """The mean and the total weight of each class that occurs in ``labels``."""
-    sums, mass = _class_sums(points, weights, labels, int(labels.max()) + 1)
-    used = mass > 0
-    return sums[used] / mass[used, None], mass[used]
+    """The mean and the total weight of each class that occurs in uint8 ``labels``."""
+    return Partition(points, weights, labels).means()
 
 
-def discriminant_rounds(
-    points: Array, weights: Array, labels: Array, rounds: int, floor: float
-) -> Linear:
-    """Alternate between fitting a discriminant to the labels and labelling with it.
-
-    ``floor`` is the least variance in any direction.
-    """
-    weights = weights / weights.sum()
-    second_moment = (points * weights) @ points.T
-    for _ in range(rounds):
-        means, shares = class_means(points, weights, labels)
-        covariance = second_moment - (means.T * shares) @ means
-        even = np.eye(len(points)) * (floor + _SHRINKAGE * covariance.diagonal().mean())
-        covariance = (1 - _SHRINKAGE) * covariance + even
-        model = Linear.discriminant(means, covariance, shares)
-        labels = model.classify(points)
-    return model
+def _squared_gaps(points: Array, centres: Array) -> Array:
+    gaps = np.zeros((len(centres), points.shape[1]), np.float32)
+    _add_squared_gaps(points, np.ascontiguousarray(centres, np.float32), gaps)
+    return gaps
 
 
 @kernel
-def _class_sums(points: Array, weights: Array, labels: Array, count: int) -> tuple[Array, Array]:
-    sums, mass = np.zeros((count, len(points))), np.zeros(count)
-    for i in range(labels.size):
-        label, weight = labels[i], weights[i]
-        mass[label] += weight
-        for axis in range(len(points)):
-            sums[label, axis] += weight * points[axis, i]
-    return sums, mass
-
-
-@kernel
-def _lloyd(points: Array, weights: Array, centres: Array) -> tuple[Array, float]:
-    count, axes = centres.shape
-    total = 0.0
-    for axis in range(axes):
-        for i in range(weights.size):
-            total += weights[i] * points[axis, i] * points[axis, i]
-    slopes, offsets = np.empty((count, axes), np.float32), np.empty(count, np.float32)
-    error = np.inf
-    for _ in range(_MAX_ROUNDS):
-        for j in range(count):
-            square = 0.0
-            for axis in range(axes):
-                slopes[j, axis] = centres[j, axis]
-                square += centres[j, axis] ** 2
-            offsets[j] = -0.5 * square
-        sums, mass = _class_sums(points, weights, best_class(points, slopes, offsets), count)
-        previous, error = error, total
-        for j in range(count):
-            for axis in range(axes if mass[j] > 0 else 0):
-                centres[j, axis] = sums[j, axis] / mass[j]
-                error -= sums[j, axis] * centres[j, axis]
-        if previous - error <= _TOLERANCE * abs(error):
-            break
-    return mass, error
-
-
-@kernel
-def _add_seeds(points: Array, weights: Array, given: Array, count: int) -> Array:
-    axes, size = points.shape
-    centres = np.empty((max(count, len(given)), axes))
-    gaps, trial = np.full(size, np.inf, np.float32), np.empty(size, np.float32)
-    candidate = np.empty(axes)
-    total = 0.0
+def _add_squared_gaps(points: Array, centres: Array, gaps: Array) -> None:
     for j in range(len(centres)):
-        if j < len(given):
-            for axis in range(axes):
-                centres[j, axis] = given[j, axis]
-        elif total <= 1e-9:
-            return centres[:j]
-        else:
-            least, i, running = np.inf, -1, 0.0
-            for draw in range(_TRIALS):
-                while running <= (draw + 0.5) / _TRIALS * total and i < size - 1:
-                    i += 1
-                    running += weights[i] * gaps[i]
-                for axis in range(axes):
-                    candidate[axis] = points[axis, i]
-                error = _error_with(points, weights, gaps, candidate, trial)
-                if error < least:
-                    least = error
-                    for axis in range(axes):
-                        centres[j, axis] = candidate[axis]
-        total = _error_with(points, weights, gaps, centres[j], trial)
-        gaps, trial = trial, gaps
-    return centres
+        for axis in range(len(points)):
+            at = centres[j, axis]
+            for i in range(points.shape[1]):
+                gaps[j, i] += (points[axis, i] - at) * (points[axis, i] - at)
 
 
 @kernel
-def _error_with(points: Array, weights: Array, gaps: Array, centre: Array, out: Array) -> float:
-    """Write each point's squared gap to its nearest centre, counting a new one, and sum them."""
-    for i in range(out.size):
-        out[i] = 0
-    for axis in range(centre.size):
-        values, at = points[axis], np.float32(centre[axis])
-        for i in range(out.size):
-            out[i] += (values[i] - at) * (values[i] - at)
-    error = 0.0
-    for i in range(out.size):
-        out[i] = min(out[i], gaps[i])
-        error += weights[i] * out[i]
-    return error
+def _move_points(points: Array, weights: Array, old: Array, new: Array, sums: Array) -> None:
+    axes = np.uint64(len(points))
+    for i in range(new.size):
+        source, target, weight = old[i], new[i], weights[i]
+        if source != target and weight > 0:
+            for axis in range(axes):
+                sums[source, axis] -= weight * points[axis, i]
+                sums[target, axis] += weight * points[axis, i]
+            sums[source, -2] -= weight
+            sums[target, -2] += weight
+            sums[source, -1] -= 1
+            sums[target, -1] += 1

@@ -22,23 +22,29 @@ class Linear(NamedTuple):
     @classmethod
     def nearest(cls, centres: Array) -> Linear:
         """Assign points to the nearest of (k, d) centres."""
-        return cls(centres, -0.5 * (centres**2).sum(axis=1))
+        return cls(centres, -0.5 * np.vecdot(centres, centres))
 
     @classmethod
     def discriminant(cls, centres: Array, covariance: Array, priors: Array) -> Linear:
         """Linear discriminant analysis: Gaussian classes that share one covariance."""
         slopes = np.linalg.solve(covariance, centres.T).T
-        return cls(slopes, np.log(priors) - 0.5 * (slopes * centres).sum(axis=1))
+        return cls(slopes, np.log(priors) - 0.5 * np.vecdot(slopes, centres))
 
     def classify(self, points: Array) -> Array:
         """The uint8 index of each point's class."""
-        return best_class(np.ascontiguousarray(points, np.float32), *self._single())
+        labels = np.zeros(points.shape[1], np.uint8)
+        scratch = np.empty((2, 1024), np.float32)
+        _best_class(np.ascontiguousarray(points, np.float32), *self._single(), scratch, labels)
+        return labels
 
     def posterior(self, points: Array) -> Array:
         """(k, n) probabilities that sum to 1, taking the scores as log-likelihoods."""
-        scores = _scores(np.ascontiguousarray(points, np.float32), *self._single())
+        slopes, offsets = self._single()
+        scores = np.repeat(offsets[:, None], points.shape[1], axis=1)
+        for slope, values in zip(slopes.T, points, strict=True):
+            scores += slope[:, None] * values
         scores -= scores.max(axis=0)
-        np.exp(scores.clip(-60, None, out=scores), out=scores)
+        np.exp(np.maximum(scores, -60, out=scores), out=scores)
         scores /= scores.sum(axis=0)
         return scores
 
@@ -90,36 +96,20 @@ def _label_rgb(rgb: Array, slopes: Array, offsets: Array, out: Array) -> None:
 
 
 @kernel
-def best_class(points: Array, slopes: Array, offsets: Array) -> Array:
-    """``Linear.classify`` for other kernels."""
-    out = np.zeros(points.shape[1], np.uint8)
-    score, best = np.empty(1024, np.float32), np.empty(1024, np.float32)
-    for start in range(0, out.size, 1024):
-        labels = out[start : start + 1024]
-        for i in range(labels.size):
-            best[i] = -np.inf
+def _best_class(points: Array, slopes: Array, offsets: Array, scratch: Array, out: Array) -> None:
+    score, best = scratch[0], scratch[1]
+    for start in range(0, out.size, score.size):
+        labels = out[start : start + score.size]
         for j in range(len(offsets)):
-            _score(points, start, slopes[j], offsets[j], score[: labels.size])
+            offset = offsets[j]
+            for i in range(labels.size):
+                score[i] = offset
+            for axis in range(len(points)):
+                values, factor = points[axis, start:], slopes[j, axis]
+                for i in range(labels.size):
+                    score[i] += factor * values[i]
             for i in range(labels.size):
                 new, old, label = score[i], best[i], labels[i]
-                labels[i] = np.uint8(j) if new > old else label
-                best[i] = new if new > old else old
-    return out
-
-
-@kernel
-def _scores(points: Array, slopes: Array, offsets: Array) -> Array:
-    out = np.empty((len(offsets), points.shape[1]), np.float32)
-    for j in range(len(offsets)):
-        _score(points, 0, slopes[j], offsets[j], out[j])
-    return out
-
-
-@kernel
-def _score(points: Array, start: int, slope: Array, offset: float, out: Array) -> None:
-    for i in range(out.size):
-        out[i] = offset
-    for axis in range(slope.size):
-        values, factor = points[axis, start:], slope[axis]
-        for i in range(out.size):
-            out[i] += factor * values[i]
+                wins = (new > old) | (j == 0)
+                labels[i] = np.uint8(j) if wins else label
+                best[i] = new if wins else old

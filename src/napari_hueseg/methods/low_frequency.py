@@ -8,6 +8,7 @@ and the label filter, is the model's ``predict``.
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from napari_hueseg.image.source import Source
 from napari_hueseg.methods.colours import Steps, count_colours
 from napari_hueseg.methods.hue_peaks import FINE_DEGREES, STEADY_DEGREES, HuePeaks, find_hue_peaks
 from napari_hueseg.methods.linear import Linear
-from napari_hueseg.methods.model import MAX_CLASSES, Model, check_count
+from napari_hueseg.methods.model import MAX_CLASSES, Model, check_count, colour_source
 from napari_hueseg.methods.palette import RARE_SHARE, polished, with_rare_colours, without_blends
 from napari_hueseg.methods.splitting import split_while_apart
 
@@ -68,6 +69,8 @@ class LowFrequency:
     (8, 3)
     """
 
+    name: ClassVar[str] = "low-frequency"
+
     n_colors: int | None = None
     published: bool = field(default=False, kw_only=True)
 
@@ -76,6 +79,11 @@ class LowFrequency:
             check_count("n_colors", self.n_colors)
             if self.published:
                 raise HuesegError("The published steps find the number of colours themselves.")
+
+    @property
+    def settings(self) -> dict[str, object]:
+        """What is recorded with a result."""
+        return {"classes": int(self.n_colors or 0) or "automatic", "as published": self.published}
 
     @classmethod
     def as_published(cls) -> LowFrequency:
@@ -90,13 +98,13 @@ class LowFrequency:
         Model
             Its ``predict`` labels this image, a tile of it or another image.
         """
-        return self.fit_together([Source.of(image, mask)])
+        return self.fit_together([colour_source(image, mask)])
 
     def fit_together(self, sources: Iterable[Source], count: int = 1) -> LowFrequencyModel:
         """One model for ``count`` images, so that a class means the same in all of them."""
         steps, flat = (PUBLISHED, 0) if self.published else (DEFAULT, self.n_colors or MAX_CLASSES)
-        census = count_colours(sources, count, steps, flat)
-        colours = census.to_fit
+        sample = count_colours(sources, count, steps, flat)
+        colours = sample.to_fit
         luv, counts = to_luv(colours.rgb), colours.counts
         hue, chroma, _ = cylindrical(luv)
         grey = np.ptp(colours.rgb, axis=0) == 0 if self.published else chroma < GREY_CHROMA
@@ -115,19 +123,16 @@ class LowFrequency:
             palette = with_rare_colours(palette, luv, counts, NEW_SEED)
             palette = polished(palette, luv, counts, self.n_colors)
             if self.n_colors is None:
-                palette = without_blends(palette, luv, census)
+                palette = without_blends(palette, luv, sample)
         model = LowFrequencyModel(
-            steps=census.steps,
+            method=self,
+            steps=sample.steps,
             classifier=Linear.nearest(palette),
-            white=census.white,
-            dtype=census.dtype,
+            white=sample.white,
+            dtype=sample.dtype,
             peaks=peaks,
-        ).numbered(census, self.n_colors)
-        return replace(
-            model,
-            palette=to_rgb(model.classifier.slopes.T).T.round().astype(np.uint8),
-            explanation=f"Hue peaks: {len(peaks.hues)}. Palette colours: {len(model.shares)}.",
-        )
+        ).numbered(sample, self.n_colors)
+        return replace(model, palette=to_rgb(model.classifier.slopes.T).T.round().astype(np.uint8))
 
 
 def sector_seeds(

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -17,8 +17,9 @@ from napari_hueseg.image.padding import Padding, without
 from napari_hueseg.image.slide import Slide
 from napari_hueseg.image.source import LocalFilter, Source, Tile
 from napari_hueseg.image.table import ColourTable
-from napari_hueseg.methods.colours import Census, Steps, is_glass
-from napari_hueseg.methods.kmeans import class_means
+from napari_hueseg.methods.classes import Classes
+from napari_hueseg.methods.colours import ColourSample, Steps, is_glass
+from napari_hueseg.methods.kmeans import Partition
 from napari_hueseg.methods.linear import Linear
 
 MAX_CLASSES = 64
@@ -28,6 +29,7 @@ MAX_CLASSES = 64
 class Model(ABC):
     """Labels pixels by their colour. Frozen, small and picklable."""
 
+    method: Method
     steps: Steps
     classifier: Linear
     #: The value that meant white in the fitted image, and that image's type.
@@ -39,8 +41,6 @@ class Model(ABC):
     palette: Array = field(default_factory=lambda: np.empty((0, 3), np.uint8))
     #: The share of the sampled pixels in each class.
     shares: Array = field(default_factory=lambda: np.empty(0))
-    #: One line on what decided the result.
-    explanation: str = ""
     notices: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
@@ -75,7 +75,12 @@ class Model(ABC):
         """
         pixels = image.levels[0] if isinstance(image, Slide) else image
         same_type = getattr(pixels, "dtype", None) == self.dtype
-        return Source.of(pixels, mask, self.white if same_type else None)
+        return colour_source(image, mask, self.white if same_type else None)
+
+    def colours(self, classes: Classes) -> Array:
+        """(n, 3) uint8: the colour in the image of each class that is left after merging."""
+        members = np.equal.outer(classes.distinct, classes.names) * self.shares
+        return np.asarray(np.rint(members @ self.palette / members.sum(axis=1)[:, None]), np.uint8)
 
     @property
     def labeller(self) -> LocalFilter:
@@ -102,21 +107,22 @@ class Model(ABC):
     def __getstate__(self) -> dict[str, Any]:
         return {part.name: getattr(self, part.name) for part in fields(self)}
 
-    def numbered(self, census: Census, asked: int | None) -> Self:
+    def numbered(self, sample: ColourSample, asked: int | None) -> Self:
         """Drop empty classes, number the rest from dark to light, and find their colours."""
-        colours = census.to_fit
+        colours = sample.to_fit
         labels = self.classifier.classify(self.features(colours.rgb))
-        means, counts = class_means(colours.rgb, colours.counts, labels)
+        classes = Partition(colours.rgb, colours.counts, labels)
+        means, counts = classes.means()
         order = np.lexsort((*means.T, hsi.intensity(means.T).round(3)))
         notices = self.notices
         if asked is not None and len(order) < asked:
             notices += (f"The image has colours for only {len(order)} of the {asked} classes.",)
         model = replace(
             self,
-            classifier=self.classifier.take(np.unique(labels)[order]),
+            classifier=self.classifier.take(classes.used[order]),
             palette=means[order].round().astype(np.uint8),
             shares=counts[order] / counts.sum(),
-        ).with_padding(census.padding)
+        ).with_padding(sample.padding)
         if model.padding:
             notices += ("The even border or fill around the picture was left out.",)
         return replace(model, notices=notices)
@@ -129,15 +135,30 @@ class Model(ABC):
         return replace(self, padding=padding)
 
 
+@runtime_checkable
 class Method(Protocol):
     """A way to segment: ``HueIntensity`` or ``LowFrequency``."""
+
+    name: ClassVar[str]
 
     @property
     def published(self) -> bool: ...
 
+    @property
+    def settings(self) -> dict[str, object]: ...
+
     def fit(self, image: AnyArray | Slide, mask: AnyArray | None = None) -> Model: ...
 
     def fit_together(self, sources: Iterable[Source], count: int = 1) -> Model: ...
+
+
+def colour_source(
+    image: AnyArray | Slide, mask: AnyArray | None = None, white: float | None = None
+) -> Source:
+    """An image that the methods can work on, which fluorescence channels are not."""
+    if isinstance(image, Slide):
+        image.check_colour()
+    return Source.of(image, mask, white)
 
 
 def check_count(name: str, value: int) -> None:

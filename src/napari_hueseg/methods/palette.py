@@ -8,7 +8,7 @@ import numpy as np
 from napari_hueseg.core.types import Array
 from napari_hueseg.image.color.luv import to_luv, to_rgb
 from napari_hueseg.image.lowpass import KEEP_EDGES
-from napari_hueseg.methods.colours import Census
+from napari_hueseg.methods.colours import ColourSample
 from napari_hueseg.methods.kmeans import lloyd_rounds
 from napari_hueseg.methods.linear import Linear
 from napari_hueseg.methods.model import MAX_CLASSES
@@ -51,9 +51,9 @@ def polished(palette: Array, luv: Array, counts: Array, size: int | None) -> Arr
             return palette
 
 
-def without_blends(palette: Array, luv: Array, census: Census) -> Array:
+def without_blends(palette: Array, luv: Array, sample: ColourSample) -> Array:
     """Drop entries that are just the blur along an edge: rare, thin, and between two others."""
-    nearest, counts = Linear.nearest(palette), census.to_fit.counts
+    nearest, counts = Linear.nearest(palette), sample.to_fit.counts
     labels = nearest.classify(luv)
     suspect = np.bincount(labels, counts, len(palette)) < BLEND_SHARE * counts.sum()
     rgb = to_rgb(palette.T).T  # blur mixes RGB levels along a straight line
@@ -62,7 +62,7 @@ def without_blends(palette: Array, luv: Array, census: Census) -> Array:
     near = np.linalg.norm(away - along[..., None] * step, axis=-1) <= KEEP_EDGES
     suspect[suspect] = (near & (np.abs(along - 0.5) < 0.45)).any(axis=(1, 2))
     if suspect.any():
-        suspect &= census.cohesion(lambda rgb: nearest.classify(to_luv(rgb)), len(palette)) < THIN
+        suspect &= sample.cohesion(lambda rgb: nearest.classify(to_luv(rgb)), len(palette)) < THIN
     return np.asarray(palette[~suspect])
 
 

@@ -1,17 +1,21 @@
 """``segment``: fit and predict in one call, with everything else that the result can show."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from napari_hueseg.core.errors import HuesegError
 from napari_hueseg.core.types import AnyArray, Array, PixelSize
+from napari_hueseg.image.polygons import Roi
 from napari_hueseg.image.slide import Slide
 from napari_hueseg.image.source import Source
 from napari_hueseg.methods import maps
-from napari_hueseg.methods.areas import Row, area_rows, count_labels
+from napari_hueseg.methods.areas import AreaCounter, Row, area_rows, planes_summed
+from napari_hueseg.methods.classes import Classes
+from napari_hueseg.methods.compare import explanation
 from napari_hueseg.methods.fuzzy import Fuzzy
 from napari_hueseg.methods.hue_intensity import HueIntensity, HueIntensityModel
-from napari_hueseg.methods.model import Method, Model
+from napari_hueseg.methods.model import Method, Model, colour_source
 from napari_hueseg.methods.regions import find_regions
 
 
@@ -35,10 +39,10 @@ class Segmentation:
         """(n, 3) uint8: the colour of each class."""
         return self.model.palette
 
-    @property
+    @cached_property
     def explanation(self) -> str:
-        """One line on what decided the result."""
-        return self.model.explanation
+        """One line on what decided the result. For both channels it is ``compare``'s verdict."""
+        return explanation(self.model, self.source)
 
     @property
     def notices(self) -> tuple[str, ...]:
@@ -80,18 +84,46 @@ class Segmentation:
         """Boolean lines between the classes."""
         return self.source.run(maps.borders(self.model))
 
-    def areas(self, pixel_size: PixelSize = None) -> list[Row]:
-        """Measure the classes. A ``pixel_size`` in micrometres replaces a slide's own.
+    def areas(
+        self,
+        pixel_size: PixelSize = None,
+        *,
+        names: Sequence[str] | None = None,
+        background: str | None = None,
+        rois: Sequence[Roi] = (),
+        by_plane: bool = False,
+    ) -> list[Row]:
+        """Measure the classes.
+
+        Parameters
+        ----------
+        pixel_size
+            Micrometres, in place of a slide's own.
+        names
+            One for each class. Classes of one name are merged.
+        background
+            The name of the class that shares leave out.
+        rois, by_plane
+            Give rows for each "roi", and for each "plane" of a stack.
 
         Returns
         -------
         list of dict
             For each class its "class" name, "colour", "pixels", "area mm2" (NaN with no pixel
-            size) and "share %" of the labelled pixels.
+            size) and "share %" (NaN for the background).
         """
+        count = len(self.palette)
+        if names is not None and len(names) != count:
+            raise HuesegError(f"There are {count} classes but {len(names)} names.")
+        classes = Classes(tuple(names or Classes.numbered(count).names), background)
         labels = self.source.map(self.model.labeller) if self.source.lazy else self.labels
-        size = self.pixel_size if pixel_size is None else pixel_size
-        return area_rows(count_labels(labels), self.palette, size)
+        counts = AreaCounter(labels, rois).counts()
+        return area_rows(
+            counts if by_plane else planes_summed(counts),
+            classes,
+            self.model.colours(classes),
+            self.pixel_size if pixel_size is None else pixel_size,
+        )
 
     def regions(self, coarseness: float = 1.0) -> Array:
         """Connected regions numbered from 1, with slivers and splits by shading merged away.
@@ -153,12 +185,12 @@ def segment(
     ['class 1', 'class 2', 'class 3']
     """
     method = HueIntensity() if method is None else method
-    if isinstance(method, type) or not (isinstance(method, Model) or hasattr(method, "fit")):
+    if isinstance(method, type) or not isinstance(method, Model | Method):
         raise HuesegError(f"method must be HueIntensity() or LowFrequency(), not {method!r}.")
     if isinstance(method, Model) and white is None:
         source = method.source_of(image, mask)
     else:
-        source = Source.of(image, mask, white)
-    model = method if isinstance(method, Model) else method.fit(source)
+        source = colour_source(image, mask, white)
+    model = method if isinstance(method, Model) else method.fit_together([source])
     size = image.pixel_size if isinstance(image, Slide) else None
     return Segmentation(model, source, source.run(model.labeller), size)

@@ -1,51 +1,116 @@
 """The Segment widget's work: from a picture to the views of its result. No Qt is involved."""
 
 import math
-from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from napari_hueseg.core.types import Array
+from napari_hueseg.core.types import AnyArray, Array, PixelSize
 from napari_hueseg.gui import views
 from napari_hueseg.gui.inputs import Picture
-from napari_hueseg.gui.segment.within import MaskMaker
+from napari_hueseg.gui.segment.within import Within
 from napari_hueseg.gui.views import CLASSES, View
 from napari_hueseg.image.color.overlay import class_colours
-from napari_hueseg.image.source import LocalFilter, Source
+from napari_hueseg.image.source import Source
 from napari_hueseg.methods import maps
-from napari_hueseg.methods.areas import count_labels
-from napari_hueseg.methods.choice import class_names
-from napari_hueseg.methods.hue_intensity import HueIntensityModel
+from napari_hueseg.methods.areas import Counts, Row, area_rows
+from napari_hueseg.methods.choice import MadeBy
+from napari_hueseg.methods.classes import Classes, renumbered
+from napari_hueseg.methods.compare import explanation
 from napari_hueseg.methods.model import Method, Model
 from napari_hueseg.methods.regions import find_regions
 from napari_hueseg.methods.segmentation import segment
 
+REGIONS = "regions"
+#: Low enough to spare nuclei. Photographs, in which small things matter less, do best at 1.
+TISSUE_COARSENESS = 0.2
 #: On a pyramid, regions are found on the finest level that has no more pixels than this.
 _REGION_PIXELS = 25 * 10**6
 
 
-class Segmented(NamedTuple):
-    """A fitted model, the image's levels, and the view of the classes."""
+class Explained(NamedTuple):
+    """What follows the overlay."""
+
+    verdict: str
+    hue: maps.Map
+    regions: View | None
+
+
+@dataclass(eq=False)
+class Run:
+    """An image's latest segmentation, and what the user has made of it since."""
 
     picture: Picture
+    within: Within
+    made_by: MadeBy
     model: Model
+    #: The image's levels.
     sources: list[Source]
-    classes: View
+    classes: Classes
+    explained: Explained | None = None
+    #: Of the labels as they stand, or None until they have been counted.
+    counts: Counts | None = None
+
+    @property
+    def looks(self) -> dict[str, object]:
+        """For the Labels layer. Merged classes have one colour, and the background has none."""
+        names = self.classes.names
+        colours = class_colours(len(names))[self.classes.numbers[1 : len(names) + 1] - 1]
+        opaque = [255 * (name != self.classes.background) for name in names]
+        return views.class_looks(names, np.column_stack([colours, opaque]))
+
+    @property
+    def record(self) -> MadeBy:
+        """With any merges and background."""
+        names, merged = self.classes.names, self.classes.names != self.classes.distinct
+        return self.made_by.adding(
+            merged_as=merged and ", ".join(names), background=self.classes.background
+        )
+
+    def maps(self) -> list[maps.Map]:
+        """I, H, the classes' memberships, and then the method's steps."""
+        if self.explained is None:
+            return []
+        memberships = maps.membership_maps(self.model, self.classes)
+        return [maps.intensity_map(), self.explained.hue, *memberships, *maps.step_maps(self.model)]
+
+    def rows(self, counts: Counts, size: PixelSize) -> list[Row]:
+        return area_rows(counts, self.classes, self.model.colours(self.classes), size)
 
 
 def segmented(
-    picture: Picture, method: Method, mask: MaskMaker, white: float | None = None
-) -> Segmented:
+    picture: Picture, method: Method, within: Within, white: float | None
+) -> tuple[Run, View]:
     """Just what is needed to draw the overlay."""
-    source = Source.of(picture.levels[0], mask(), white)
-    model = method.fit(source)
+    source = Source.of(picture.levels[0], within.mask(), white)
+    model = method.fit_together([source])
     sources = views.pyramid(source, picture.levels[1:])
-    looks = views.class_looks(class_names(len(model.palette))) | {"opacity": 0.7}
+    made_by = MadeBy.of(method, within=within.name, white=white)
+    run = Run(picture, within, made_by, model, sources, Classes.numbered(len(model.palette)))
     labels = views.ready_levels(sources, model.labeller)
-    return Segmented(
-        picture, model, sources, View(CLASSES, "labels", labels, picture.placement, looks)
-    )
+    return run, View(CLASSES, "labels", labels, picture.placement, run.looks | {"opacity": 0.4})
+
+
+def explained(run: Run, coarseness: float | None) -> Explained:
+    """The verdict and the range of hues, and the regions if a ``coarseness`` is given."""
+    model, sources, regions = run.model, run.sources, None
+    if coarseness is not None:
+        fine = (s for s in sources if not sources[0].lazy or math.prod(s.shape) <= _REGION_PIXELS)
+        source = next(fine, sources[-1])
+        found = find_regions(source, source.map(model.labeller), coarseness)
+        place = run.picture.placement.resampled(source.shape)
+        regions = View(REGIONS, "labels", [found], place, {"opacity": 0.4})
+    return Explained(explanation(model, sources[0]), maps.hue_map(sources[-1]), regions)
+
+
+def teaching_labels(levels: list[AnyArray], classes: Classes) -> AnyArray:
+    """For a study: the finest level that is quick to label, merged, without unnamed paint."""
+    quick = (a for a in levels if math.prod(a.shape) <= views.PAINTABLE_PIXELS)
+    numbers = classes.numbers
+    numbers[len(classes.names) + 1 :] = 0
+    level = next(quick, levels[-1])
+    return renumbered(level.copy() if isinstance(level, np.ndarray) else level, numbers)
 
 
 def practice_image() -> Array:
@@ -55,60 +120,4 @@ def practice_image() -> Array:
 
 def warm_up(method: Method) -> None:
     """Compile or load a method's kernels while the user is still choosing an image."""
-    result = segment(practice_image(), method)
-    result.areas()
-    result.source.run(maps.grades(result.model, result.model.class_memberships))
-
-
-def counted(result: Segmented) -> Array | None:
-    """The pixels in each class from 1, or None if that would mean reading a whole slide."""
-    labels = result.classes.levels[0]
-    if not isinstance(labels, np.ndarray):
-        return None
-    return count_labels(labels)[1 : len(result.model.palette) + 1]
-
-
-def further_views(result: Segmented, coarseness: float | None) -> list[View]:
-    """The hidden maps, and the regions if a ``coarseness`` is given."""
-    model, sources, placement = result.model, result.sources, result.picture.placement
-
-    def hidden(role: str, local: LocalFilter, **looks: object) -> View:
-        return views.map_view(role, views.lazy_levels(sources, local), placement, **looks)
-
-    found = views.intensity_and_hue(sources, placement)
-    if isinstance(model, HueIntensityModel):
-        found.append(hidden("I memberships", _blended(model, model.fuzzy.of_intensity)))
-        found.append(hidden("H memberships", _blended(model, model.fuzzy.of_hue)))
-        for index, name in enumerate(class_names(len(model.palette))):
-            found.append(hidden(f"{name} membership", _grade(model, index), colormap="magma"))
-    else:
-        lines = maps.borders(model)
-        as_bytes = LocalFilter(lambda tile: lines.function(tile).view(np.uint8), lines.halo)
-        found.append(hidden("low-passed", maps.low_passed(model)))
-        found.append(hidden("palette picture", maps.palette_picture(model)))
-        found.append(hidden("borders", as_bytes, blending="additive"))
-    if coarseness is not None:
-        source = next(
-            (s for s in sources if not sources[0].lazy or math.prod(s.shape) <= _REGION_PIXELS),
-            sources[-1],
-        )
-        regions = find_regions(source, source.map(model.labeller), coarseness)
-        found.append(View("regions", "labels", [regions], placement.resampled(source.shape), {}))
-    return found
-
-
-def _grade(model: Model, index: int) -> LocalFilter:
-    return maps.as_seen(model, lambda rgb: model.class_memberships(rgb)[index])
-
-
-def _blended(model: Model, grades: Callable[[Array], Array]) -> LocalFilter:
-    """Several memberships in one picture: each centre's colour, mixed by grade."""
-
-    def mix(rgb: Array) -> Array:
-        found = grades(rgb)
-        return np.asarray(class_colours(len(found)).T.astype(np.float32) @ found)
-
-    mixed = maps.as_seen(model, mix, (3,))
-    return mixed._replace(
-        function=lambda tile: np.nan_to_num(mixed.function(tile)).astype(np.uint8), dtype=np.uint8
-    )
+    segment(practice_image(), method).areas()

@@ -37,3 +37,9 @@ def hue_saturation(rgb: Array) -> tuple[Array, Array]:
     hue += (hue < 0) * hue.dtype.type(TURN)
     hue[saturation == 0] = np.nan
     return hue, saturation
+
+
+def pure_colours(hue: Array) -> Array:
+    """(3, n) float32 RGB: the vivid colours of (n,) hues."""
+    away = np.float32(TURN / 3) * np.arange(3, dtype=np.float32)[:, None] - hue.astype(np.float32)
+    return np.asarray((128 + 200 * np.cos(away)).clip(0, 255))

@@ -8,8 +8,8 @@ import numpy as np
 from napari_hueseg.core.types import Array
 from napari_hueseg.image.color.luv import to_luv
 
-#: Brighter and purer than any stain, and still distinct when the tissue shows through them.
-_FIRST = ((255, 225, 0), (0, 225, 255), (40, 220, 40), (255, 110, 0), (255, 0, 190), (255, 30, 30))
+#: Purer than any stain, and still distinct when the tissue shows through them.
+_FIRST = ((255, 225, 0), (0, 225, 255), (0, 130, 70), (255, 110, 0), (255, 0, 190), (70, 255, 40))
 _GOLDEN = 0.618034
 
 
