@@ -1,3 +1,4 @@
+import os
 import pickle
 import struct
 import zlib
@@ -461,6 +462,19 @@ def test_an_image_that_is_decoded_whole_has_a_limit(tmp_path, monkeypatch):
     for path in tmp_path.iterdir():
         with pytest.raises(hs.HuesegError, match="past the limit"):
             hs.open_image(path)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows keeps no time of a file's last change")
+def test_a_file_that_is_overwritten_with_its_size_and_date_is_read_again(tmp_path):
+    path, seen = tmp_path / "a.tif", []
+    for value in (1, 2):
+        changed = path.stat().st_ctime_ns if seen else 0
+        tifffile.imwrite(path, np.full_like(RGB, value), tile=(32, 32))
+        os.utime(path, (9, 9))
+        while path.stat().st_ctime_ns == changed:  # a drive's clock moves in steps
+            os.utime(path, (9, 9))
+        seen.append(hs.open_image(path).levels[0][0, 0, 0])
+    assert seen == [1, 2]
 
 
 def test_a_corrupt_tile_names_its_file(tmp_path, section):

@@ -84,6 +84,7 @@ QUPATH = {
     ),
     "detections of 0.3": ([feature(BIG), feature(SMALL, object_type="cell")], {"ROI": 400}),
     "detections of 0.2": ([feature(BIG), feature(SMALL) | {"id": "PathTileObject"}], {"ROI": 400}),
+    "stray spaces": ([feature(BIG, name=" left\ttibia\n\0")], {"left tibia": 400}),
     "nested": (feature(BIG, childObjects=[IGNORED]), {"ROI": 300}),
     "under the root": (
         {"type": "Feature", "properties": {"children": [feature(BIG, children=[IGNORED])]}},

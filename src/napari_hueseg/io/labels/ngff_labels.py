@@ -61,7 +61,7 @@ def save(path: Path, labels: AnyArray, legend: Legend) -> None:
         _write_pyramid(draft, labels, legend, multiscale, version)
     _list_labels(folder, version, stand_in=multiscale if image.is_only_labels else None)
     if zarr.open_group(path, mode="r").metadata.consolidated_metadata is not None:
-        zarr.consolidate_metadata(str(path))
+        zarr.consolidate_metadata(path)
 
 
 def host_image(path: Path) -> ngff.Pyramid | None:

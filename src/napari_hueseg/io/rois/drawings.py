@@ -13,6 +13,7 @@ from napari_hueseg.core.types import Array
 from napari_hueseg.image.polygons import Roi, area_of, check_corners
 
 _EXCLUDING = re.compile(r"\s*(ignored?|excluded?|exclusions?)(?![^\W\d_])", re.IGNORECASE)
+_CONTROL = re.compile(r"[\x00-\x1f]")
 _ANGLES = np.linspace(0, 2 * np.pi, 720, endpoint=False)
 
 
@@ -70,7 +71,8 @@ def rois_and_exclusions(drawings: Iterable[Drawing]) -> tuple[list[Roi], list[Ro
     rois: list[Roi] = []
     exclusions: list[Roi] = []
     skipped = False
-    for name, geometry, excluded, _ in drawings:
+    for title, geometry, excluded, _ in drawings:
+        name = " ".join(_CONTROL.sub(" ", title).split())
         corners = shapely.get_coordinates(geometry)
         is_line = geometry.geom_type == "LineString" and len(corners) > 2
         area = area_of(polygon(corners) if is_line and geometry.is_closed else geometry)

@@ -161,6 +161,8 @@ def _unpacked(file: Path) -> Iterator[tuple[PurePosixPath, bytes]]:
 
 
 def _drawings(name: PurePosixPath, data: bytes) -> list[Drawing]:
+    if not data.strip():
+        raise HuesegError("it is empty. Export the ROIs again.")
     if name.suffix.lower() == ".roi":
         from napari_hueseg.io.rois import imagej_rois
 

@@ -1,5 +1,6 @@
 """Telling which DICOM files make one slide. OpenSlide reads it from any of them."""
 
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -15,8 +16,9 @@ def is_dicom(path: Path) -> bool:
         return suffix == ".dcm" and not path.is_dir()
     if not path.is_file() or path.name.upper() == "DICOMDIR":
         return False
-    with path.open("rb") as file:
+    with suppress(PermissionError), path.open("rb") as file:  # as Windows raises for a file in use
         return file.read(_PREAMBLE + 4)[_PREAMBLE:] == b"DICM"
+    return False
 
 
 def slides_in(folder: Path) -> list[list[Path]]:

@@ -1,6 +1,7 @@
 """Finding slides among files, where one slide may be many files."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -37,13 +38,7 @@ def one_per_slide(paths: Iterable[AnyPath]) -> list[Path]:
     found: dict[object, Path] = {}
     for path in map(Path, paths):
         if not path.name.startswith("._"):  # what macOS leaves beside each file on a shared drive
-            file = path.resolve()
-            if dicom.is_dicom(path):
-                found.setdefault((file.parent, dicom.series_of(path)), path)
-            else:
-                found.setdefault(
-                    tuple((s.name, s.files) for s in _scenes(path) if s.files) or file, path
-                )
+            found.setdefault(_identity(path), path)
     return list(found.values())
 
 
@@ -57,8 +52,21 @@ def slide_files(path: AnyPath) -> list[Path]:
     parts = [file for part in _parts(image) for file in (part, *part.rglob("*")) if file.is_file()]
     if image.suffix.lower() == ".zarr":  # labels that are saved into it are not its pixels
         return sorted(file for file in parts if "labels" not in file.relative_to(image).parts)
-    others = {file for scene in _scenes(image) for file in scene.files} - {image.resolve()}
+    others = {file for scene in _ome_tiff_scenes(image) for file in scene.files} - {image.resolve()}
     return sorted([image, *parts, *others])
+
+
+def _identity(path: Path) -> object:
+    """What the files of one slide share."""
+    if dicom.is_dicom(path):
+        return path.resolve().parent, dicom.series_of(path)
+    # macOS may list a name with its accents in another form than the set's metadata has.
+    sets = tuple(
+        (scene.name, frozenset(unicodedata.normalize("NFC", str(file)) for file in scene.files))
+        for scene in _ome_tiff_scenes(path)
+        if scene.files
+    )
+    return sets or path.resolve()
 
 
 def _parts(image: Path) -> list[Path]:
@@ -92,7 +100,7 @@ def _slides_below(folder: Path, visited: set[Path]) -> Iterator[Path]:
             if not _is_output(entry) and not _holds_thumbnails(entry):
                 with suppress(PermissionError):  # as a drive's own folders are
                     yield from _slides_below(entry, visited)
-        elif not any(scene.is_labels for scene in _scenes(entry)):
+        elif not _is_labels(entry):
             yield entry
 
 
@@ -116,9 +124,22 @@ def _holds_thumbnails(folder: Path) -> bool:
     )
 
 
+def _is_labels(file: Path) -> bool:
+    is_other_kind = file.suffix.lower() in (".png", ".zarr")
+    return any(s.is_labels for s in (_scenes(file) if is_other_kind else _ome_tiff_scenes(file)))
+
+
+def _ome_tiff_scenes(file: Path) -> list[Scene]:
+    """Of any other TIFF, only the first page's tags are read."""
+    if READERS.get(file.suffix.lower()) == "tiff":
+        import tifffile
+
+        with suppress(HuesegError), reading(file), tifffile.TiffFile(file) as opened:
+            return _scenes(file) if opened.is_ome else []
+    return []
+
+
 def _scenes(file: Path) -> list[Scene]:
-    """The scenes of a format that may hold labels or be one of a set. Others are not opened."""
-    if file.suffix.lower() in (".png", ".tif", ".tiff", ".btf", ".tf2", ".tf8", ".zarr"):
-        with suppress(HuesegError), reading(file):  # a damaged slide is listed, and seen to fail
-            return list(reader_of(file).scenes(file.absolute()))
+    with suppress(HuesegError), reading(file):  # a damaged slide is listed, and is seen to fail
+        return list(reader_of(file).scenes(file.absolute()))
     return []

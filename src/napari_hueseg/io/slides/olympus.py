@@ -13,6 +13,7 @@ import numpy as np
 
 from napari_hueseg.core.errors import HuesegError, needing
 from napari_hueseg.core.types import Array, PixelSize
+from napari_hueseg.image.lazy import BLOCK
 from napari_hueseg.image.slide import Slide
 from napari_hueseg.image.windows import Window
 from napari_hueseg.io.slides import child_process, layout, olympus_tiles
@@ -21,6 +22,7 @@ from napari_hueseg.io.slides.channels import ALPHA, Channel
 from napari_hueseg.io.slides.olympus_tiles import Tiles
 from napari_hueseg.io.slides.samples import slide_of
 from napari_hueseg.io.slides.scenes import FileVersion, Scene
+from napari_hueseg.io.slides.tile_cache import BAND
 
 if TYPE_CHECKING:
     import slideio
@@ -48,7 +50,7 @@ def scenes(path: Path) -> list[Scene]:
     with needing("slides"):
         if not find_spec("slideio"):
             raise ImportError("VSI needs slideio")
-    files = path.with_name(f"_{path.stem}_").glob("*/[!.]*.ets")
+    files = path.with_name(f"_{path.stem}_").glob("*/frame*.ets")
     ordered = tuple(map(FileVersion.of, sorted(files, key=lambda file: (len(str(file)), file))))
     version, unused = FileVersion.of(path), [olympus_tiles.tiles_in(file) for file in ordered]
     found = []
@@ -64,12 +66,15 @@ def _slide(version: FileVersion, index: int, image: _Image, tiles: Tiles | None)
     layout.check_one_plane(image.sizes)
     # slideio reads a picture that lies in the .vsi itself, and channels with tiles of their own.
     if tiles is None or tiles.shape[2] != len(image.channels):
-        channels, read = image.channels, partial(_samples_from_child, version, index)
+        channels, band = image.channels, BLOCK[0]
+        read = partial(_samples_from_child, version, index)
     else:
-        channels = image.channels + [ALPHA] * tiles.has_gaps
+        channels, band = image.channels + [ALPHA] * tiles.has_gaps, BAND
         read = partial(olympus_tiles.read, tiles.file, image.dtype)
     levels = [
-        layout.lazy_level(version.path, shape, image.dtype, len(channels), partial(read, depth))
+        layout.lazy_level(
+            version.path, shape, image.dtype, len(channels), partial(read, depth), band
+        )
         for depth, shape in enumerate(image.shapes)
     ]
     return slide_of(levels, channels)

@@ -4,8 +4,8 @@ slideio shows uncompressed tiles as white, and does not tell which tiles were ne
 """
 
 import struct
-from functools import lru_cache
-from typing import NamedTuple
+from functools import lru_cache, partial
+from typing import IO, NamedTuple
 
 import imagecodecs
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from napari_hueseg.core.errors import HuesegError
 from napari_hueseg.core.types import Array
 from napari_hueseg.image.windows import Window
+from napari_hueseg.io.slides import tile_cache
 from napari_hueseg.io.slides.scenes import FileVersion
 
 _HEADER, _DESCRIPTION = struct.Struct("<4s8xIQ8xQI"), struct.Struct("<12xI4xI4x2I112x2I")
@@ -81,8 +82,7 @@ def read(version: FileVersion, dtype: np.dtype[np.generic], depth: int, window: 
             row, column = part.top // height, part.left // width
             if (place := tiles.places.get((depth, row, column))) is None:
                 continue
-            file.seek(place[0])
-            pixels = _decoded(tiles, dtype, file.read(min(place[1], version.size)))
+            pixels = tile_cache.get((version, place), partial(_decoded, tiles, dtype, file, *place))
             target = out[part.within(window).slices]
             target[..., :samples] = pixels[
                 part.within(Window(row * height, 0, column * width, 0)).slices
@@ -93,7 +93,11 @@ def read(version: FileVersion, dtype: np.dtype[np.generic], depth: int, window: 
     return out
 
 
-def _decoded(tiles: Tiles, dtype: np.dtype[np.generic], data: bytes) -> Array:
+def _decoded(
+    tiles: Tiles, dtype: np.dtype[np.generic], file: IO[bytes], start: int, size: int
+) -> Array:
+    file.seek(start)
+    data = file.read(min(size, tiles.file.size))
     try:
         if tiles.compression != _RAW:
             return np.atleast_3d(

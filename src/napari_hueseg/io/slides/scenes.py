@@ -54,11 +54,14 @@ class FileVersion(NamedTuple):
     path: Path
     modified: int
     size: int
+    #: These tell a copy that has replaced the file, and has kept its size and its date.
+    changed: int
+    inode: int
 
     @classmethod
     def of(cls, path: Path) -> FileVersion:
         status = path.stat()
-        return cls(path, status.st_mtime_ns, status.st_size)
+        return cls(path, status.st_mtime_ns, status.st_size, status.st_ctime_ns, status.st_ino)
 
 
 def sections(images: Sequence[Scene]) -> list[Scene]:

@@ -16,11 +16,11 @@ from napari_hueseg.image.lazy import BLOCK, LazyArray
 from napari_hueseg.image.slide import Slide
 from napari_hueseg.image.source import MAX_PIXELS, check_size
 from napari_hueseg.image.windows import Window, whole
-from napari_hueseg.io.slides import layout, tiff_metadata, tiff_tiles
+from napari_hueseg.io.slides import layout, tiff_metadata, tiff_tiles, tile_cache
 from napari_hueseg.io.slides.channels import ALPHA, Channel
 from napari_hueseg.io.slides.samples import slide_of
 from napari_hueseg.io.slides.scenes import CLASSES, FileVersion, Scene, without_copies
-from napari_hueseg.io.slides.tiff_tiles import Page
+from napari_hueseg.io.slides.tiff_tiles import Page, dtype_of, keyframe
 
 #: A single-level file up to this size is read at once. Strips are slow to read by windows, so
 #: those files are read at once up to four times this.
@@ -62,7 +62,7 @@ def scenes(path: Path) -> list[Scene]:
             size = size[::-1]
         shape = layout.upright_pair(_extent(series, 0).shape, turn)
         read, channels = partial(_slide, version, index), series.channels
-        is_encoded = tiff_tiles.is_encoded(series.levels[0][0].keyframe)
+        is_encoded = tiff_tiles.is_encoded(keyframe(series.levels[0][0]))
         is_labels = channels[0].name == CLASSES
         found.append(
             Scene(
@@ -76,9 +76,9 @@ def stored_values(path: Path) -> Array | LazyArray:
     """Upright (H, W, samples) values of the first image. A palette image gives its indices."""
     series = _series(FileVersion.of(path), 0)
     layout.check_one_plane(series.sizes | {"planes": len(series.levels[0])})
-    page = series.levels[0][0]
+    page = keyframe(series.levels[0][0])
     shape, count = _shape(page), page.samplesperpixel
-    values = LazyArray(shape, page.dtype, partial(_stored, FileVersion.of(path)), (count,))
+    values = LazyArray(shape, dtype_of(page), partial(_stored, FileVersion.of(path)), (count,))
     return _loaded_if_better(layout.upright(values, series.orientation), page, levels=1)
 
 
@@ -93,7 +93,7 @@ def read_labels(path: Path) -> list[LazyArray]:
             with reading(path):
                 return tiff_tiles.samples(page, window)[..., 0]
 
-        return LazyArray((*planes, *_shape(pages[0])), pages[0].dtype, compute)
+        return LazyArray((*planes, *_shape(pages[0])), dtype_of(pages[0]), compute)
 
     return [level(pages) for pages in series.levels]
 
@@ -127,7 +127,7 @@ def _images(file: tifffile.TiffFile, companions: list[Path]) -> list[_Series] | 
     first, *rest = file.series
     # What follows a scanner's first image, or is marked as reduced, shows the slide again.
     scanner = file.pages.first.is_svs or file.is_qpi  # the file is_svs only if it is tiled
-    others = [] if scanner else [series for series in rest if not series.keyframe.is_reduced]
+    others = [] if scanner else [series for series in rest if not keyframe(series).is_reduced]
     return [_parsed(file, series, None, companions) for series in (first, *others)]
 
 
@@ -137,7 +137,7 @@ def _parsed(
     ome: Element | None,
     companions: list[Path],
 ) -> _Series:
-    first: Page = series.keyframe
+    first = keyframe(series)
     channels = tiff_metadata.stored_channels(file, series, ome)
     sizes = dict(zip(series.axes, series.shape, strict=True))
     stack: tuple[int, ...] = ()
@@ -146,12 +146,10 @@ def _parsed(
         stack, sizes = tuple(size for axis, size in axes if axis not in "YXS"), {}
     elif sorted(channel.name.lower() for channel in channels) == ["blue", "green", "red"]:
         sizes = {"C": 3}  # ImageJ calls the planes of an RGB stack slices
-    levels: list[list[Page]] = [list(level) for level in series.levels]
     origin, fault = (0, 0), None
     try:
         check_size(_shape(first), MAX_PIXELS, "Save a smaller part of it.")
-        for page in (page for pages in levels for page in pages):
-            tiff_tiles.prepare(page)
+        levels = [list(map(tiff_tiles.prepared, level)) for level in series.levels]
         if series.is_truncated:  # as ImageJ saves a stack of more than 4 GB
             raise HuesegError("only its first plane can be found. Save it as RGB or as OME-TIFF.")
         if not any(levels[0][0].databytecounts):
@@ -184,7 +182,7 @@ def _series(version: FileVersion, index: int) -> _Series:
 def _slide(version: FileVersion, index: int) -> Slide:
     series = _series(version, index)
     layout.check_one_plane(series.sizes)
-    first = series.levels[0][0].keyframe
+    first = keyframe(series.levels[0][0])
     if math.prod(_shape(first)) > max(_HOLLOW_PIXELS, _HOLLOW_PIXELS_PER_BYTE * version.size):
         raise HuesegError("it is nearly blank: almost none of its tiles holds a picture.")
     if not tiff_tiles.decodes_to_rgb_or_grey(first):
@@ -197,16 +195,16 @@ def _slide(version: FileVersion, index: int) -> Slide:
     channels = series.channels + [ALPHA] * (has_gaps and ALPHA not in series.channels)
     levels = []
     for depth, pages in enumerate(series.levels):
-        page, shape = pages[0].keyframe, (*series.stack, *_extent(series, depth).shape)
+        page, shape = keyframe(pages[0]), (*series.stack, *_extent(series, depth).shape)
         read = partial(_samples, version, index, depth, len(channels))
-        band = 512 if page.is_tiled and page.tilelength <= 512 else BLOCK[0]
-        level = layout.lazy_level(version.path, shape, page.dtype, len(channels), read, band)
+        band = tile_cache.BAND if page.is_tiled and page.tilelength <= tile_cache.BAND else BLOCK[0]
+        level = layout.lazy_level(version.path, shape, dtype_of(page), len(channels), read, band)
         level = layout.upright(level, series.orientation)
         levels.append(_loaded_if_better(level, page, len(series.levels)))
     return slide_of(levels, channels)
 
 
-def _loaded_if_better(level: LazyArray, page: Page, levels: int) -> Array | LazyArray:
+def _loaded_if_better(level: LazyArray, page: tifffile.TiffPage, levels: int) -> Array | LazyArray:
     shape, segment = level.plane_shape, tiff_tiles.segment_shape(page)
     small = math.prod(shape) <= EAGER_PIXELS * (1 if page.is_tiled else 4)
     indivisible = math.prod(segment) > EAGER_PIXELS and not page.is_final
@@ -219,7 +217,7 @@ def _loaded_if_better(level: LazyArray, page: Page, levels: int) -> Array | Lazy
 
 
 def _shape(page: Page) -> tuple[int, int]:
-    return page.keyframe.imagelength, page.keyframe.imagewidth
+    return keyframe(page).imagelength, keyframe(page).imagewidth
 
 
 def _extent(series: _Series, depth: int) -> Window:
@@ -243,7 +241,7 @@ def _samples(version: FileVersion, index: int, depth: int, count: int, window: W
     window = window.within(Window(-extent.top, 0, -extent.left, 0))
     parts = [tiff_tiles.samples(page, window) for page in pages]
     pixels = (parts[0] if len(parts) == 1 else np.dstack(parts))[..., : len(series.channels)]
-    first = pages[0].keyframe
+    first = keyframe(pages[0])
     full = 1 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max
     if first.photometric == PHOTOMETRIC.MINISWHITE:
         pixels[..., 0] = min(full, 2**first.bitspersample - 1) - pixels[..., 0]

@@ -10,13 +10,13 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 import tifffile
-from tifffile import PHOTOMETRIC, TiffFile, TiffPageSeries
+from tifffile import PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
 
 from napari_hueseg.core.errors import HuesegError
 from napari_hueseg.core.types import PixelSize
 from napari_hueseg.io.slides.calibration import calibration, from_dpi
 from napari_hueseg.io.slides.channels import ALPHA, RGB, Channel
-from napari_hueseg.io.slides.tiff_tiles import Page
+from napari_hueseg.io.slides.tiff_tiles import Page, keyframe
 
 _OLYMPUS_TAG = 33560
 _KEYENCE_SIZE = re.compile(rb'<Calibration Type="System.Double">(\d{1,19})</Calibration>')
@@ -36,7 +36,7 @@ def ome_images(file: TiffFile) -> list[Element]:
     return [by_name.get(series.name, Element("Image")) for series in file.series]
 
 
-def stored_pixel_size(file: TiffFile, page: Page, ome: Element | None) -> PixelSize:
+def stored_pixel_size(file: TiffFile, page: TiffPage, ome: Element | None) -> PixelSize:
     """The size of the pixels as they are stored: a program's own field, or else the plain tag."""
     size = None
     imagej = file.imagej_metadata or {}
@@ -77,14 +77,14 @@ def _keyence_size(file: TiffFile) -> PixelSize:
 
 def is_colour_stack(series: TiffPageSeries) -> bool:
     """Whether each of several pages is a colour picture."""
-    page = series.keyframe
+    page = keyframe(series)
     is_colour = page.samplesperpixel > 2 and page.photometric != PHOTOMETRIC.MINISBLACK
     return is_colour and len(series) > 1 and "C" not in series.axes
 
 
 def stored_channels(file: TiffFile, series: TiffPageSeries, ome: Element | None) -> list[Channel]:
     """One channel for each sample of each page, or in a stack of colour pictures of one page."""
-    page: Page = series.keyframe
+    page = keyframe(series)
     alpha = [ALPHA] * bool(alpha_kind(page))
     count = len(series) * page.samplesperpixel - len(alpha)
     if page.photometric != PHOTOMETRIC.MINISBLACK and (len(series) == 1 or is_colour_stack(series)):
@@ -94,7 +94,7 @@ def stored_channels(file: TiffFile, series: TiffPageSeries, ome: Element | None)
         count -= len(alpha)
         found = [_ome_channel(channel) for channel in ome.findall("{*}Pixels/{*}Channel")]
     elif series.kind == "qpi":
-        found = [_akoya_channel(each) for each in series]
+        found = [_akoya_channel(each) for each in series if each is not None]
     else:
         imagej = file.imagej_metadata or {}
         labels, tables = (_listed(imagej.get(key), count) for key in ("Labels", "LUTs"))
@@ -123,7 +123,7 @@ def companion_xml(path: Path) -> str:
         return file.ome_metadata or ""
 
 
-def alpha_kind(page: Page) -> int:
+def alpha_kind(page: TiffPage) -> int:
     """The ``EXTRASAMPLE`` of the alpha sample, or 0 if there is none."""
     return int(page.extrasamples[0]) if len(page.extrasamples) == 1 else 0
 

@@ -2,56 +2,64 @@
 
 import itertools
 import math
-import threading
+from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
-from cachetools import FIFOCache
-from tifffile import COMPRESSION, PHOTOMETRIC
+from tifffile import COMPRESSION, PHOTOMETRIC, TiffFrame, TiffPage, TiffPageSeries
 
 from napari_hueseg.core.errors import HuesegError
-from napari_hueseg.core.threads import THREADS
 from napari_hueseg.core.types import Array
 from napari_hueseg.image.windows import Window
+from napari_hueseg.io.slides import tile_cache
 
-#: A ``TiffPage`` or a ``TiffFrame``, whose many optional attributes are all set once it is checked.
-type Page = Any
+#: A frame has only the places of its tiles, and shares all else with its ``keyframe``.
+type Page = TiffPage | TiffFrame
 
-#: Decoded tiles that are kept for each thread: enough that neighbouring bands share their halos.
-_CACHE_BYTES = 16 << 20
 _JPEG_2000 = (COMPRESSION.APERIO_JP2000_YCBC, COMPRESSION.JPEG2000, COMPRESSION.JPEG_2000_LOSSY)
 #: In a bare JPEG 2000 stream: how it starts, and the second component's horizontal subsampling.
 _STREAM_START, _SUBSAMPLING = b"\xff\x4f\xff\x51", 46
 
 type _Slices = tuple[slice, slice]
-_cache: FIFOCache[tuple[int, int], tuple[Page, Array]] = FIFOCache(
-    THREADS * _CACHE_BYTES, getsizeof=lambda entry: entry[1].nbytes
-)
-_cache_lock = threading.Lock()
 
 
-def segment_shape(page: Page) -> tuple[int, int]:
+def keyframe(page: Page | TiffPageSeries) -> TiffPage:
+    """The page whose tags describe a frame or a series."""
+    if page.keyframe is None:
+        raise HuesegError("it is damaged: a page has no description. Copy it again.")
+    return page.keyframe
+
+
+def dtype_of(page: Page) -> np.dtype[np.generic]:
+    """The type of a page's samples."""
+    if page.dtype is None:
+        raise HuesegError("its type of pixel is not known. Save it with 8 or 16 bits.")
+    return page.dtype
+
+
+def segment_shape(page: TiffPage) -> tuple[int, int]:
     """The shape of a page's tiles or strips."""
     if page.is_tiled:
         return page.tilelength, page.tilewidth
     return min(page.rowsperstrip, page.imagelength), page.imagewidth
 
 
-def prepare(page: Page) -> None:
+def prepared(page: Page | None) -> Page:
     """Check that a page is all there, and set up its decoder while the file is open."""
     if page is None:
         raise HuesegError("a channel is missing. Keep the files of a set in one folder.")
     ends = np.add(page.dataoffsets, page.databytecounts)
-    first = page.keyframe
+    first = keyframe(page)
     raw = first.nbytes if first.compression == COMPRESSION.NONE and not first.is_tiled else 0
-    short = sum(page.databytecounts) < raw * first.bitspersample // (8 * first.dtype.itemsize)
+    short = sum(page.databytecounts) < raw * first.bitspersample // (8 * dtype_of(first).itemsize)
     if short or len(ends) < math.prod(first.chunked) or ends.max() > page.parent.filehandle.size:
         raise HuesegError("it is truncated: part of the image is missing. Copy it again.")
     _ = first.decode
+    return page
 
 
-def decodes_to_rgb_or_grey(page: Page) -> bool:
+def decodes_to_rgb_or_grey(page: TiffPage) -> bool:
     """Whether ``samples`` gives a picture's colours or greys. Pillow converts the other kinds."""
     converted = page.compression in (COMPRESSION.JPEG, *_JPEG_2000)
     plain = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
@@ -60,7 +68,7 @@ def decodes_to_rgb_or_grey(page: Page) -> bool:
     )
 
 
-def is_encoded(page: Page) -> bool:
+def is_encoded(page: TiffPage) -> bool:
     """Whether tifffile by itself may give other values than the picture's colours."""
     inverted = page.photometric == PHOTOMETRIC.MINISWHITE
     return inverted or not decodes_to_rgb_or_grey(page) or _is_ycbcr_jpeg_2000(page)
@@ -68,37 +76,42 @@ def is_encoded(page: Page) -> bool:
 
 def samples(page: Page, window: Window) -> Array:
     """(h, w, samples) of one page."""
-    first, path = page.keyframe, page.parent.filehandle.path
+    first, path = keyframe(page), page.parent.filehandle.path
     planes, _, height, width, interleaved = first.shaped
     if not first.is_tiled and first.is_final:
-        dtype, shape = first.dtype.newbyteorder(page.parent.byteorder), (planes, height, width, -1)
+        dtype, shape = (
+            dtype_of(first).newbyteorder(page.parent.byteorder),
+            (planes, height, width, -1),
+        )
         mapped = np.memmap(path, dtype, "r", page.dataoffsets[0], (first.size,)).reshape(shape)
-        return np.concatenate(np.asarray(mapped)[:, *window.slices], axis=2, dtype=first.dtype)
-    out = np.empty((planes, *window.shape, interleaved), first.dtype)
+        return np.concatenate(np.asarray(mapped)[:, *window.slices], axis=2, dtype=dtype_of(first))
+    out = np.empty((planes, *window.shape, interleaved), dtype_of(first))
     per_plane, sizes = math.prod(first.chunked) // planes, page.databytecounts
     parts = _parts(first, window)
     with Path(path).open("rb", buffering=0) as file:
         for plane, (place, target, source) in itertools.product(range(planes), parts):
             index = plane * per_plane + place
-            out[plane][target] = _cached(page, index, file)[source] if sizes[index] else 0
+            key = page.parent, page.dataoffsets[index], index
+            decode = partial(_decoded, page, index, file)
+            out[plane][target] = tile_cache.get(key, decode)[source] if sizes[index] else 0
     return out[0] if planes == 1 else np.concatenate(out, axis=2)
 
 
 def unscanned(page: Page, window: Window) -> list[_Slices]:
     """The parts of a window, counted from its corner, for which a scanner has stored no tile."""
-    parts = _parts(page.keyframe, window)
+    parts = _parts(keyframe(page), window)
     return [target for index, target, _ in parts if not page.databytecounts[index]]
 
 
 def scanned_corner(page: Page) -> tuple[int, int]:
     """The first row and the first column that a stored tile covers."""
-    rows, columns = segment_shape(page.keyframe)
-    down, across = -(-page.keyframe.imagelength // rows), -(-page.keyframe.imagewidth // columns)
+    rows, columns = segment_shape(keyframe(page))
+    down, across = -(-keyframe(page).imagelength // rows), -(-keyframe(page).imagewidth // columns)
     y, x = np.reshape(page.databytecounts[: down * across], (down, across)).nonzero()
     return int(y.min()) * rows, int(x.min()) * columns
 
 
-def _parts(page: Page, window: Window) -> list[tuple[int, _Slices, _Slices]]:
+def _parts(page: TiffPage, window: Window) -> list[tuple[int, _Slices, _Slices]]:
     """Each tile or strip under a window: its index, and what they share in the window and in it."""
     rows, columns = segment_shape(page)
     per_row = -(-page.imagewidth // columns)
@@ -117,24 +130,11 @@ def _spans(start: int, stop: int, side: int) -> list[tuple[int, slice, slice]]:
     return found
 
 
-def _cached(page: Page, index: int, file: IO[bytes]) -> Array:
-    """A tile or strip. The cache holds its page too, whose id must stay taken while it is a key."""
-    with _cache_lock:
-        known = _cache.get((id(page), index))
-    if known is not None:
-        return known[1]
-    pixels = _decoded(page, index, file)
-    if pixels.nbytes <= _cache.maxsize:
-        with _cache_lock:
-            _cache[id(page), index] = page, pixels
-    return pixels
-
-
 def _decoded(page: Page, index: int, file: IO[bytes]) -> Array:
     file.seek(page.dataoffsets[index])
     data = file.read(page.databytecounts[index])
-    pixels: Array = page.keyframe.decode(data, index, jpegtables=page.jpegtables)[0][0]
-    if _stays_ycbcr(page.keyframe, data):
+    pixels: Array = np.asarray(keyframe(page).decode(data, index, jpegtables=page.jpegtables)[0])[0]
+    if _stays_ycbcr(keyframe(page), data):
         from PIL import Image
 
         stored = Image.frombytes("YCbCr", pixels.shape[1::-1], pixels.tobytes())
@@ -142,12 +142,12 @@ def _decoded(page: Page, index: int, file: IO[bytes]) -> Array:
     return pixels
 
 
-def _stays_ycbcr(page: Page, data: bytes) -> bool:
+def _stays_ycbcr(page: TiffPage, data: bytes) -> bool:
     """A bare JPEG 2000 stream names no colour space, and is taken for YCbCr only if subsampled."""
     return _is_ycbcr_jpeg_2000(page) and data.startswith(_STREAM_START) and data[_SUBSAMPLING] == 1
 
 
-def _is_ycbcr_jpeg_2000(page: Page) -> bool:
+def _is_ycbcr_jpeg_2000(page: TiffPage) -> bool:
     if page.compression not in _JPEG_2000 or page.shaped[-1] != 3 or page.dtype != np.uint8:
         return False
     return bool(page.compression == _JPEG_2000[0] or page.photometric == PHOTOMETRIC.YCBCR)
