@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import napari_hueseg as hs
-from napari_hueseg.assays.fluorochromes import depths
+from napari_hueseg.assays.fluorochromes import rays
 from napari_hueseg.assays.fluorochromes.assay import label_distances
 from napari_hueseg.assays.inputs import AssayInput
 from napari_hueseg.assays.results import measure, methods_sentences, pooled
@@ -88,7 +88,7 @@ def test_tiles_change_nothing(monkeypatch, small_blocks):
     roi = np.indices(bone.shape)[1] > 150
     whole = hs.measure_bone(bone, 4, roi, fluorochromes=masks, interval=6)
     small_blocks()
-    monkeypatch.setattr(depths, "_TILE", 90)
+    monkeypatch.setattr(rays, "_TILE", 90)
     lazy = [da.from_array(mask, 300) for mask in (bone, *masks)]
     tiled = hs.measure_bone(lazy[0], 4, roi, fluorochromes=lazy[1:], interval=6)
     assert tiled == pytest.approx(whole, rel=1e-9)

@@ -1,6 +1,6 @@
 """The colours of the fluorochrome labels, and the lines that each of them draws."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -12,6 +12,8 @@ from napari_hueseg.image.marks import Marks
 
 #: In µm: how far to either side a label may reach, and the shortest piece that counts.
 _REACH, _SHORTEST = 16.0, 9.0
+#: A piece that only just stands high enough must be this many times as long as that.
+_FAINT = 3.0
 #: The Gaussian that takes the noise off a line, in pixels, and the share of the noise it leaves.
 _SIGMA = 0.8
 _NOISE_LEFT = 1 / (2 * np.sqrt(np.pi) * _SIGMA)
@@ -22,6 +24,12 @@ _OVER_NOISE, _OVER_GLOW, _OF_USUAL = 6.0, 0.5, 0.3
 _SAME, _DIFFERENT = np.cos(np.radians([18, 32]))
 #: A colour must make up this share of the lines' light, over this many micrometres of line.
 _RAREST, _LEAST_LENGTH = 0.02, 30.0
+#: A third colour with this share of the light is a label of its own, not the other two merging.
+_THIRD = 0.15
+#: A line's own colour gives at least this share of the light that it adds.
+_OWN = 0.35
+#: In a photograph, light is grey if its least colour is this share of its greatest.
+_GREY = 0.7
 #: Lines of two colours whose middles are nearer than this many pixels are one line.
 _RESOLVED = 1.0
 
@@ -35,15 +43,20 @@ class Dyes:
     colours: Array
     #: (n,): the least height of a line of each.
     least: Array
+    #: The colours of any further labels, which are left out.
+    others: tuple[Array, ...] = ()
 
     @classmethod
     def fit(cls, glow: Glow, sample: list[tuple[Array, Array]], dabs: list[Marks]) -> Dyes:
         """``dabs`` has those of the first label and of the second, at the working resolution."""
         each_plane = cls._of(glow, np.eye(len(glow.noise)))
         seen = [each_plane._line_colours(*window) for window in sample]
-        found = _main_colours(np.vstack(seen), glow)
+        common = _common_colours(np.vstack(seen), glow)
         dabbed = [each_plane._dabbed_colour(marks) for marks in dabs]
-        dyes = cls._of(glow, _chosen(found, dabbed).reshape(-1, len(glow.noise)))
+        colours = _chosen(_pair(common, glow), dabbed).reshape(-1, len(glow.noise))
+        dyes = cls._of(glow, colours)
+        others = [c for c, share in common if share > _THIRD and (colours @ c < _SAME).all()]
+        dyes = replace(dyes, others=tuple(others) if len(colours) == 2 else ())
         heights = [
             [line.height[scanned] for line in dyes.lines(light)] for light, scanned in sample
         ]
@@ -56,7 +69,7 @@ class Dyes:
         for colour in (colour for colour in dabbed if colour is not None):
             i = np.argmax(dyes.colours @ colour)
             least[i] = max(min(least[i], np.linalg.norm(colour) / 2), _OVER_NOISE * _NOISE_LEFT)
-        return cls(glow, dyes.colours, least)
+        return replace(dyes, least=least)
 
     @classmethod
     def _of(cls, glow: Glow, colours: Array) -> Dyes:
@@ -70,7 +83,7 @@ class Dyes:
 
     @property
     def halo(self) -> int:
-        return 3 * self.reach + 8
+        return 4 * self.reach + 8
 
     def lines(self, light: Array) -> list[Lines]:
         """The lines of each colour, less their short pieces."""
@@ -79,16 +92,33 @@ class Dyes:
         unmixing, found = np.linalg.pinv(self.colours).T.astype(np.float32), []
         shortest = max(round(self.glow.planes.pixels(_SHORTEST)), 6)
         over_bone = self._over_bone(light)
-        for weights, least in zip(unmixing, self.least, strict=True):
+        added = self._added_light(over_bone)
+        for i, (weights, least) in enumerate(zip(unmixing, self.least, strict=True)):
             # Nothing darker than bone is a label, so neither is a thin trabecula.
             plane = np.tensordot(weights, over_bone, 1).clip(0)
             noise = float(_NOISE_LEFT * np.linalg.norm(weights))
             lines = lines_in(plane, float(least), noise, self.reach)
-            pieces, _ = ndimage.label(lines.height > 0, np.ones((3, 3)))
+            on_line = lines.height > 0
+            on_line[on_line] = self._has_colour(i, added[:, on_line], unmixing)
+            pieces, _ = ndimage.label(on_line, np.ones((3, 3)))
             sizes = [[s.stop - s.start for s in box] for box in ndimage.find_objects(pieces)]
-            is_long = np.hypot(*np.array([[0, 0], *sizes]).T) > shortest
+            lengths = np.hypot(*np.array([[0, 0], *sizes]).T)
+            which = pieces[on_line]
+            heights = np.bincount(which, lines.height[on_line], len(lengths))
+            heights = heights / np.bincount(which, minlength=len(lengths)).clip(1)
+            is_long = (lengths > shortest) & (lengths * heights > _FAINT * shortest * least)
             found.append(lines._replace(height=lines.height * is_long[pieces]))
         return found
+
+    def _has_colour(self, index: int, added: Array, unmixing: Array) -> Array:
+        """Which of (planes, n) pixels on lines have one of the colours, alone or with another."""
+        amounts = (unmixing @ added).clip(0)
+        has = amounts[index] > _OWN * amounts.sum(axis=0)
+        for other in self.others:
+            has &= other @ added < (self.colours @ added).max(axis=0)
+        if self.glow.planes.is_colour:  # grey lines are the walls of fat cells, edges and dirt
+            has &= added.min(axis=0) < _GREY * added.max(axis=0)
+        return np.asarray(has)
 
     def labels(self, light: Array) -> Array:
         """uint8 (h, w): 1 along the middle of a line of the first colour, and 2 of the second."""
@@ -114,18 +144,18 @@ class Dyes:
         )
         return np.asarray((ndimage.gaussian_filter(light, _SIGMA, axes=(1, 2)) - bone) / noise)
 
-    def _added_light(self, light: Array) -> Array:
+    def _added_light(self, over_bone: Array) -> Array:
         """(planes, h, w): what each thin bright thing adds to its surroundings."""
         from scipy import ndimage
 
-        over_bone = self._over_bone(light).clip(0)
-        return np.asarray(ndimage.white_tophat(over_bone, (1, *[2 * self.reach + 1] * 2)))
+        added = ndimage.white_tophat(over_bone.clip(0), (1, *[2 * self.reach + 1] * 2))
+        return np.asarray(ndimage.uniform_filter(added, 3, axes=(1, 2)))
 
     def _line_colours(self, light: Array, scanned: Array) -> Array:
         on_line = np.any(
             [(line.height > 0) & (abs(line.offset) < 0.5) for line in self.lines(light)], 0
         )
-        return np.asarray(self._added_light(light)[:, on_line & scanned].T)
+        return np.asarray(self._added_light(self._over_bone(light))[:, on_line & scanned].T)
 
     def _dabbed_colour(self, marks: Marks) -> Array | None:
         """The light of the brightest spot near each dabbed pixel, of which some are taken."""
@@ -134,17 +164,17 @@ class Dyes:
             light, (y, x) = self.glow.planes.around(
                 marks.rows[place], marks.columns[place], self.halo
             )
-            near = self._added_light(light)[:, max(y - 2, 0) : y + 3, max(x - 2, 0) : x + 3]
+            near = self._added_light(self._over_bone(light))[
+                :, max(y - 2, 0) : y + 3, max(x - 2, 0) : x + 3
+            ]
             near = near.reshape(len(near), -1)
             colours.append(near[:, near.sum(axis=0).argmax()])
         colour = np.mean(colours, axis=0) if colours else np.zeros(1)
         return colour if colour.any() else None
 
 
-def _main_colours(seen: Array, glow: Glow) -> list[Array]:
-    """Of the common colours among (n, planes) pixels on lines, the two that differ most, or one."""
-    if glow.planes.is_colour:  # grey and white lines are cell walls, dirt and scale bars
-        seen = seen[seen.min(axis=1) < 0.7 * seen.max(axis=1)]
+def _common_colours(seen: Array, glow: Glow) -> list[tuple[Array, float]]:
+    """The colours among (n, planes) pixels on lines, each with its share of their light."""
     seen = seen[seen.any(axis=1)]
     weights = np.linalg.norm(seen, axis=1)
     colours, total, common = seen / weights[:, None], weights.sum(), []
@@ -154,13 +184,19 @@ def _main_colours(seen: Array, glow: Glow) -> list[Array]:
         too_short = members.sum() < glow.planes.pixels(_LEAST_LENGTH)
         if too_short or weights[members].sum() < _RAREST * total:
             break
-        common.append(_unit(weights[members] @ colours[members]))
+        common.append((_unit(weights[members] @ colours[members]), weights[members].sum() / total))
         colours, weights = colours[~members], weights[~members]
-    pair = min(combinations(common, 2), key=lambda two: two[0] @ two[1], default=None)
+    return common
+
+
+def _pair(common: list[tuple[Array, float]], glow: Glow) -> list[Array]:
+    """The two colours that differ most, or the commonest alone if all are alike."""
+    colours = [colour for colour, _ in common]
+    pair = min(combinations(colours, 2), key=lambda two: two[0] @ two[1], default=None)
     if pair is None or pair[0] @ pair[1] > _DIFFERENT:
-        return common[:1]
+        return colours[:1]
     # Green comes before red, and one channel before the next.
-    order = np.array([1, 0, 0]) if glow.planes.is_colour else np.arange(seen.shape[1])
+    order = np.array([1, 0, 0]) if glow.planes.is_colour else np.arange(len(glow.noise))
     return sorted(pair, key=lambda colour: colour @ order / colour.sum())
 
 

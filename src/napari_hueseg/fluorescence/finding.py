@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from napari_hueseg.assays.fluorochromes.rays import DEEPEST
 from napari_hueseg.core.errors import HuesegError
 from napari_hueseg.core.flags import Flag
 from napari_hueseg.core.roles import Role, Roles
@@ -35,11 +36,14 @@ METHODS = (
 BLOCK = (1024, 1024)
 #: In µm: the widest crack that is closed, the thinnest bone that is kept, and the sides of squares
 #: as large as the largest hole that is filled and the largest speck that is dropped.
-_CRACK, _THINNEST, _HOLE, _SPECK = 8.0, 5.0, 20.0, 30.0
+_CRACK, _THINNEST, _HOLE, _SPECK = 8.0, 13.0, 20.0, 30.0
 #: With pixels larger than this many µm, two labels may run together.
 _COARSE = 2.5
-#: The outline is in doubt if more than this share of the bone could as well be marrow.
-_UNCLEAR = 0.3
+#: The outline is in doubt if more than this share of the labels' length is far from any surface.
+_BURIED = 0.3
+#: Bone is darker than marrow if this share of what flanks the labels is dark. Up to half of it is
+#: marrow in any case.
+_IN_THE_DARK = 0.62
 
 
 class Found(NamedTuple):
@@ -79,7 +83,8 @@ def find(slide: Slide, roles: Roles, marks: Marks = Marks()) -> Found:  # noqa: 
 
     glow = Glow.fit(planes, sample)
     dyes = Dyes.fit(glow, sample, on_labels)
-    if _lie_in_the_dark(dyes, sample):
+    lines = list(thread_map(lambda window: dyes.labels(window[0]) > 0, sample))
+    if _lie_in_the_dark(glow, sample, lines):
         glow = glow.inverted(sample)
         dyes = Dyes.fit(glow, sample, on_labels)
     glow = glow.taught(on_bone, on_other)
@@ -87,18 +92,23 @@ def find(slide: Slide, roles: Roles, marks: Marks = Marks()) -> Found:  # noqa: 
     crack, thinnest, hole, speck = (
         max(round(planes.pixels(size)), 3) for size in (_CRACK, _THINNEST, _HOLE, _SPECK)
     )
-    halo = max(glow.halo, dyes.halo) + crack + thinnest + 2 * (hole + speck)
+    halo = max(glow.halo, dyes.halo) + crack + 2 * thinnest + 2 * (hole + speck)
     table = np.array([roles.background, roles.bone, *ids[2:]], np.uint8)
 
     def compute(window: Window) -> Array:
         outer = window.grown(halo, planes.shape)
         light, scanned = planes.read(outer)
-        lines = dyes.labels(light)
-        solid = Bits.of(glow.score(light) > 0) | Bits.of(lines > 0).grown(1)
-        bone = 1 + (~(~solid).opened(crack)).opened(thinnest).mask().view(np.uint8)
+        drawn = dyes.labels(light)
+        on_line = Bits.of(drawn > 0).grown(1)
+        solid = Bits.of(glow.score(light) > 0) | on_line
+        bone = 1 + (~(~solid).opened(crack)).mask().view(np.uint8)
         repaint_small(bone == 1, False, hole**2, 2 * hole, 2, bone)
+        # Thin parts are the walls of fat cells or clumps of marrow, unless they carry a label.
+        solid = Bits.of(bone == 2)
+        solid = solid.opened(thinnest) | solid & on_line.grown(thinnest // 2)
+        bone = 1 + solid.mask().view(np.uint8)
         repaint_small(bone == 2, True, speck**2, 2 * speck, 1, bone)
-        out = table[(bone - 1) * (1 + lines)] * scanned
+        out = table[(bone - 1) * (1 + drawn)] * scanned
         return np.asarray(out[window.within(outer).slices])
 
     colours = len(dyes.colours)
@@ -108,31 +118,44 @@ def find(slide: Slide, roles: Roles, marks: Marks = Marks()) -> Found:  # noqa: 
         LazyArray(planes.shape, np.dtype(np.uint8), compute, block=BLOCK),
         planes.pixel_size,
         ids if colours == 2 else ids[:3],
-        tuple(_flags(glow, dyes, sample)),
+        tuple(_flags(glow, dyes, sample, lines)),
         f"Fluorescence, from {source}: found {names[colours]}.",
     )
 
 
-def _lie_in_the_dark(dyes: Dyes, sample: list[tuple[Array, Array]]) -> bool:
+def _lie_in_the_dark(glow: Glow, sample: list[tuple[Array, Array]], lines: list[Array]) -> bool:
     """Whether what lies beside the labels is mostly not what glows. Labels are always in bone."""
-    width = max(round(dyes.glow.planes.pixels(4)), 2)
-
-    def beside(window: tuple[Array, Array]) -> Array:
-        lines = Bits.of(dyes.labels(window[0]) > 0)
-        flanks = lines.grown(3 * width) & ~lines.grown(2 * width)
-        return np.asarray(dyes.glow.score(window[0])[flanks.mask() & window[1]])
-
-    scores = np.concatenate(list(thread_map(beside, sample)))
-    return bool(np.count_nonzero(scores < 0) > 0.62 * len(scores))
+    width, scores = max(round(glow.planes.pixels(4)), 2), []
+    for (light, scanned), on_line in zip(sample, map(Bits.of, lines), strict=True):
+        flanks = on_line.grown(3 * width) & ~on_line.grown(2 * width)
+        scores.append(glow.score(light)[flanks.mask() & scanned])
+    return bool(np.count_nonzero(np.hstack(scores) < 0) > _IN_THE_DARK * sum(map(len, scores)))
 
 
-def _flags(glow: Glow, dyes: Dyes, sample: list[tuple[Array, Array]]) -> Iterator[Flag]:
-    scores = np.concatenate([glow.score(light)[scanned] for light, scanned in sample])
-    if np.count_nonzero(abs(scores) < 0.5) >= _UNCLEAR * np.count_nonzero(scores > 0):
+def _flags(
+    glow: Glow, dyes: Dyes, sample: list[tuple[Array, Array]], lines: list[Array]
+) -> Iterator[Flag]:
+    deepest, buried = round(glow.planes.pixels(DEEPEST / 2)), 0
+    for (light, scanned), on_line in zip(sample, lines, strict=True):
+        near_marrow = Bits.of(glow.score(light) < 0).opened(5).grown(deepest).mask()
+        buried += np.count_nonzero(on_line & scanned & ~near_marrow)
+    if not glow.is_clear:
         yield Flag(
             "bone-unclear",
             "Bone hardly stands out from the marrow, so its outline may be wrong. Dab some bone "
             "and some marrow, or correct the mask.",
+        )
+    elif buried > _BURIED * sum(map(np.count_nonzero, lines)):
+        yield Flag(
+            "labels-buried",
+            "Many labels lie far from any surface, so soft tissue may have been taken for bone. "
+            "Dab it as other, or correct the mask.",
+        )
+    if dyes.others:
+        yield Flag(
+            "third-label",
+            "There are lines of a third colour, which were left out. If the wrong two were taken, "
+            "dab the first label and the second.",
         )
     if not len(dyes.colours):
         yield Flag(

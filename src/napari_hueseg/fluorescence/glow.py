@@ -12,6 +12,10 @@ from napari_hueseg.image.marks import Marks
 _SMOOTHING, _TEXTURE, _WIDEST_LABEL = 1.5, 5.0, 15.0
 #: The ground has the colour of this darkest share of the picture.
 _DARKEST = 0.05
+#: Bone covers at least this share of the picture.
+_LEAST_BONE = 0.03
+#: The peaks on both sides of a valley in a histogram are this many times as high as it.
+_SHALLOW, _DEEP = 1.1, 1.8
 #: At most this many dabbed pixels of each class are learned from.
 _DABBED = 48
 #: The kernel's width, as a change in the logarithm of the light, and the regression's ridge.
@@ -29,6 +33,8 @@ class Glow:
     bone: Array
     #: How far marrow and bone are from the ground's colour, in units of the noise.
     levels: tuple[float, float]
+    #: Whether those are two distinct classes, or the user has dabbed both.
+    is_clear: bool
     #: (n, planes + 1) features of dabbed pixels, and the (n,) weights of their kernels.
     dabbed: Array | None = None
     weights: Array | None = None
@@ -36,30 +42,33 @@ class Glow:
     @classmethod
     def fit(cls, planes: Planes, sample: list[tuple[Array, Array]]) -> Glow:
         from scipy import ndimage
-        from skimage.filters import threshold_otsu
 
         size = round(planes.pixels(_WIDEST_LABEL) / 2) + 1
-        colours, steps = [], []
+        colours, bases, steps = [], [], []
         for light, scanned in sample:
             smooth = _smoothed(planes, light, _SMOOTHING)[:, ::2, ::2]
             opened = ndimage.grey_opening(smooth, (1, size, size))
-            colours.append(opened[:, scanned[::2, ::2]][:, ::3])
+            colours.append(smooth[:, scanned[::2, ::2]][:, ::3])
+            bases.append(opened[:, scanned[::2, ::2]][:, ::3])
             steps.append(abs(np.diff(light[:, ::8], axis=2))[:, scanned[::8, 1:]])
-        colour = np.hstack(colours)  # (planes, n)
+        colour, base = np.hstack(colours), np.hstack(bases)  # (planes, n), with and without labels
         # The upper quartile of the differences between neighbours is 1.63 standard deviations.
         noise = np.quantile(np.hstack([*steps, colour[:, :1] * 0]), 0.75, axis=1) / 1.63
-        noise = np.maximum(noise, np.ptp(colour, axis=1) / 200 + 1e-12)
+        noise = np.maximum(noise, np.ptp(base, axis=1) / 50 + 1e-12)
         if planes.is_colour:
             noise = np.full(3, noise.mean())
-        brightness = (colour / noise[:, None]).sum(axis=0)
-        ground = np.median(colour[:, brightness <= np.quantile(brightness, _DARKEST)], axis=1)
-        distance = np.linalg.norm((colour - ground[:, None]) / noise[:, None], axis=0)
-        root = np.sqrt(distance.clip(max=np.quantile(distance, 0.98)))
-        is_bone = root > threshold_otsu(root)
-        if not is_bone.any():
-            return cls(planes, noise, ground, ground, (0, np.inf))
-        levels = float(np.median(distance[~is_bone])), float(np.median(distance[is_bone]))
-        return cls(planes, noise, ground, np.median(colour[:, is_bone], axis=1), levels)
+        brightness = (base / noise[:, None]).sum(axis=0)
+        ground = np.median(base[:, brightness <= np.quantile(brightness, _DARKEST)], axis=1)
+        distance, base_distance = (
+            np.linalg.norm((part - ground[:, None]) / noise[:, None], axis=0)
+            for part in (colour, base)
+        )
+        is_bone, is_clear = _upper_class(np.log1p(base_distance))
+        other = float(np.quantile(distance[~is_bone], 0.75))
+        if not is_bone.any() or (bone := float(np.quantile(distance[is_bone], 0.1))) <= other:
+            return cls(planes, noise, ground, ground, (0, np.inf), False)
+        usual = np.median(base[:, is_bone], axis=1)
+        return cls(planes, noise, ground, usual, (other, bone), is_clear)
 
     @property
     def halo(self) -> int:
@@ -83,7 +92,10 @@ class Glow:
             return self
         dabbed = np.array(features)
         gram = _kernel(dabbed, dabbed) + _RIDGE * np.eye(len(dabbed))
-        return replace(self, dabbed=dabbed, weights=np.linalg.solve(gram, errors))
+        is_clear = self.is_clear or bool(len(bone.rows) and len(other.rows))
+        return replace(
+            self, is_clear=is_clear, dabbed=dabbed, weights=np.linalg.solve(gram, errors)
+        )
 
     def score(self, light: Array) -> Array:
         """(h, w): about 1 in bone and −1 elsewhere."""
@@ -107,6 +119,24 @@ class Glow:
             np.arcsinh(np.vstack([smooth / 3, rough[None]]))
             * np.r_[[1.0] * len(light), 0.5][:, None, None]
         )
+
+
+def _upper_class(values: Array) -> tuple[Array, bool]:
+    """Which values lie above the last deep valley of their histogram, and whether there is one.
+
+    Fat, marrow and bone may each have a peak. With no deep valley, the first shallow one is taken,
+    or else Otsu's threshold.
+    """
+    from scipy import ndimage, signal
+    from skimage.filters import threshold_otsu
+
+    counts, edges = np.histogram(values, np.arange(-0.2, values.max() + 0.2, 0.02))
+    density = ndimage.gaussian_filter1d(counts / counts.sum(), 3) + 1e-4
+    places, found = signal.find_peaks(-np.log(density), prominence=np.log(_SHALLOW))
+    fits = edges[places] < np.quantile(values, 1 - _LEAST_BONE)
+    deep = edges[places[fits & (found["prominences"] > np.log(_DEEP))]]
+    threshold = [*deep[::-1], *edges[places[fits]], threshold_otsu(values)][0]
+    return values > threshold, bool(len(deep))
 
 
 def _smoothed(planes: Planes, light: Array, sigma: float) -> Array:

@@ -15,6 +15,8 @@ from napari_hueseg.image.windows import Window, grid
 COARSEST = 1.0
 #: A fit reads at most this many windows of this side.
 _WINDOWS, _SIDE = 16, 512
+#: A printed scale bar is this white, over at least these rows and columns.
+_WHITE, _STRIP = 245, (3, 49)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +65,8 @@ class Planes:
             scanned = cut(self.picture, fine)[::step, ::step, 3] > 0
         if step > 1:
             light = light.reshape(-1, height, step, width, step).mean(axis=(2, 4))
+        if self.is_colour and self.picture.dtype == np.uint8:
+            scanned &= ~_white_box(light)
         return light, scanned
 
     def sample(self) -> list[tuple[Array, Array]]:
@@ -84,3 +88,14 @@ class Planes:
         """The light within ``halo`` of a pixel, and where that pixel is in it."""
         window = Window(row, row + 1, column, column + 1).grown(halo, self.shape)
         return self.read(window)[0], (row - window.top, column - window.left)
+
+
+def _white_box(rgb: Array) -> Array:
+    """A scale bar that is printed on a photograph: level white strips, and what lies between."""
+    from scipy import ndimage
+
+    white = rgb.min(axis=0) >= _WHITE
+    if not white.any():
+        return np.asarray(white)
+    strips = ndimage.grey_closing(ndimage.grey_opening(white, _STRIP), _STRIP[1])
+    return np.asarray(ndimage.maximum_filter(strips, 4 * _STRIP[0] + 1))

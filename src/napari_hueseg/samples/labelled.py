@@ -22,6 +22,9 @@ class LabelledSection(NamedTuple):
     #: The true M.Pm/B.Pm in per cent, and Ir.L.Wi in micrometres.
     mineralising: float
     distance: float
+    #: The true B.Pm and dL.Pm in micrometres, which weight those when sections are pooled.
+    perimeter: float
+    double: float
 
 
 def labelled_section(
@@ -111,4 +114,6 @@ def labelled_section(
         pixel_size,
         float(50 * (lengths @ first + lengths @ second) / lengths.sum()),
         float(double @ (depths[0] - outer)[at] / double.sum()) if double.any() else np.nan,
+        float(lengths.sum() * pixel_size),
+        float(double.sum() * pixel_size),
     )

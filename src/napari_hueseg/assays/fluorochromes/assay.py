@@ -6,18 +6,19 @@ import numpy as np
 
 from napari_hueseg.assays.assay import Assay, Index
 from napari_hueseg.assays.bone.cortex import ring_of
-from napari_hueseg.assays.fluorochromes.depths import label_depths
+from napari_hueseg.assays.fluorochromes.rays import label_middles
 from napari_hueseg.assays.inputs import AssayInput
 from napari_hueseg.assays.pool import Pool, Sums, divide
 from napari_hueseg.assays.strokes import SurfaceKind
 from napari_hueseg.core.flags import Flag
 from napari_hueseg.core.types import Array
+from napari_hueseg.image.slide import sides
 
 #: The prefix of each surface of a cortex, and its name.
 _CORTICAL = {"Ps": "periosteal", "Ec": "endocortical"}
 
 
-def label_distances(given: AssayInput, spacing: float = 8) -> Array:
+def label_distances(given: AssayInput, spacing: int = 8) -> Array:
     """(n, 2, 2): lines of (x, y) from one label's middle to the other's, to check by eye.
 
     They are in full-resolution pixels. Every edge of the surface is measured, and a line is given
@@ -26,7 +27,7 @@ def label_distances(given: AssayInput, spacing: float = 8) -> Array:
     if not _has_labels(given):
         return np.empty((0, 2, 2))
     measured = np.isfinite(_widths(given))
-    return np.asarray(given.once(label_depths).middles[measured][:: round(spacing)])
+    return np.asarray(given.once(label_middles)[measured][::spacing])
 
 
 def _has_labels(given: AssayInput) -> bool:
@@ -34,7 +35,7 @@ def _has_labels(given: AssayInput) -> bool:
 
 
 def _stretches(given: AssayInput) -> dict[SurfaceKind, Array]:
-    count = np.isfinite(given.once(label_depths).depths).sum(axis=1) if _has_labels(given) else None
+    count = np.isfinite(given.once(label_middles)[..., 0]).sum(1) if _has_labels(given) else None
     kinds: dict[SurfaceKind, int] = {"single label": 1, "double label": 2}
     found = {k: given.stretch(k, None if count is None else count == n) for k, n in kinds.items()}
     return {kind: marked for kind, marked in found.items() if marked is not None}
@@ -44,8 +45,9 @@ def _widths(given: AssayInput) -> Array:
     """For each edge with a double label, the distance between the two, and otherwise NaN."""
     if not _has_labels(given):
         return np.full(len(given.surface.lengths), np.nan)
-    outer, inner = given.once(label_depths).depths.T
-    return np.where(given.once(_stretches)["double label"], inner - outer, np.nan)
+    steps = np.diff(given.once(label_middles), axis=1)[:, 0] / given.scale
+    widths = np.hypot(*(steps * sides(given.pixel_size)[::-1]).T)
+    return np.where(given.once(_stretches)["double label"], widths, np.nan)
 
 
 def _sums(given: AssayInput) -> Sums:
@@ -94,7 +96,7 @@ def _methods(pool: Pool) -> Iterator[str]:
     yield (
         "Mineralising surface was the double-labelled surface plus half of the single-labelled. "
         "The distance between the middles of the two fluorochrome labels was measured at right "
-        "angles to the bone's surface, along all of the double-labelled surface."
+        "angles to the outer one, along all of the double-labelled surface."
     )
     if days := sorted({roi["interval"] for roi in pool.rois if "interval" in roi}):
         span = f"{days[0]:g}" + f" to {days[-1]:g}" * (len(days) > 1)

@@ -1,12 +1,11 @@
-"""How deep the fluorochrome labels lie under each edge of the bone's surface.
+"""Where the fluorochrome labels lie under each edge of the bone's surface.
 
-A ray goes inwards from each edge, along the surface's normal, and notes the middle of each label
-that it crosses. Those of a trabecula's far side, and those that lie nearer to some other surface,
-are left out.
+A ray goes inwards from each edge to the first label. From there it goes on at right angles to that
+label, so that a rough surface does not lengthen it, and notes the middle of each label that it
+crosses. Those of a trabecula's far side, and those nearer to some other surface, are left out.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,29 +18,26 @@ from napari_hueseg.image.slide import sides
 from napari_hueseg.image.windows import Window
 from napari_hueseg.measure.distance import depth_of
 
-#: How far under the surface a label is looked for: in µm, and at most in pixels.
+#: How far under the surface a label is looked for: in µm, and at most in pixels. The outer one
+#: must lie within half of that.
 DEEPEST, DEEPEST_PIXELS = 200.0, 768
 #: The surface's direction is taken over this Gaussian: in µm, and at least and at most in pixels.
 _SMOOTHING, _SMOOTHING_PIXELS = 6.0, (3.0, 12.0)
 #: A label is under a surface if the nearest one is at least this share of its depth away.
 _NEAREST = 0.75
+#: The least cosine between a surface and the label under it, and between the two labels.
+_UNDER, _PARALLEL = 0.5, 0.75
 #: A ray's step in pixels.
 _STEP = 0.25
 _TILE = 2048
 _BONE = 4
 
 
-class Depths(NamedTuple):
-    """For each of n edges, the labels under it. Where there is none, the values are NaN."""
+def label_middles(given: AssayInput) -> Array:
+    """(n, 2, 2): the outer and the inner label's middle under each edge of ``given.surface``.
 
-    #: (n, 2) micrometres, or pixels: the depths of the outer label's middle and the inner one's.
-    depths: Array
-    #: (n, 2, 2): the (x, y) of those middles, in full-resolution pixels.
-    middles: Array
-
-
-def label_depths(given: AssayInput) -> Depths:
-    """The labels under ``given.surface``. If there are two colours, a pair has one of each."""
+    Each is (x, y) in full-resolution pixels, or NaN. If there are two colours, a pair has both.
+    """
     ids, shape = given.ids, given.labels.shape
     classes = [label for label in (ids.first_label, ids.second_label) if label]
     height, width = sides(given.pixel_size)
@@ -50,7 +46,7 @@ def label_depths(given: AssayInput) -> Depths:
     sigma = float(np.clip(_SMOOTHING / unit, *_SMOOTHING_PIXELS))
     points = given.surface.points / given.scale
     tiles = (points[:, ::-1] // _TILE).astype(np.int64) @ (shape[1], 1)
-    depths, directions = np.empty_like(points), np.empty_like(points)
+    middles = np.empty((len(points), 2, 2))
 
     def cast(edges: Array) -> None:
         (left, top), (right, bottom) = points[edges].min(axis=0), points[edges].max(axis=0)
@@ -65,11 +61,12 @@ def label_depths(given: AssayInput) -> Depths:
         # What was not scanned, and tissue that is not marrow, make no surface.
         solid = bone | np.isin(part, [0, *ids.not_marrow], kind="table")
         clearance = depth_of(solid, height / unit, width / unit, deepest + 1)
-        depths[edges], directions[edges] = _cast(
+        corner = np.array([outer.left, outer.top])
+        middles[edges] = corner + _cast(
             bits,
             solid,
             clearance,
-            points[edges] - (outer.left, outer.top),
+            points[edges] - corner,
             np.array([width, height]) / unit,
             sigma,
             deepest,
@@ -80,8 +77,7 @@ def label_depths(given: AssayInput) -> Depths:
     groups = np.split(order, np.flatnonzero(np.diff(tiles[order])) + 1) if len(order) else []
     for _ in thread_map(cast, groups):
         pass
-    middles = points[:, None] + depths[:, :, None] * directions[:, None]
-    return Depths(depths * unit, middles * given.scale)
+    return np.asarray(middles * given.scale)
 
 
 @kernel
@@ -94,27 +90,69 @@ def _cast(
     sigma: float,
     deepest: float,
     one_colour: bool,
-) -> tuple[Array, Array]:
-    """(n, 2) depths of the outer and inner label, and (n, 2) pixels moved for each unit of depth.
+) -> Array:
+    """(n, 2, 2) middles under (n, 2) points.
 
     Lengths are in units of the pixel's shorter side, and ``pixel`` is its width and height in them.
     """
-    depths, directions = np.full((len(points), 2), np.nan), np.zeros((len(points), 2))
-    # A row for each label crossed: its middle's depth, its bit, and its distance to any surface.
-    crossed = np.empty((16, 3))
+    middles = np.full((len(points), 2, 2), np.nan)
+    # A row for each label crossed: its middle's depth, its bit, its distance to any surface, and
+    # its width.
+    crossed = np.empty((16, 4))
     for i in range(len(points)):
         x, y = points[i, 0], points[i, 1]
         dx, dy = _inwards(solid, x, y, pixel, sigma)
-        directions[i, 0], directions[i, 1] = dx, dy
-        count, chord = _crossings(bits, clearance, x, y, dx, dy, deepest, crossed)
+        if not _crossings(bits, clearance, x, y, dx, dy, 0.0, deepest / 2, crossed[:2])[0]:
+            continue
+        depth, width = crossed[0, 0], crossed[0, 3]
+        x, y = x + depth * dx, y + depth * dy
+        dx, dy, cosine = _across(bits, x, y, dx, dy, crossed[0], pixel, sigma)
+        if cosine < _UNDER or crossed[0, 2] < _NEAREST * depth * cosine - 1:
+            continue
+        depth *= cosine
+        x, y, start = x - depth * dx, y - depth * dy, max(depth - width / 2 - 2, 0.0)
+        count, chord = _crossings(bits, clearance, x, y, dx, dy, start, deepest, crossed)
         for j in range(_near_side(crossed[:count], chord, one_colour)):
+            u, v = x + crossed[j, 0] * dx, y + crossed[j, 0] * dy
             # An inner label may lie past the middle of a thin trabecula, so long as it is nearer
             # to the outer label than to any surface.
-            gap = crossed[j, 0] - (crossed[0, 0] if j else 0)
-            if crossed[j, 2] < _NEAREST * gap - 1:
+            if j and (
+                crossed[j, 2] < _NEAREST * (crossed[j, 0] - crossed[0, 0]) - 1
+                or _across(bits, u, v, dx, dy, crossed[j], pixel, sigma)[2] < _PARALLEL
+            ):
                 break
-            depths[i, j] = crossed[j, 0]
-    return depths, directions
+            middles[i, j, 0], middles[i, j, 1] = u, v
+    return middles
+
+
+@kernel
+def _across(
+    bits: Array, x: float, y: float, dx: float, dy: float, label: Array, pixel: Array, sigma: float
+) -> tuple[float, float, float]:
+    """The direction across a label that a ray has crossed, and its cosine with the ray's.
+
+    It is the main axis of the structure tensor of the label's mask around (x, y).
+    """
+    reach, bit = int(sigma + label[3] / 2), int(label[1])
+    difference = product = 0.0
+    for row in range(max(int(y) - reach, 1), min(int(y) + reach + 1, bits.shape[0] - 1)):
+        for column in range(max(int(x) - reach, 1), min(int(x) + reach + 1, bits.shape[1] - 1)):
+            gx = gy = 0.0
+            for k in range(-1, 2):
+                weight = 3.0 if k else 10.0  # Scharr's
+                gx += weight * (
+                    (bits[row + k, column + 1] >> bit & 1) - (bits[row + k, column - 1] >> bit & 1)
+                )
+                gy += weight * (
+                    (bits[row + 1, column + k] >> bit & 1) - (bits[row - 1, column + k] >> bit & 1)
+                )
+            gx, gy = gx / pixel[0], gy / pixel[1]
+            difference += gx * gx - gy * gy
+            product += 2 * gx * gy
+    angle = np.arctan2(product, difference) / 2
+    cosine = np.cos(angle) * dx * pixel[0] + np.sin(angle) * dy * pixel[1]
+    sign = 1.0 if cosine > 0 else -1.0
+    return sign * np.cos(angle) / pixel[0], sign * np.sin(angle) / pixel[1], abs(cosine)
 
 
 @kernel
@@ -164,18 +202,19 @@ def _crossings(
     y: float,
     dx: float,
     dy: float,
+    start: float,
     deepest: float,
     crossed: Array,
 ) -> tuple[int, float]:
     """Fill ``crossed`` in order. Returns its rows, and the depth of the far surface or infinity."""
     height, width = bits.shape
     entered, left = np.full(2, -1.0), np.zeros(2)  # for each colour, the run that the ray is in
-    count, depth, within, chord = 0, _STEP / 2, True, np.inf
+    count, depth, within, chord = 0, start + _STEP / 2, True, np.inf
     while within and count < len(crossed) - 1:
         row, column = int(np.floor(y + depth * dy)), int(np.floor(x + depth * dx))
         within = 0 <= row < height and 0 <= column < width and depth < deepest
         # A ray may graze the staircase of the surface that it starts from.
-        if within and depth > 2 and bits[row, column] < _BONE:
+        if within and depth > start + 2.5 and bits[row, column] < _BONE:
             within, chord = False, np.inf if clearance[row, column] else depth
         for bit in range(2):
             if within and bits[row, column] >> bit & 1:
@@ -185,11 +224,12 @@ def _crossings(
             elif entered[bit] >= 0 and (not within or depth - left[bit] > 0.9):
                 middle, place = (entered[bit] + left[bit]) / 2, count
                 while place and crossed[place - 1, 0] > middle:
-                    for part in range(3):
+                    for part in range(4):
                         crossed[place, part] = crossed[place - 1, part]
                     place -= 1
                 crossed[place, 0], crossed[place, 1] = middle, bit
                 crossed[place, 2] = clearance[int(y + middle * dy), int(x + middle * dx)]
+                crossed[place, 3] = left[bit] - entered[bit]
                 entered[bit] = -1
                 count += 1
         depth += _STEP
