@@ -1,16 +1,19 @@
-"""Reading slides beside decoding their tiles, and what their ICC profiles would change.
+"""Reading slides: the time beside decoding them, their ICC profiles, and damaged files.
 
-python benchmarks/files.py DATA [--only speed,icc]
+python benchmarks/files.py DATA [--only speed,icc,damage]
 
 Times are processor time on one thread, so other work on the machine matters little.
 """
 
 import argparse
 import io
+import logging
 import sys
 import tempfile
 import time
+import warnings
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import imagecodecs
@@ -23,11 +26,21 @@ from PIL import Image, ImageCms
 import napari_hueseg as hs
 from napari_hueseg.image.lazy import BLOCK
 from napari_hueseg.image.windows import grid
+from napari_hueseg.io.slides import child_process
 from napari_hueseg.io.slides.olympus_tiles import tiles_in
 from napari_hueseg.io.slides.scenes import FileVersion
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
-from microscopes import czi_tiles, write_czi, write_vsi
+from microscopes import (
+    czi_tiles,
+    write_czi,
+    write_dicom,
+    write_lif,
+    write_nd2,
+    write_ndpi,
+    write_scn,
+    write_vsi,
+)
 
 #: As wide as the margin that segmenting reads around each block.
 HALO = 8
@@ -139,10 +152,47 @@ def icc(data):
         print(f"| {name} | {count} | {change} |")
 
 
+def damage(data):
+    """Overwrite random bytes of each kind of file. A decoder that crashes ends this script."""
+    image = hs.open_image(next(Path(data, "joint").glob("*.tif"))).levels[0][3000:3128, 5000:5128]
+    writers = {
+        "a.czi": lambda path: write_czi(path, czi_tiles(image, 64), jpeg_xr=0.85),
+        "a.nd2": lambda path: write_nd2(path, {"": image}, packed=True),
+        "a.lif": lambda path: write_lif(path, {"a": image}),
+        "a.vsi": lambda path: write_vsi(path, {"a": image}),
+        "a.scn": lambda path: write_scn(path, image),
+        "a.ndpi": lambda path: write_ndpi(path, image),
+        "a.dcm": lambda path: write_dicom(path.parent, image, [path.name], 1),
+    } | {
+        f"{c}.tif": partial(write_tiff, image=image, side=64, compression=c)
+        for c in ("jpeg", "jpeg2000")
+    }
+    random, child_process.MAX_SECONDS = np.random.default_rng(0), 2
+    logging.disable()
+    warnings.simplefilter("ignore")
+    print("| File | Opened | Refused | Of those, after a crash or a hang |\n|---|---|---|---|")
+    for name, write in writers.items():
+        with tempfile.TemporaryDirectory() as folder:
+            path, messages = write(Path(folder, name)), []
+            files = [(file, file.read_bytes()) for file in Path(folder).rglob("*.*")]
+            for trial in range(200):
+                file, whole = files[trial % len(files)]
+                damaged = np.frombuffer(whole, np.uint8).copy()
+                damaged[random.integers(len(whole), size=8)] = random.integers(256, size=8)
+                file.write_bytes(damaged)
+                try:
+                    hs.open_image(path).levels[0][:256, :256]
+                except hs.HuesegError as error:
+                    messages.append(str(error))
+                file.write_bytes(whole)
+        crashes = sum("crashed" in message for message in messages)
+        print(f"| {name} | {200 - len(messages)} | {len(messages)} | {crashes} |", flush=True)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--only", default="speed,icc", help="which parts to run")
+    parser.add_argument("--only", default="speed,icc,damage", help="which parts to run")
     given = parser.parse_args()
     for part in given.only.split(","):
-        {"speed": speed, "icc": icc}[part](given.data)
+        {"speed": speed, "icc": icc, "damage": damage}[part](given.data)

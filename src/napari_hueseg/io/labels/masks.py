@@ -7,10 +7,11 @@ import numpy as np
 
 from napari_hueseg.core.errors import HuesegError, reading
 from napari_hueseg.core.types import AnyArray, AnyPath, Array
-from napari_hueseg.image.lazy import LazyArray
+from napari_hueseg.image.lazy import LazyArray, cut
 from napari_hueseg.image.windows import Window
 from napari_hueseg.io.labels.legend import Legend, SavedLabels
 from napari_hueseg.io.slides.formats import image_path, reader_of
+from napari_hueseg.io.slides.samples import spread_grid
 
 _LOSSLESS = (".png", ".tif", ".tiff", ".btf", ".bmp", ".gif")
 #: The module of this package that reads labels of each format.
@@ -79,16 +80,10 @@ def read_if_mask(path: AnyPath) -> SavedLabels | None:
         mask = read_mask(file)
     except HuesegError:  # a stack, or fractions
         return None
-    height, width = mask.shape
-    step = max(height // 8, 1)
-    rows = (
-        [mask]
-        if isinstance(mask, np.ndarray)
-        else [mask[y : y + 1] for y in range(0, height, step)]
-    )
-    if len(np.unique_values(np.concatenate(rows))) > _MAX_MASK_VALUES:
+    sample = (cut(mask, patch).ravel() for patch in spread_grid(scene.shape))
+    if len(np.unique_values(np.concatenate([*sample]))) > _MAX_MASK_VALUES:
         return None
-    return SavedLabels([mask], Legend((), scene.pixel_size, (height, width)))
+    return SavedLabels([mask], Legend((), scene.pixel_size, scene.shape))
 
 
 def _read_labels(file: Path) -> SavedLabels | None:

@@ -20,7 +20,7 @@ from napari_hueseg.io.slides.channels import (
     without_alpha,
 )
 
-#: The brightness of a composite is set from up to this many patches of this shape.
+#: An image's values are judged from up to this many patches. A prime does not fall into columns.
 _PATCHES, _PATCH = 61, (256, 256)
 #: A channel is brightened at most this much more than the brightest, or its noise would show.
 _MAX_GAIN = 8
@@ -38,6 +38,12 @@ def slide_of(levels: Sequence[AnyArray], channels: Sequence[Channel] = ()) -> Sl
     if order != list(range(count)):
         levels = [_mapped(partial(_reordered, order), level) for level in levels]
     return Slide(list(levels), is_grey=is_grey)
+
+
+def spread_grid(shape: tuple[int, ...]) -> list[Window]:
+    """Patches that cover a small (H, W) image, and are spread evenly over a large one."""
+    patches = grid(shape, _PATCH)
+    return [patches[i] for i in np.unique(np.linspace(0, len(patches) - 1, _PATCHES).astype(int))]
 
 
 def _fluorescence(levels: Sequence[AnyArray], channels: Sequence[Channel]) -> Slide:
@@ -58,11 +64,8 @@ def _fluorescence(levels: Sequence[AnyArray], channels: Sequence[Channel]) -> Sl
 
 def _brightest(level: AnyArray, count: int) -> Array:
     """The value of each channel that is shown at full brightness."""
-    patches = grid(level.shape[:2], _PATCH)
-    chosen = np.unique(np.linspace(0, len(patches) - 1, _PATCHES).astype(int))
-    values = np.concatenate(
-        [cut(level, patches[i])[..., :count].reshape(-1, count) for i in chosen]
-    )
+    patches = [cut(level, patch)[..., :count] for patch in spread_grid(level.shape[:2])]
+    values = np.concatenate([patch.reshape(-1, count) for patch in patches])
     tops = np.nan_to_num(np.nanpercentile(values, 99.9, axis=0))
     return np.asarray(np.maximum(tops, tops.max() / _MAX_GAIN if tops.max() > 0 else 1), np.float32)
 
@@ -70,11 +73,12 @@ def _brightest(level: AnyArray, count: int) -> Array:
 def _composite(mixing: Array, samples: Array) -> Array:
     """The channels added up in their colours as uint8, with any further sample as alpha."""
     count = len(mixing)
-    light = np.nan_to_num(samples[..., :count].astype(np.float32) @ mixing, copy=False)
-    rgb: Array = light.clip(0, 255, out=light).astype(np.uint8)
-    if samples.shape[-1] == count:
-        return rgb
-    return np.concatenate([rgb, (samples[..., count:] > 0) * np.uint8(255)], axis=-1)
+    out = np.empty((*samples.shape[:2], samples.shape[2] - count + 3), np.uint8)
+    for band in grid(samples.shape[:2], (64, samples.shape[1])):  # whose floats take little memory
+        light = samples[band.slices][..., :count].astype(np.float32) @ mixing
+        out[band.slices][..., :3] = np.fmin(np.fmax(light, 0), 255)
+    out[..., 3:] = (samples[..., count:] > 0) * np.uint8(255)
+    return out
 
 
 def _reordered(order: list[int], samples: Array) -> Array:
