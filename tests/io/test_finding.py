@@ -92,11 +92,13 @@ def test_a_set_with_a_missing_file(tmp_path):
     write_set(
         tmp_path, {"a": ["a.ome.tif"], "b": [f"{c}.ome.tif" for c in "bcd"], "e": ["e.ome.tif"]}
     )
-    for name in ("a.ome.tif", "d.ome.tif"):
-        (tmp_path / name).unlink()
+    (tmp_path / "a.ome.tif").unlink()
+    away = (tmp_path / "d.ome.tif").rename(tmp_path / "away")
     np.testing.assert_array_equal(hs.open_image(tmp_path / "e.ome.tif").levels[0], IMAGE + 2)
     with pytest.raises(hs.HuesegError, match="channel is missing"):
         hs.open_image(tmp_path / "b.ome.tif")
+    away.rename(tmp_path / "d.ome.tif")
+    np.testing.assert_array_equal(hs.open_image(tmp_path / "b.ome.tif").levels[0], IMAGE + 1)
 
 
 def test_a_link_back_is_followed_once(tmp_path):

@@ -175,6 +175,7 @@ def _series(version: FileVersion, index: int) -> _Series:
     if (contents := _contents(version)) is None:
         raise HuesegError("it is a scanned slide, not a mask.")
     if fault := contents[index].fault:
+        _contents.cache_clear()  # a missing file of its set may be back by the next try
         raise HuesegError(fault)
     return contents[index]
 
