@@ -38,7 +38,7 @@ def test_the_known_answer(pixel_size):
     found = measure_labels(labels, Roles(1, 0, 3, 2), ("bone", "fat", "other"), pixel_size)
     area = np.pi * (30**2 + 40**2 + 50**2) / 1e6
     expected = {"Ad.Ar": area, "Ad.Ar/Ma.Ar": 100 * area / 0.144, "N.Ad": 3, "Ad.Dm": 80}
-    expected |= {"N.Ad/Ma.Ar": 3 / 0.144, "Ad.Dm SD": np.std([60, 80, 100])}
+    expected |= {"N.Ad/Ma.Ar": 3 / 0.144, "Ad.Dm SD": np.std([60, 80, 100], ddof=1)}
     assert {key: found[key] for key in expected} == pytest.approx(expected, rel=0.01)
     assert "Ad.Ar" not in measure_labels(labels, Roles(1, 0, 3), "abc", pixel_size)
 

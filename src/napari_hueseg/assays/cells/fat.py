@@ -1,4 +1,4 @@
-"""Fat cells: the round parts of a mask of white spaces, split where they touch.
+"""Fat cells: the round parts of a mask of white spaces, split at their walls and necks.
 
 Cells are always looked for on one fixed grid of tiles, so neither the chunks of a lazy mask nor a
 ROI can change them.
@@ -10,11 +10,15 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from skimage.segmentation import expand_labels
 
+from napari_hueseg.assays.cells.walls import walls_in
+from napari_hueseg.core.errors import HuesegError
 from napari_hueseg.core.jit import kernel
 from napari_hueseg.core.types import AnyArray, Array, PixelSize
 from napari_hueseg.image.lazy import LazyArray, cut
 from napari_hueseg.image.slide import mean_side, sides
+from napari_hueseg.image.source import Source
 from napari_hueseg.image.windows import Window, whole
 from napari_hueseg.measure.basins import split_at_necks
 from napari_hueseg.measure.distance import depth_of
@@ -52,6 +56,21 @@ _SPRAWL = 2.4
 _OPEN = 0.25
 
 
+class _Fat(NamedTuple):
+    mask: AnyArray
+    pixel_size: PixelSize
+    picture: Source | None
+
+    @classmethod
+    def of(cls, mask: AnyArray, pixel_size: PixelSize, picture: AnyArray | Source | None) -> _Fat:
+        marked, source = one_class("mask", mask), None if picture is None else Source.of(picture)
+        if source and source.shape != marked.shape:
+            raise HuesegError(
+                f"picture must have the shape of the mask, {marked.shape}, not {source.shape}."
+            )
+        return cls(marked, pixel_size, source)
+
+
 class _Sizes(NamedTuple):
     """``SMALLEST``, ``LONGEST`` and ``FLECK`` in the unit of the results."""
 
@@ -71,6 +90,8 @@ class _Tile(NamedTuple):
     #: (n, 12) and (n, 2): each part's moments, and the (y, x) of its deepest pixel in the image.
     moments: Array
     centres: Array
+    #: (n,): the share that each part fills of the ellipse with its moments.
+    smoothness: Array
 
 
 def fat_cells(
@@ -79,8 +100,11 @@ def fat_cells(
     roi: AnyRoi = None,
     *,
     base: tuple[int, ...] | None = None,
+    picture: AnyArray | Source | None = None,
 ) -> list[dict[str, float]]:
     """The fat cells of an (H, W) mask of white spaces whose centres are in the image and the ROI.
+
+    With the (H, W, 3) ``picture``, cells are also split along walls that the mask does not show.
 
     Returns
     -------
@@ -94,9 +118,9 @@ def fat_cells(
     >>> [round(cell["diameter"], -1) for cell in fat_cells(touching, pixel_size=1)]
     [60.0, 60.0]
     """
-    marked = one_class("mask", mask)
-    region = Region.of(roi, marked.shape, base)
-    moments, _ = _survey(marked, pixel_size, region, _sizes(marked, pixel_size, region))
+    fat = _Fat.of(mask, pixel_size, picture)
+    region = Region.of(roi, fat.mask.shape, base)
+    moments, _ = _survey(fat, region, _sizes(fat, region))
     return as_rows(moments, pixel_size)
 
 
@@ -106,17 +130,18 @@ def fat_cell_map(
     roi: AnyRoi = None,
     *,
     base: tuple[int, ...] | None = None,
+    picture: AnyArray | Source | None = None,
 ) -> LazyArray:
     """uint8 (H, W): ``CELL``, its ``RIM``, or ``NO_CELL`` wherever the mask is set.
 
     The ROI matters only with no pixel size, as the place where the typical cell is looked for.
     """
-    marked = one_class("mask", mask)
-    region = Region.of(roi, marked.shape, base)
-    sizes: Callable[[], _Sizes] = cache(lambda: _sizes(marked, pixel_size, region))
+    fat = _Fat.of(mask, pixel_size, picture)
+    region = Region.of(roi, fat.mask.shape, base)
+    sizes: Callable[[], _Sizes] = cache(lambda: _sizes(fat, region))
 
     def compute(window: Window) -> Array:
-        tile = _split(marked, window, pixel_size, sizes())
+        tile = _split(fat, window, sizes())
         parts = tile.parts
         rim = np.zeros(parts.shape, bool)
         for edge, along in ((rim, parts), (rim.T, parts.T)):
@@ -130,12 +155,15 @@ def fat_cell_map(
         found[rim[inner] & (found == CELL)] = RIM
         return np.asarray(found)
 
-    return LazyArray(marked.shape, np.dtype(np.uint8), compute, block=TILE)
+    return LazyArray(fat.mask.shape, np.dtype(np.uint8), compute, block=TILE)
 
 
-def fat_sums(mask: AnyArray, pixel_size: PixelSize, region: Region) -> dict[str, float]:
+def fat_sums(
+    mask: AnyArray, pixel_size: PixelSize, region: Region, picture: Source | None
+) -> dict[str, float]:
     """The sums behind the ``Ad.`` indices. Diameters are those of cells that are whole."""
-    cells, pixels = _survey(mask, pixel_size, region, _sizes(mask, pixel_size, region))
+    fat = _Fat(mask, pixel_size, picture)
+    cells, pixels = _survey(fat, region, _sizes(fat, region))
     diameters = _diameters(cells[cells[:, CUT] == 0], pixel_size)
     return {
         "Ad.Ar": pixels * math.prod(sides(pixel_size)),
@@ -146,11 +174,11 @@ def fat_sums(mask: AnyArray, pixel_size: PixelSize, region: Region) -> dict[str,
     }
 
 
-def _sizes(mask: AnyArray, pixel_size: PixelSize, region: Region) -> _Sizes:
+def _sizes(fat: _Fat, region: Region) -> _Sizes:
     """With no pixel size, a first search for cells of any size gives the scale."""
-    unit = 1.0
+    unit, pixel_size = 1.0, fat.pixel_size
     if pixel_size is None:
-        cells, _ = _survey(mask, None, region, _Sizes(2 * FEWEST_PIXELS, MOST_PIXELS, FLECK))
+        cells, _ = _survey(fat, region, _Sizes(2 * FEWEST_PIXELS, MOST_PIXELS, FLECK))
         if len(cells):
             diameters = _diameters(cells, None)
             typical = np.quantile(diameters, 0.5, weights=diameters**2, method="inverted_cdf")
@@ -159,18 +187,16 @@ def _sizes(mask: AnyArray, pixel_size: PixelSize, region: Region) -> _Sizes:
     return _Sizes(smallest, min(LONGEST * unit, MOST_PIXELS * min(sides(pixel_size))), FLECK * unit)
 
 
-def _survey(
-    mask: AnyArray, pixel_size: PixelSize, region: Region, sizes: _Sizes
-) -> tuple[Array, int]:
+def _survey(fat: _Fat, region: Region, sizes: _Sizes) -> tuple[Array, int]:
     """The moments of the cells whose centres are in the ROI, and its pixels that are in cells."""
 
     def of_tile(window: Window, inside: Array) -> tuple[Array, int]:
-        tile = _split(mask, window, pixel_size, sizes)
+        tile = _split(fat, window, sizes)
         pixels = np.count_nonzero(
             tile.is_cell[tile.parts[window.within(tile.outer).slices]] & inside
         )
         y, x = tile.centres.T
-        mine = tile.is_cell[:-1] & _centred_in_image(tile.moments, region.shape, pixel_size)
+        mine = tile.is_cell[:-1] & _centred_in_image(tile.moments, region.shape, fat.pixel_size)
         mine &= (window.top <= y) & (y < window.bottom) & (window.left <= x) & (x < window.right)
         return tile.moments[mine][inside[y[mine] - window.top, x[mine] - window.left]], int(pixels)
 
@@ -179,29 +205,56 @@ def _survey(
     return moments[np.argsort(moments[:, FIRST])], sum(pixels for _, pixels in found)
 
 
-def _split(mask: AnyArray, window: Window, pixel_size: PixelSize, sizes: _Sizes) -> _Tile:
-    """Split the tile of the grid that holds a window, and judge each part's shape."""
-    height, width = sides(pixel_size)
+def _split(fat: _Fat, window: Window, sizes: _Sizes) -> _Tile:
+    """Split the tile of the grid that holds a window."""
     top, left = window.top // TILE[0] * TILE[0], window.left // TILE[1] * TILE[1]
-    tile = Window(top, top + TILE[0], left, left + TILE[1]).clipped(whole(mask.shape))
+    tile = Window(top, top + TILE[0], left, left + TILE[1]).clipped(whole(fat.mask.shape))
     # Room for a cell that just reaches into the tile, and for some of its neighbours.
-    outer = tile.grown(math.ceil(1.5 * sizes.longest / min(height, width)), mask.shape)
-    walls = ~cut(mask, outer)
-    fleck = sizes.fleck / mean_side(pixel_size)
-    repaint_small(walls, True, int(np.pi / 4 * fleck**2), int(2 * fleck), 0, walls.view(np.uint8))
-    depth = depth_of(~walls, height, width, sizes.longest)
+    outer = tile.grown(math.ceil(1.5 * sizes.longest / min(sides(fat.pixel_size))), fat.mask.shape)
+    fleck = sizes.fleck / mean_side(fat.pixel_size)
+    white = ~_without_flecks(~cut(fat.mask, outer), fleck)
+    by_shape = _parts(fat, outer, sizes, white, white)
+    if fat.picture is None or not white.any():
+        return by_shape
+    walls = _without_flecks(white & walls_in(fat.picture.read(outer).rgb, white, fleck), 2 * fleck)
+    by_walls = _parts(fat, outer, sizes, white, white & ~walls)
+    # Lines across a cell's shape are creases, unless the pieces are smoother than the whole.
+    owners, count = by_shape.parts[white & ~walls], len(by_shape.is_cell)
+    gain = by_walls.smoothness[by_walls.parts[white & ~walls]] - by_shape.smoothness[owners]
+    creased = by_shape.is_cell & (np.bincount(owners, gain, count) <= 0)
+    if not creased.any():
+        return by_walls
+    return _parts(fat, outer, sizes, white, white & (~walls | creased[by_shape.parts]))
+
+
+def _without_flecks(mask: Array, diameter: float) -> Array:
+    repaint_small(
+        mask, True, int(np.pi / 4 * diameter**2), int(2 * diameter), 0, mask.view(np.uint8)
+    )
+    return mask
+
+
+def _parts(fat: _Fat, outer: Window, sizes: _Sizes, white: Array, clear: Array) -> _Tile:
+    """Split what is ``clear`` at its necks, share out the rest of ``white``, and judge it."""
+    pixel_size, (height, width) = fat.pixel_size, sides(fat.pixel_size)
+    depth = depth_of(clear, height, width, sizes.longest)
     parts, peaks = split_at_necks(depth, max(height, width) / 2, sizes.longest)
+    cores, radii = parts, depth.ravel()[peaks]
+    if clear is not white:
+        wall = max(2.5, sizes.fleck / mean_side(pixel_size))
+        parts = np.where(white & ~clear, expand_labels(cores + 1, wall) - 1, cores)
+        radii += mean_side(pixel_size) * wall / 2
     runs, owners = _runs_of_parts(parts)
-    moments = run_moments(runs, owners, len(peaks), outer.top, outer.left, *mask.shape)
+    moments = run_moments(runs, owners, len(peaks), outer.top, outer.left, *fat.mask.shape)
     area, (length, breadth) = moments[:, PIXELS] * height * width, ellipse_axes(moments, pixel_size)
-    smooth = np.where(moments[:, CUT], _SMOOTH_IF_CUT, _SMOOTH)
-    shaped = area >= smooth * np.pi / 4 * length * breadth
-    shaped &= (area <= _SPRAWL * np.pi * depth.ravel()[peaks] ** 2) & (length <= sizes.longest)
+    smoothness = area / np.maximum(np.pi / 4 * length * breadth, area)
+    shaped = smoothness >= np.where(moments[:, CUT], _SMOOTH_IF_CUT, _SMOOTH)
+    shaped &= (area <= _SPRAWL * np.pi * radii**2) & (length <= sizes.longest)
     large = _diameters(moments, pixel_size) >= sizes.smallest
-    outline, opening = _outlines(parts, large & ~shaped)
+    outline, opening = _outlines(cores, large & ~shaped)
     is_cell = large & shaped & (opening <= _OPEN * outline) & (outline > 0)
     centres = np.stack(np.divmod(peaks, parts.shape[1]), 1) + np.array([outer.top, outer.left])
-    return _Tile(outer, parts, np.append(is_cell, False), moments, centres)
+    return _Tile(outer, parts, np.append(is_cell, False), moments, centres, smoothness)
 
 
 def _centred_in_image(moments: Array, shape: tuple[int, ...], pixel_size: PixelSize) -> Array:
