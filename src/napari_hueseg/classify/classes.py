@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from napari_hueseg.core.errors import HuesegError
-from napari_hueseg.core.roles import Role, roles_by_name
+from napari_hueseg.core.roles import REPEATABLE, Role, roles_by_name
 from napari_hueseg.core.types import Array
 
 MAX_NAMES = 16
@@ -47,12 +47,13 @@ def merged(
     for index, name in enumerate(new_names):
         known = [old.strip().casefold() for old in names]
         if (plain := name.strip().casefold()) not in known:
-            role = roles_by_name([name, "other"])[0]
+            role = roles_by_name([name])[0]
             known.append(plain)
             names.append(name)
-            roles.append("none" if role in roles else role)
+            roles.append("none" if role in set(roles) - REPEATABLE else role)
         labels.append(known.index(plain) + 1)
         if new_roles is not None:
-            roles = ["none" if role == new_roles[index] else role for role in roles]
+            if new_roles[index] not in REPEATABLE:
+                roles = ["none" if role == new_roles[index] else role for role in roles]
             roles[labels[-1] - 1] = new_roles[index]
     return names, roles, np.array(labels, np.uint8)

@@ -1,46 +1,15 @@
-"""From a user's brush marks to dabs, each with its colours and its context."""
-
-from typing import NamedTuple
+"""From a user's brush marks to dabs."""
 
 import numpy as np
 
-from napari_hueseg.classify import context
-from napari_hueseg.classify.colours import Tables
-from napari_hueseg.classify.context import Scales
-from napari_hueseg.classify.lessons import MAX_DABS, PARTS
-from napari_hueseg.classify.texture import texture_of
-from napari_hueseg.classify.tissue import Tissue, padded
+from napari_hueseg.classify.lesson import MAX_DABS
 from napari_hueseg.core.errors import HuesegError
-from napari_hueseg.core.threads import thread_map
 from napari_hueseg.core.types import AnyArray, Array
-from napari_hueseg.image import lowpass
 from napari_hueseg.image.marks import Marks
-from napari_hueseg.image.windows import Window, whole
 
 #: Strokes are cut into pieces of this side. Those that a cut merely split are joined again.
 _PIECE, _JOINED = 16, 11
 _MOST_PER_CLASS = 160
-#: Dabs in one block of this side are read together.
-_BLOCK = 1024
-
-
-class Dabs(NamedTuple):
-    """n dabs: their labels, (n, 2) rows and columns, (n, 3, 3) RGB and (n, 108) contexts."""
-
-    labels: Array
-    places: Array
-    colours: Array
-    contexts: Array
-
-    def take(self, chosen: Array) -> Dabs:
-        return Dabs(*(part[chosen] for part in self))
-
-    @classmethod
-    def joined(cls, parts: list[Dabs]) -> Dabs:
-        nothing = cls(
-            np.empty(0, int), np.empty((0, 2)), np.empty((0, PARTS, 3)), np.empty((0, context.SIZE))
-        )
-        return cls(*map(np.concatenate, zip(nothing, *parts, strict=True)))
 
 
 def marks_of(examples: AnyArray | Marks, shape: tuple[int, ...]) -> Marks:
@@ -90,53 +59,9 @@ def _far_apart(centres: Array, sizes: Array, most: int) -> list[Array]:
     return groups
 
 
-def describe_dabs(tissue: Tissue, dabs: list[Marks], tables: Tables, scales: Scales) -> Dabs:
-    """Read around each dab. One that lies wholly on transparent pixels is left out."""
-    shape = tissue.source.shape
+def by_block(dabs: list[Marks], side: int) -> list[list[Marks]]:
+    """The dabs of each block of a grid, which are cheaper to read together."""
     groups: dict[tuple[int, int], list[Marks]] = {}
     for dab in dabs:
-        groups.setdefault((dab.rows[0] // _BLOCK, dab.columns[0] // _BLOCK), []).append(dab)
-
-    def of_group(group: list[Marks]) -> Dabs:
-        rows, columns, labels = map(np.concatenate, zip(*group, strict=True))
-        owners = np.repeat(np.arange(len(group)), [len(dab.rows) for dab in group])
-        window = Window(
-            int(rows.min()), int(rows.max()) + 1, int(columns.min()), int(columns.max()) + 1
-        )
-        window = tissue.around(window, scales.halo, scales.align)
-        corner = np.array([window.top, window.left])
-        points = np.stack([rows, columns], axis=1) - corner
-        shown = window.clipped(whole(shape))
-        tile, inside = padded(tissue.source.read(shown), tissue.inside(shown), shown, window)
-        if tile.valid is not None:
-            seen = tile.valid[*points.T]
-            points, labels, owners = points[seen], labels[seen], owners[seen]
-        if not len(points):
-            return Dabs.joined([])
-        frames = np.tile([0, window.shape[0], 0, window.shape[1]], (len(points), 1))
-        rgb = tables.restaining(lowpass.lowpass_at(tile, points, frames, lowpass.KEEP_EDGES) * 1.0)
-        starts = np.flatnonzero(np.diff(owners, prepend=-1))
-        sizes = np.diff(starts, append=len(owners))
-        places = np.add.reduceat(points, starts) / sizes[:, None]
-        counted = (
-            inside if tile.valid is None else tile.valid if inside is None else tile.valid & inside
-        )
-        contexts = scales.at(texture_of(tile, counted, tables)[0], places)
-        if inside is not None:
-            off = ~np.logical_or.reduceat(inside[*points.T], starts)
-            if off.any():  # on the glass or on an artefact, which is then their context
-                contexts[off] = scales.at(texture_of(tile, tile.valid, tables)[0], places[off])
-        colours = _thirds(rgb[np.lexsort((rgb.sum(axis=1), owners))], starts, sizes)
-        return Dabs(labels[starts].astype(int), places + corner, colours, contexts)
-
-    return Dabs.joined(list(thread_map(of_group, list(groups.values()))))
-
-
-def _thirds(rgb: Array, starts: Array, sizes: Array) -> Array:
-    """The (n, 3, 3) mean colours of the thirds of runs of sorted colours."""
-    first = starts[:, None] + sizes[:, None] * np.arange(PARTS) // PARTS
-    last = np.maximum(
-        starts[:, None] + sizes[:, None] * np.arange(1, PARTS + 1) // PARTS, first + 1
-    )
-    totals = np.vstack([np.zeros(3), rgb.cumsum(axis=0)])
-    return np.asarray((totals[last] - totals[first]) / (last - first)[..., None])
+        groups.setdefault((dab.rows[0] // side, dab.columns[0] // side), []).append(dab)
+    return list(groups.values())

@@ -1,5 +1,6 @@
 """A recipe's result on one slide."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -7,12 +8,19 @@ from typing import Any
 import numpy as np
 import shapely
 
-from napari_hueseg.assays.bone.assay import Measurements, measure_labels
-from napari_hueseg.classify import guidance, labelling
+from napari_hueseg import cells as cell_finding
+from napari_hueseg.assays.inputs import AssayInput
+from napari_hueseg.assays.results import Measurements, measure
+from napari_hueseg.classify import labelling
 from napari_hueseg.classify.cleanup import PixelCleanup
 from napari_hueseg.classify.dabs import marks_of
-from napari_hueseg.classify.reading import Reading
+from napari_hueseg.classify.fit.classifier import Classifier
+from napari_hueseg.classify.lesson import Lesson
+from napari_hueseg.classify.preview import coarse_labels
+from napari_hueseg.classify.quality import checks, guidance
+from napari_hueseg.classify.quality.explanation import explained
 from napari_hueseg.classify.specimen import Specimen
+from napari_hueseg.classify.stain.adaptation import Comparison
 from napari_hueseg.core.flags import Flag
 from napari_hueseg.core.roles import Role, Roles
 from napari_hueseg.core.types import AnyArray, PixelSize
@@ -20,27 +28,44 @@ from napari_hueseg.image.lazy import LazyArray
 from napari_hueseg.image.marks import Marks
 from napari_hueseg.image.polygons import Roi
 from napari_hueseg.image.resample import nearest
+from napari_hueseg.image.slide import sides
 from napari_hueseg.image.source import Source
 from napari_hueseg.section.outline import Section
 
-#: A preview with fewer pixels than the labels, but at least this share of their side, is exact.
-_EXACT_PREVIEW = 0.7
+#: A preview is exact if it has this share of the labels' side, or if they have no more pixels.
+_EXACT_SIDE, EXACT_PIXELS = 0.7, 1 << 22
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Extraction:
-    """What ``Recipe.apply`` returns. Pixels are labelled when they are first asked for.
+    """What ``Recipe.apply`` returns. Each part is worked out when it is first asked for.
 
     Arrays are NumPy for an image in memory, and lazy for a lazy one.
     """
 
     names: tuple[str, ...]
     roles: tuple[Role, ...]
-    #: Why the result should be checked by eye. Empty if the slide fitted the recipe well.
-    flags: tuple[Flag, ...]
     specimen: Specimen = field(repr=False)
-    reading: Reading = field(repr=False)
+    lessons: tuple[Lesson, ...] = field(repr=False)
     cleanup: PixelCleanup = field(repr=False)
+    #: The flags that concern the recipe's settings and the slide's scale.
+    setup_flags: tuple[Flag, ...] = field(repr=False)
+
+    @cached_property
+    def comparison(self) -> Comparison:
+        """The slide beside each taught one."""
+        return Comparison.of(self.specimen.sample, self.lessons)
+
+    @cached_property
+    def classifier(self) -> Classifier:
+        return Classifier.of(self.comparison, self.roles, self.specimen.scales)
+
+    @cached_property
+    def flags(self) -> tuple[Flag, ...]:
+        """Why the result should be checked by eye. Empty if the slide fitted the recipe well."""
+        roles = Roles.of(self.roles)
+        found = checks.doubts(self.specimen, self.comparison, self.classifier, self.names, roles)
+        return *self.section.flags, *found, *self.setup_flags
 
     @property
     def reasons(self) -> tuple[str, ...]:
@@ -55,7 +80,12 @@ class Extraction:
     @property
     def explanation(self) -> str:
         """One line on how the slide's stain differs from the taught one."""
-        return self.reading.explanation
+        return explained(self.comparison)
+
+    @property
+    def uses_texture(self) -> bool:
+        """Whether the dabs hold texture. Those of a version 1 recipe hold only colours."""
+        return bool(self.comparison.taught.known[:, 3:].any())
 
     @property
     def section(self) -> Section:
@@ -100,22 +130,35 @@ class Extraction:
     @cached_property
     def lazy_labels(self) -> LazyArray:
         """The ``working_labels``, computed only where they are sliced."""
-        tissue, classifier = self.specimen.tissue, self.reading.classifier
+        tissue, classifier = self.specimen.tissue, self.classifier
         roles = Roles.of(self.roles)
         return labelling.lazy_labels(tissue, classifier, self.cleanup, len(self.names), roles)
 
     @cached_property
     def lazy_uncertainty(self) -> LazyArray:
         """The uncertainty at the working resolution, computed only where it is sliced."""
-        return labelling.lazy_uncertainty(self.specimen.tissue, self.reading.classifier)
+        return labelling.lazy_uncertainty(self.specimen.tissue, self.classifier)
 
     def preview(self, shape: tuple[int, ...]) -> LazyArray:
         """Quick, approximate labels at a coarser (h, w), for looking at and not for measuring."""
         shape = tuple(shape)
-        if shape[0] >= _EXACT_PREVIEW * self.source.shape[0]:
+        exact = self.source.shape
+        if shape[0] >= _EXACT_SIDE * exact[0] or math.prod(exact) <= EXACT_PIXELS:
             return nearest(self.lazy_labels, shape)
-        count, roles = len(self.names), Roles.of(self.roles)
-        return guidance.overview(self.specimen, self.reading.verdicts, shape, count, roles)
+        return coarse_labels(self.specimen, self.classifier, self.roles, shape)
+
+    @cached_property
+    def cell_table(self) -> cell_finding.Cells:
+        """The cells of the classes with the role "cells", as columns."""
+        lessons, labels = (
+            [each.cells for each in self.lessons if each.cells],
+            Roles.of(self.roles).cells,
+        )
+        return cell_finding.find(lessons, self.specimen.slide, labels, self.section, self.within)
+
+    def cells(self) -> list[dict[str, float | str]]:
+        """For each cell: its "x" and "y" in full-resolution pixels, its "class" and its "area"."""
+        return self.cell_table.rows(self.names, math.prod(sides(self.specimen.slide.pixel_size)))
 
     def suggest(self, count: int = 3) -> list[tuple[float, float, float]]:
         """Where a dab would help most.
@@ -126,7 +169,7 @@ class Extraction:
             In full-resolution pixels, best first. The worth is about the share of the tissue
             that the dab would settle, so it can be compared between slides.
         """
-        return guidance.suggestions(self.specimen, self.reading.verdicts, count)
+        return guidance.suggestions(self.specimen, self.classifier, count)
 
     def outvoted(self, examples: AnyArray | Marks) -> list[tuple[float, float]]:
         """The full-resolution (x, y) of this image's dabs that the other examples overruled."""
@@ -150,15 +193,22 @@ class Extraction:
         labels
             Replaces ``working_labels``, for example with a corrected copy.
         options
-            ``thickness`` and ``cortex``, as for ``measure_labels``.
+            ``thickness`` and ``cortex``, as for ``AssayInput``.
         """
         if getattr(roi, "shape", None) == self.shape != self.source.shape:
             roi = nearest(roi, self.source.shape)
-        labels = self.working_labels if labels is None else labels
-        roles, roi = Roles.of(self.roles), Roi("section", self.within) if roi is None else roi
-        return measure_labels(
-            labels, roles, self.names, self.pixel_size, roi, self.shape, obliquity, **options
+        given = AssayInput(
+            self.working_labels if labels is None else labels,
+            self.names,
+            self.roles,
+            self.pixel_size,
+            Roi("section", self.within) if roi is None else roi,
+            self.shape,
+            cells=self.cell_table if "cells" in self.roles else None,
+            picture=self.source,
+            **options,
         )
+        return measure(given, obliquity)
 
     def _at_full_size(self, working: AnyArray) -> AnyArray:
         full = working if working.shape == self.shape else nearest(working, self.shape)

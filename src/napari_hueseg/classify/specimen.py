@@ -1,15 +1,14 @@
 """A slide made ready for a recipe: at its working resolution, evenly lit, outlined and sampled."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import shapely
 
-from napari_hueseg.classify.context import Scales
-from napari_hueseg.classify.drift import Palette
-from napari_hueseg.classify.sample import TissueSample
+from napari_hueseg.classify.features.context import Scales
+from napari_hueseg.classify.sample import Sample
 from napari_hueseg.classify.tissue import Tissue
-from napari_hueseg.core.errors import HuesegError
 from napari_hueseg.core.types import Array, PixelSize
 from napari_hueseg.image.polygons import Roi
 from napari_hueseg.image.resample import at_downsample
@@ -18,15 +17,13 @@ from napari_hueseg.image.slide import Slide, mean_side, scaled, sides
 from napari_hueseg.image.source import Source
 from napari_hueseg.section.outline import Section, survey
 
-#: A picture with nothing brighter than the first level is brightened to the second.
-DIM, BRIGHT = 180, 240
 #: The longest side of a small section, in working pixels.
 _SMALL = 2048
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Specimen:
-    """What teaching and applying both start from."""
+    """All that teaching and applying need of the slide alone. Keep it from one recipe to the next."""
 
     slide: Slide
     #: (H, W) at full resolution.
@@ -38,11 +35,7 @@ class Specimen:
     within: shapely.Geometry = field(repr=False)
     #: What is labelled: that area and the section's tissue.
     tissue: Tissue
-    sample: TissueSample
-    palette: Palette = field(repr=False)
     scales: Scales
-    #: How many times brighter the picture was made.
-    gain: float
 
     @classmethod
     def of(
@@ -52,64 +45,42 @@ class Specimen:
         downsample: float,
         section: Section | None = None,
         within: shapely.Geometry | None = None,
-        dim: float = DIM,
-        anchored: bool = True,
     ) -> Specimen:
-        """At a recipe's resolution. Pictures darker than ``dim`` count as underexposed.
-
-        Unless it is ``anchored``, grids start at the image's corner, as those of version 1 do.
-        """
+        """At a recipe's working resolution."""
         shape = plane_shape(slide)
         section = section or survey(slide)
         source = section.evened(working_source(slide, pixel_size, downsample))
         found = section.tissue
-        within = found if within is None else within
-        tissue = Tissue.of(source, found if within is found else found | within, shape)
-        if anchored:
-            tissue = replace(tissue, anchor=_anchor(found, shape, source.shape))
-        # The whole section is sampled whatever the ROIs, so that drawing one changes no label.
-        sampled = tissue
-        if (
-            0
-            < (tissue.area.area * shape[0] * shape[1] / np.prod(source.shape) - found.area)
-            < within.area / 2
-        ):
-            sampled = Tissue.of(source, found, shape)
-        try:
-            sample = TissueSample.of(sampled)
-        except NoPixels:
-            sampled = Tissue.of(source, shapely.box(0, 0, shape[1], shape[0]), shape)
-            sample = TissueSample.of(sampled)
-        palette, gain = Palette.of(sample.looks, _rounded(section.glass, 1)), 1.0
-        if (brightest := max(*palette.lamp, *(section.glass or ()), 8)) < dim:
-            gain = BRIGHT / brightest
-            source = replace(source, white=source.white / gain)
-            tissue = replace(tissue, source=source)
-            sample = TissueSample.of(replace(sampled, source=source))
-            palette = Palette.of(sample.looks, _rounded(section.glass, gain))
+        tissue = Tissue.of(source, found if within is None else found | within, shape)
         size = scaled(slide.pixel_size, shape, source.shape)
-        scales = Scales.for_pixels_of(pixel_size and mean_side(size or pixel_size))
         return cls(
             slide=slide,
             shape=shape,
             pixel_size=size,
             section=section,
-            within=within,
-            tissue=tissue,
-            sample=sample,
-            palette=palette,
-            scales=scales,
-            gain=gain,
+            within=found if within is None else within,
+            tissue=replace(tissue, anchor=_anchor(found, shape, source.shape)),
+            scales=Scales.for_pixels_of(pixel_size and mean_side(size or pixel_size)),
         )
 
     @property
     def source(self) -> Source:
         return self.tissue.source
 
-    def lit(self, source: Source) -> Source:
-        """The slide at another resolution, with the same corrections of its light."""
-        source = self.section.evened(source)
-        return replace(source, white=source.white / self.gain)
+    @cached_property
+    def sample(self) -> Sample:
+        """Of the whole section whatever the ROIs, so that drawing one changes no label.
+
+        Only a ROI that lies mostly off the section, which was then misjudged, is sampled with it.
+        """
+        found, tissue = self.section.tissue, self.tissue
+        if 0 < (self.within - found).area < self.within.area / 2:
+            tissue = Tissue.of(self.source, found, self.shape)
+        try:
+            return Sample.of(tissue, self.scales)
+        except NoPixels:
+            frame = shapely.box(0, 0, self.shape[1], self.shape[0])
+            return Sample.of(Tissue.of(self.source, frame, self.shape), self.scales)
 
     def in_full(self, places: Array) -> Array:
         """(n, 2) rows and columns at the working resolution as full-resolution (x, y)."""
@@ -125,11 +96,10 @@ def working_source(slide: Slide, pixel_size: float | None, downsample: float) ->
 
 
 def plane_shape(slide: Slide) -> tuple[int, ...]:
-    """A slide's (H, W). A stack is refused."""
-    shape = Source.of(slide.levels[0], white=1).shape
-    if len(shape) != 2:
-        raise HuesegError(f"A recipe works on one plane, not on a stack of shape {shape}.")
-    return shape
+    """A slide's (H, W). A stack, or fluorescence, is refused."""
+    slide.check_colour()
+    slide.check_one_plane()
+    return Source.of(slide.levels[0], white=1).shape
 
 
 def _anchor(
@@ -141,12 +111,3 @@ def _anchor(
     """
     bounds = Roi("section", section).window(base, shape)
     return (bounds.top, bounds.left) if max(bounds.shape) <= _SMALL else (0, 0)
-
-
-def _rounded(
-    glass: tuple[float, float, float] | None, gain: float
-) -> tuple[float, float, float] | None:
-    if glass is None:
-        return None
-    red, green, blue = (round(min(float(level) * gain, 255), 1) for level in glass)
-    return red, green, blue

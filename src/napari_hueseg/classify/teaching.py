@@ -1,66 +1,103 @@
 """From a user's marks on a slide to the lesson that a recipe keeps of it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 
 import numpy as np
 
-from napari_hueseg.classify import features
-from napari_hueseg.classify.colours import Restaining, Tables, palette_for
-from napari_hueseg.classify.dabs import Dabs, describe_dabs, split_into_dabs
-from napari_hueseg.classify.lessons import Colour, Dab, Lesson, Typical, landmarks_of
-from napari_hueseg.classify.sample import Seen
+from napari_hueseg import cells as cell_finding
+from napari_hueseg.classify.dabs import by_block, split_into_dabs
+from napari_hueseg.classify.features.context import Contexts
+from napari_hueseg.classify.features.texture import smoothed
+from napari_hueseg.classify.lesson import THIRDS, Dab, Lesson
 from napari_hueseg.classify.specimen import Specimen
-from napari_hueseg.classify.texture import PALETTE_SIZE
+from napari_hueseg.classify.stain.density import density_of
+from napari_hueseg.classify.tissue import padded
+from napari_hueseg.core.threads import thread_map
+from napari_hueseg.core.types import Array
 from napari_hueseg.image.marks import Marks
+from napari_hueseg.image.slide import Slide
+from napari_hueseg.image.windows import Window, whole
+from napari_hueseg.section.outline import Section
 
-#: How many unmarked places of a slide are remembered.
-TYPICAL = 128
-
-
-def palette_of_slide(specimen: Specimen, restaining: Restaining) -> tuple[Colour, ...]:
-    """The colours whose shares are a recipe's texture."""
-    colours = restaining(features.to_rgb(specimen.sample.looks).T)
-    found = palette_for(colours, colours[:1024], PALETTE_SIZE).round(1)
-    # A slide of very few colours repeats them, and the first of equals takes the pixels.
-    return tuple(map(tuple, np.resize(found, (PALETTE_SIZE, 3)).tolist()))
+#: Dabs in one block of this side are read together.
+_BLOCK = 1024
 
 
 def lesson_of(
-    specimen: Specimen, marks: Marks, restaining: Restaining, palette: Sequence[Colour]
+    slide: Slide,
+    marks: Marks,
+    *,
+    cells: Collection[int] = (),
+    pixel_size: float | None,
+    downsample: float,
+    section: Section | None = None,
 ) -> Lesson | None:
-    """A slide's lesson, or None if no pixel that can be seen is marked."""
-    tables = Tables.of(restaining, palette)
-    pieces = split_into_dabs(marks.moved(specimen.shape, specimen.source.shape))
-    dabs = describe_dabs(specimen.tissue, pieces, tables, specimen.scales)
-    if not len(dabs.labels):
+    """A slide's lesson at a working resolution, or None if no pixel that can be seen is marked.
+
+    ``cells`` are the labels with the role "cells".
+    """
+    return lesson_from(Specimen.of(slide, pixel_size, downsample, section), marks, cells)
+
+
+def lesson_from(specimen: Specimen, marks: Marks, cells: Collection[int] = ()) -> Lesson | None:
+    """``lesson_of`` a slide that is ready."""
+    if not len(marks.labels):
         return None
-    return Lesson(
-        lamp=specimen.palette.lamp.round(1).tolist(),
-        glass=specimen.palette.glass,
-        landmarks=landmarks_of(specimen.palette),
-        restaining=restaining,
-        typical=typical_of(specimen.sample.seen(tables, specimen.scales)),
-        dabs=stored(dabs._replace(places=specimen.in_full(dabs.places))),
+    lesson = lesson_of_dabs(
+        specimen, split_into_dabs(marks.moved(specimen.shape, specimen.source.shape))
     )
+    if lesson is None or not cells:
+        return lesson
+    of_cells = cell_finding.lesson_of(specimen.slide, marks, cells, specimen.section)
+    return lesson.model_copy(update={"cells": of_cells})
 
 
-def typical_of(seen: Seen) -> tuple[Typical, ...]:
-    """Some of a sample's places, as a file holds them."""
-    colours, contexts = seen.thinned(TYPICAL)
-    pairs = zip(colours.round(1).tolist(), contexts.round().astype(int).tolist(), strict=True)
-    return tuple(Typical(colour=colour, context=context) for colour, context in pairs)
+def lesson_of_dabs(specimen: Specimen, dabs: list[Marks]) -> Lesson | None:
+    """From the working pixels of each dab. One that is wholly transparent is left out."""
+    _, _, stain, typical = specimen.sample
+    groups = thread_map(lambda group: _described(specimen, group), by_block(dabs, _BLOCK))
+    if not (found := [group for group in groups if group]):
+        return None
+    labels, places, features = map(np.concatenate, zip(*found, strict=True))
+    pairs = zip(labels.tolist(), specimen.in_full(places).round(1).tolist(), strict=True)
+    stored = [Dab(label=label, place=place) for label, place in pairs]
+    return Lesson.of(stain.white, stain.strength, typical, stored, features)
 
 
-def stored(dabs: Dabs) -> tuple[Dab, ...]:
-    """Dabs as a file holds them."""
-    rows = zip(
-        dabs.labels.tolist(),
-        dabs.places.round(1).tolist(),
-        dabs.colours.clip(0, 255).round(1).tolist(),
-        dabs.contexts.round().astype(int).tolist(),
-        strict=True,
+def _described(specimen: Specimen, dabs: list[Marks]) -> tuple[Array, Array, Array] | None:
+    """The labels, middles and (n, ``THIRDS``, ``SIZE``) features of dabs that lie close together."""
+    tissue, scales = specimen.tissue, specimen.scales
+    rows, columns, labels = map(np.concatenate, zip(*dabs, strict=True))
+    owners = np.repeat(np.arange(len(dabs)), [len(dab.rows) for dab in dabs])
+    window = Window(
+        int(rows.min()), int(rows.max()) + 1, int(columns.min()), int(columns.max()) + 1
     )
-    return tuple(
-        Dab(label=label, place=None if np.isnan(xy[0]) else xy, colours=colours, context=context)
-        for label, xy, colours, context in rows
-    )
+    window = tissue.around(window, scales.halo, scales.align)
+    corner = np.array([window.top, window.left])
+    points = np.stack([rows, columns], axis=1) - corner
+    shown = window.clipped(whole(tissue.source.shape))
+    tile, counted = padded(tissue.source.read(shown), tissue.inside(shown), shown, window)
+    if tile.valid is not None:
+        seen, counted = (
+            tile.valid[*points.T],
+            tile.valid if counted is None else tile.valid & counted,
+        )
+        points, labels, owners = points[seen], labels[seen], owners[seen]
+    if not len(points):
+        return None
+    contexts = Contexts.of(tile, smoothed(tile), counted, specimen.sample.stain, scales)
+    starts = np.flatnonzero(np.diff(owners, prepend=-1))
+    sizes = np.diff(starts, append=len(owners))
+    places = np.add.reduceat(points, starts) / sizes[:, None]
+    colours = density_of(contexts.smooth[*points.T])
+    thirds = _thirds(colours[np.lexsort((colours.sum(axis=1), owners))], starts, sizes)
+    features = np.dstack([thirds, contexts.at(places)[:, None].repeat(THIRDS, axis=1)])
+    return labels[starts], places + corner, features
+
+
+def _thirds(colours: Array, starts: Array, sizes: Array) -> Array:
+    """The (n, 3, 3) mean colours of the thirds of runs of sorted colours."""
+    edges = starts[:, None] + sizes[:, None] * np.arange(THIRDS + 1) // THIRDS
+    first, last = edges[:, :-1], np.maximum(edges[:, 1:], edges[:, :-1] + 1)
+    totals = np.vstack([np.zeros(3), colours.cumsum(axis=0, dtype=float)])
+    return np.asarray((totals[last] - totals[first]) / (last - first)[..., None])

@@ -1,16 +1,8 @@
-"""The reasons that a recipe gives for checking a result. ``doubts`` decides when."""
+"""The reasons that a recipe gives for checking a result. ``checks`` decides when."""
 
 from napari_hueseg.core.flags import Flag
 
 Places = tuple[tuple[float, float], ...]
-
-
-def no_bone_class() -> Flag:
-    return Flag(
-        "no-bone-class",
-        "No class has the role of bone, so only the classes' areas are measured. "
-        'Give one class the role "bone", or call it "bone".',
-    )
 
 
 def bone_guessed(name: str) -> Flag:
@@ -53,7 +45,7 @@ def absent(name: str) -> Flag:
     )
 
 
-def stain_at_limit() -> Flag:
+def stain_differs() -> Flag:
     return Flag(
         "stain-differs",
         "The stain is too unlike the taught ones for the recipe to follow. "
@@ -79,10 +71,11 @@ def out_of_focus(share: float, places: Places) -> Flag:
     )
 
 
-def uncertain(name: str, places: Places = ()) -> Flag:
+def uncertain(name: str, share: float, places: Places = ()) -> Flag:
     return Flag(
         "uncertain",
-        f"Here {name} is hard to tell from the rest. Look at the mask, and dab where it is wrong.",
+        f"Here {name} is hard to tell from the rest, and its area could be off by {share:.0%}. "
+        "Look at the mask, and dab where it is wrong.",
         places,
     )
 
@@ -101,14 +94,5 @@ def two_tissues(name: str, places: Places = ()) -> Flag:
         "two-tissues",
         f"Some of what was taken as {name} does not look like the {name} that was taught. "
         "If it is another tissue, dab it with its class.",
-        places,
-    )
-
-
-def ambiguous(name: str, places: Places = ()) -> Flag:
-    return Flag(
-        "stain-ambiguous",
-        f"This slide's stain can be matched to the taught one in ways that disagree on {name}. "
-        "Look at the mask, and dab each class on this slide.",
         places,
     )

@@ -1,0 +1,1 @@
+"""Fitting classes to dabs, and labelling pixels with the fit."""

@@ -1,0 +1,221 @@
+"""Labelling pixels with a recipe's classes, as fitted for one slide.
+
+The classes are layers. The lowest fills the tissue, and each further one takes the pixels that it
+wins against those below it. A layer never sees the dabs of a higher one, so teaching fat cannot
+move the border between bone and osteoid.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_hueseg.classify.features.columns import CONTEXT, PLANES
+from napari_hueseg.classify.features.context import Contexts, Scales
+from napari_hueseg.classify.features.texture import smoothed
+from napari_hueseg.classify.fit.regression import TERMS, Scorer, fitted
+from napari_hueseg.classify.stain.adaptation import Adapted, Comparison
+from napari_hueseg.classify.stain.density import Stain, density_of
+from napari_hueseg.core.jit import kernel
+from napari_hueseg.core.roles import Role
+from napari_hueseg.core.threads import thread_map
+from napari_hueseg.core.types import Array
+from napari_hueseg.image.source import Tile
+from napari_hueseg.image.windows import Window
+
+#: The order of the layers. Classes with one role lie in the order of their labels.
+_ORDER: dict[Role, int] = {"background": 0, "bone": 1, "osteoid": 2, "fat": 4, "cells": 5}
+_OTHER_ROLES = 3
+#: Pixels are scored in parts of this shape, which stay in the processor's cache.
+PART = (128, 1024)
+#: BLAS multiplies so few cells on the calling thread, and leaves the others to their own work.
+_CELLS_AT_ONCE = 32
+_DENSITY = density_of(np.arange(256))
+
+
+class Layer(NamedTuple):
+    label: int
+    scorer: Scorer
+    adapted: Adapted
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    """A pixel depends on those within ``scales.halo``, in a tile on the grid of ``scales.align``."""
+
+    stain: Stain = field(repr=False)
+    scales: Scales
+    #: The label of the lowest class, and the layers over it.
+    base: int
+    layers: tuple[Layer, ...] = field(repr=False)
+
+    @classmethod
+    def of(cls, comparison: Comparison, roles: Sequence[Role], scales: Scales) -> Classifier:
+        taught = {label for lesson in comparison.lessons for label in lesson.labels}
+        background = {label for label, role in enumerate(roles, 1) if role == "background"}
+        order = sorted(
+            taught | background, key=lambda i: (_ORDER.get(roles[i - 1], _OTHER_ROLES), i)
+        )
+        layers = []
+        for count, label in enumerate(order[1:], 2):
+            adapted = Adapted.of(comparison, order[:count])
+            layers.append(Layer(label, fitted(adapted, label, bool(background)), adapted))
+        return cls(comparison.sample.stain, scales, order[0], tuple(layers))
+
+    def scores(self, features: Array) -> Array:
+        """The (layers, n) scores of (n, ``SIZE``) features."""
+        return np.reshape([layer.scorer(features) for layer in self.layers], (-1, len(features)))
+
+    def decided(self, scores: Array, skipped: Sequence[int] = ()) -> Array:
+        """uint8 labels from (layers, ...) scores, as if there were no ``skipped`` labels."""
+        labels = np.full(scores.shape[1:], self.base, np.uint8)
+        for layer, score in zip(self.layers, scores, strict=True):
+            if layer.label not in skipped:
+                labels += (score > 0) * (np.uint8(layer.label) - labels)
+        return labels
+
+    def scored(
+        self, tile: Tile, counted: Array | None, inner: Window
+    ) -> Iterator[tuple[Window, Array]]:
+        """The (layers, h, w) scores of the parts of ``inner`` that have pixels which count."""
+        contexts = Contexts.of(tile, smoothed(tile), counted, self.stain, self.scales)
+        scorers = [_Quick.of(layer.scorer) for layer in self.layers]
+
+        def score(part: Window) -> tuple[Window, Array]:
+            around = part.grown(contexts.cell // 2, tile.rgb.shape[:2], contexts.cell)
+            cells = (
+                slice(s.start // contexts.cell, -(-s.stop // contexts.cell)) for s in around.slices
+            )
+            fine, coarse = contexts.of_cells(*cells)
+            out = np.empty((len(scorers), *part.shape), np.float32)
+            rows = contexts.smooth.reshape(len(contexts.smooth), -1)[part.top : part.bottom]
+            for scorer, scores in zip(scorers, out, strict=True):
+                place = part.top - around.top, part.left - around.left, part.left, contexts.cell
+                _score(
+                    rows,
+                    scorer.slopes_at(fine, coarse),
+                    *place,
+                    _DENSITY,
+                    scorer.colour,
+                    scorer.quadratic,
+                    scores,
+                )
+            return part, out
+
+        parts = [p for p in inner.split(PART) if counted is None or counted[p.slices].any()]
+        return thread_map(score, parts)
+
+
+def uncertainty_of(scores: Array) -> Array:
+    """From (layers, ...) scores: 0 where the class is certain, up to 1 where it is a toss-up."""
+    margin = np.ones(scores.shape[1:], np.float32)
+    for score in scores:
+        margin = np.where(score > 0, score, np.minimum(margin, -score))
+    return np.asarray(np.square(1 - np.minimum(margin, 1)), np.float32)
+
+
+class _Quick(NamedTuple):
+    """A ``Scorer`` in single precision, rearranged to score many cells by two matrix products."""
+
+    colour: Array
+    quadratic: Array
+    #: Takes a context and 1 to its coordinates.
+    projection: Array
+    #: Takes those, their squared length and 1 to one more than the squared distance to each centre.
+    distances: Array
+    slopes: Array
+
+    @classmethod
+    def of(cls, scorer: Scorer) -> _Quick:
+        lengths = np.square(scorer.centres).sum(axis=1)
+        parts = (
+            np.vstack([scorer.colour_matrix, scorer.colour_offset]),
+            scorer.quadratic,
+            np.vstack([scorer.projection, scorer.origin]),
+            np.vstack([-2 * scorer.centres.T, np.ones_like(lengths), 1 + lengths]),
+            scorer.slopes,
+        )
+        return cls(*(np.ascontiguousarray(part, np.float32) for part in parts))
+
+    def slopes_at(self, fine: Array, coarse: Array) -> Array:
+        """The (h, w, ``TERMS``) coefficients of the cells with these contexts."""
+        height, width = fine.shape[:2]
+        shape = -(-height * width // _CELLS_AT_ONCE), _CELLS_AT_ONCE
+        contexts = np.ones((*shape, CONTEXT + 1), np.float32)
+        grid = contexts.reshape(-1, CONTEXT + 1)[: height * width].reshape(height, width, -1)
+        grid[..., :PLANES], grid[..., PLANES:-1] = fine, coarse
+        points = np.empty((*shape, len(self.distances)), np.float32)
+        own = np.matmul(contexts, self.projection, out=points[..., :-2])
+        points[..., -2], points[..., -1] = np.vecdot(own, own), 1
+        alike = points @ self.distances
+        slopes = np.reciprocal(alike, out=alike) @ self.slopes
+        return np.asarray(slopes.reshape(-1, TERMS)[: height * width].reshape(height, width, TERMS))
+
+
+@kernel
+def _score(
+    rows: Array,
+    slopes: Array,
+    top: int,
+    left: int,
+    start: int,
+    cell: int,
+    table: Array,
+    colour: Array,
+    quadratic: Array,
+    out: Array,
+) -> None:
+    """``Scorer`` for the pixels of (h, 3 W) ``rows`` from column ``start`` on.
+
+    The first lies at ``top`` and ``left`` in the grid of ``slopes``, which are interpolated.
+    """
+    height, width = out.shape
+    one = np.float32(1)
+    firsts, parts = np.empty(width, np.uint32), np.empty(width, np.float32)
+    for x in range(width):
+        place = min(max((left + x + 0.5) / cell - 0.5, 0), slopes.shape[1] - 1)
+        firsts[x], parts[x] = int(place), place - int(place)
+    wide, work = np.empty((2, TERMS, width), np.float32), np.empty((4, width), np.float32)
+    reds, greens, blues, line, widened = work[0], work[1], work[2], work[3], -1
+    (m0, m1, m2), (m3, m4, m5), (m6, m7, m8), (o0, o1, o2) = (
+        colour[0],
+        colour[1],
+        colour[2],
+        colour[3],
+    )
+    q0, q1, q2, q3, q4, q5, q6, q7, q8, q9, q10, q11, q12, q13, q14 = quadratic
+    for y in range(height):
+        place = min(max((top + y + 0.5) / cell - 0.5, 0), len(slopes) - 1)
+        first, down = int(place), np.float32(place - int(place))
+        for row in range(max(widened + 1, first), first + 2):
+            cells, last = slopes[min(row, len(slopes) - 1)], np.uint32(slopes.shape[1] - 1)
+            for x in range(width):
+                before, after = firsts[x], min(np.uint32(firsts[x] + 1), last)
+                for i in range(TERMS):
+                    value = cells[before, i]
+                    wide[row % 2, i, x] = value + parts[x] * (cells[after, i] - value)
+            widened = row
+        pixels, scores = rows[y, 3 * start :], out[y]
+        for x in range(width):
+            reds[x] = table[pixels[3 * x]]
+            greens[x] = table[pixels[3 * x + 1]]
+            blues[x] = table[pixels[3 * x + 2]]
+        for x in range(width):
+            red, green, blue = reds[x], greens[x], blues[x]
+            a = red * m0 + green * m3 + blue * m6 + o0
+            b = red * m1 + green * m4 + blue * m7 + o1
+            c = red * m2 + green * m5 + blue * m8 + o2
+            scale = (one + one) / (one + a * a + b * b + c * c)
+            a, b, c, d = a * scale, b * scale, c * scale, scale - one
+            reds[x], greens[x], blues[x], line[x] = a, b, c, d
+            total = q0 + a * (q1 + a * q5 + b * q6 + c * q7 + d * q8)
+            total += b * (q2 + b * q9 + c * q10 + d * q11) + c * (q3 + c * q12 + d * q13)
+            scores[x] = total + d * (q4 + d * q14)
+        upper, lower = wide[first % 2, 0], wide[1 - first % 2, 0]
+        for x in range(width):
+            scores[x] += upper[x] + down * (lower[x] - upper[x])
+        for i in range(1, TERMS):
+            upper, lower, terms = wide[first % 2, i], wide[1 - first % 2, i], work[i - 1]
+            for x in range(width):
+                scores[x] += terms[x] * (upper[x] + down * (lower[x] - upper[x]))

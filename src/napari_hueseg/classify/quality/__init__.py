@@ -1,0 +1,1 @@
+"""Flags on a result, and where to dab next."""

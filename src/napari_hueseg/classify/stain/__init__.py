@@ -1,0 +1,1 @@
+"""Optical density, and the affine maps between the stains of slides."""

@@ -1,0 +1,143 @@
+"""The affine map in optical density from a slide to each taught slide.
+
+Matching the moments of two slides would even out a real difference in their tissue. So their typical
+places are first paired softly, by colour and by texture, as in unbalanced optimal transport. A
+tissue that one slide lacks finds no partner and drops out. The map then matches the mean and the
+covariance of the pairs, and the pairing is repeated more strictly. No step makes a choice, so the
+map moves smoothly with the slide.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_hueseg.classify.features import columns
+from napari_hueseg.classify.features.distances import squared_distances
+from napari_hueseg.classify.fit.settings import Matching
+from napari_hueseg.core.types import Array
+
+ROUNDS = 5
+#: A stain is followed up to this many times as strong, or as weak. Beyond, noise would be tissue.
+MOST_GAIN = 3.5
+#: A place with less than this similarity to the other slide has no partner.
+_UNPAIRED = 0.01
+
+_PAIRED_KINDS = (
+    (columns.GRAIN, 0.6),
+    (columns.DARK, 0.15),
+    (columns.BRIGHT, 0.15),
+    (columns.SKEW, 0.25),
+)
+#: The columns that places are paired by: the colour there and nearby, and the finest textures.
+_COLOURS = columns.COLOURS[:2].ravel()
+_TEXTURES = np.concatenate([columns.AT[0, kind][:2] for kind, _ in _PAIRED_KINDS])
+_SPREADS = np.repeat([spread for _, spread in _PAIRED_KINDS], 2)
+
+
+class Slides(NamedTuple):
+    """For each of L slides: its white and strength, and its K typical places."""
+
+    white: Array
+    strength: Array
+    #: (L, K, ``SIZE``) and (L, K). Features that are not ``known`` (L, ``SIZE``) are 0.
+    features: Array
+    shares: Array
+    known: Array
+
+
+class Maps(NamedTuple):
+    """For each of L taught slides. A density there is ``density @ matrix + offset``."""
+
+    matrix: Array
+    offset: Array
+    #: How many times as strong it is, with each slide in the units of its own ``strength``.
+    gain: Array
+    #: (L, K): the share of the pairs that each place has, on the slide and on the taught one.
+    here: Array
+    there: Array
+
+
+def matched(slide: Slides, taught: Slides, settings: Matching) -> Maps:
+    """The maps from one slide to several."""
+    (xs, x), (ys, y) = _relative_colours(slide), _relative_colours(taught)
+    count, eye = len(y), np.eye(3)
+    whitening = whitening_of(_products(y * taught.shares[..., None], y), settings.whitening)
+    colour_unit = taught.known[:, None, _COLOURS] / np.sqrt(len(_COLOURS))
+    texture_unit = taught.known[:, None, _TEXTURES] / _SPREADS
+    texture_unit = texture_unit * np.sqrt(settings.texture / len(_TEXTURES))
+    their_colours = np.reshape(ys @ whitening, (count, -1, len(_COLOURS))) * colour_unit
+    their_textures = taught.features[..., _TEXTURES] * texture_unit
+    ratio = (taught.strength / slide.strength)[:, None, None]
+    gain = np.clip(ratio, 1 / MOST_GAIN, MOST_GAIN) / ratio
+    matrix, offset = eye * gain, np.zeros((count, 1, 3))
+    for done in range(ROUNDS):
+        rate = np.sqrt(settings.first * (settings.last / settings.first) ** (done / (ROUNDS - 1)))
+        colours = np.reshape((xs @ matrix + offset) @ whitening, (count, -1, len(_COLOURS)))
+        textures = slide.features[..., _TEXTURES] + np.log(gain) * columns.IS_LOGARITHM[_TEXTURES]
+        ours = np.concatenate([colours * colour_unit * rate, textures * texture_unit], axis=2)
+        theirs = np.concatenate([their_colours * rate, their_textures], axis=2)
+        here, there, products = _paired(ours, theirs, x, y, slide.shares, taught.shares, settings)
+
+        paired = 1 / (1 + settings.white)  # the whites are at 0, so their pair only adds weight
+        mean_x, mean_y = paired * _products(here, x), paired * _products(there, y)
+        of_x = paired * _products(here * x, x) - _products(mean_x, mean_x)
+        of_y = paired * _products(there * y, y) - _products(mean_y, mean_y)
+        of_both = paired * products - _products(mean_x, mean_y)
+        gain = np.sqrt(_trace(of_y) / _trace(of_x))
+        ridge = settings.ridge * _trace(of_x) * eye
+        of_x, of_y = of_x + ridge, of_y + ridge * gain**2
+        # Of all maps that match the covariances, this one brings the pairs closest (Procrustes).
+        unit = _power(of_y, -0.5)
+        of_both = (of_both + settings.turn * ridge * gain) @ unit
+        regression = np.linalg.inv(of_x) @ of_both
+        matrix = regression @ _power(_products(of_both, regression), -0.5) @ np.linalg.inv(unit)
+        limit = np.clip(gain * ratio, 1 / MOST_GAIN, MOST_GAIN) / (gain * ratio)
+        matrix, offset, gain = matrix * limit, (mean_y - mean_x @ matrix) * limit, gain * limit
+    matrix = matrix * ratio
+    offset = (
+        offset * taught.strength[:, None, None] + taught.white[:, None] - slide.white[None] @ matrix
+    )
+    return Maps(matrix, offset, gain[:, 0, 0], here[..., 0], there[..., 0])
+
+
+def whitening_of(covariance: Array, power: float) -> Array:
+    """The matrix that evens out (..., 3, 3) variances by a power, and makes their sum 1."""
+    evened = _power(covariance / _trace(covariance) + 0.003 * np.eye(3), -power / 2)
+    return evened / np.sqrt(_trace(evened @ covariance @ evened))  # type: ignore[no-any-return]
+
+
+def _paired(
+    ours: Array, theirs: Array, x: Array, y: Array, our: Array, their: Array, settings: Matching
+) -> tuple[Array, Array, Array]:
+    """Each place's (L, K, 1) share of the pairs on either side, and the pairs' mean of x yᵀ."""
+    ours, theirs, our, their = (
+        part.astype(np.float32) for part in (ours, theirs, our[..., None], their[..., None])
+    )
+    kernel = np.exp(-np.minimum(squared_distances(ours, theirs), 40))
+    power = -settings.balance / (1 + settings.balance)
+    rows = our * (kernel @ their + _UNPAIRED) ** power
+    across = their * (_products(kernel, our) + _UNPAIRED) ** power
+    here, there = rows * (kernel @ across), across * _products(kernel, rows)
+    total = np.sum(here, axis=1, keepdims=True)
+    products = _products(rows * x, kernel @ (across * y).astype(np.float32))
+    return here / total, there / total, products / total
+
+
+def _relative_colours(slides: Slides) -> tuple[Array, Array]:
+    """In each slide's own units: the (L, 2 K, 3) colours to pair by, and the (L, K, 3) pixels'."""
+    colours = np.reshape(slides.features[..., _COLOURS], (len(slides.white), -1, 3))
+    colours = (colours - slides.white[:, None]) / slides.strength[:, None, None]
+    return colours, colours[:, ::2]
+
+
+def _products(first: Array, second: Array) -> Array:
+    return np.swapaxes(first, -1, -2) @ second  # type: ignore[no-any-return]
+
+
+def _trace(matrices: Array) -> Array:
+    return np.sum(matrices * np.eye(3), axis=(-2, -1), keepdims=True) + 1e-6  # type: ignore[no-any-return]
+
+
+def _power(matrices: Array, power: float) -> Array:
+    values, vectors = np.linalg.eigh(matrices + np.diag([1e-9, 2e-9, 3e-9]))
+    return (vectors * np.abs(values[..., None, :]) ** power) @ np.swapaxes(vectors, -1, -2)  # type: ignore[no-any-return]
