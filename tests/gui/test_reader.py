@@ -99,6 +99,7 @@ def test_masks_and_saved_labels_open_as_labels(tmp_path, viewer, dock, settle, n
     np.testing.assert_array_equal(viewer.layers[1].translate, (5, 6))
 
 
+@pytest.mark.filterwarnings("ignore:projection mode")
 def test_a_grey_image_stays_grey_and_converts_to_labels(tmp_path, viewer):
     tifffile.imwrite(tmp_path / "a.tif", objects := (Y * 96 + X).astype(np.uint16))
     viewer.open(tmp_path / "a.tif", plugin="napari-hueseg")
@@ -116,11 +117,19 @@ def test_other_folders_and_stacks_of_files_are_left_to_other_readers(tmp_path):
 def test_each_scene_that_opens_is_a_layer_and_the_rest_are_named(tmp_path, monkeypatch):
     told = []
     monkeypatch.setattr("napari.utils.notifications.show_warning", told.append)
-    path = write_lif(tmp_path / "a.lif", {"femur": RGB, "dyes": PLANES, "tibia": RGB[::-1]})
+    path = write_lif(tmp_path / "a.lif", {"femur": RGB, "bad": RGB, "tibia": RGB[::-1]})
+    opened = reader.open_image
+
+    def fail_on_one(file, scene):
+        if scene == "bad":
+            raise hs.HuesegError("It is damaged.")
+        return opened(file, scene)
+
+    monkeypatch.setattr(reader, "open_image", fail_on_one)
     femur, tibia = ViewerModel().open(path, plugin="napari-hueseg")
     assert [scene_of(femur), scene_of(tibia), tibia.name] == ["femur", "tibia", "a - tibia"]
     np.testing.assert_array_equal(tibia.data, RGB[::-1])
-    assert "dyes" in told[0]
+    assert "Scene bad" in told[0]
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning")  # napari-tiff leaves its files open

@@ -1,4 +1,5 @@
 import csv
+import gc
 import threading
 from importlib.metadata import version
 
@@ -193,6 +194,7 @@ def test_a_corrupt_tile_is_named_and_the_widget_works_again(
     viewer.add_image(section.image)
     press()
     assert layer("classes").data.max() == 3
+    gc.collect()  # napari-tiff leaves its file open
 
 
 def test_a_pyramid_gets_lazy_layers_with_the_commands_labels(

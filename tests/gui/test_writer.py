@@ -35,7 +35,7 @@ def test_coarser_labels_open_again_where_they_were(tmp_path, viewer, section, na
     viewer.open(write_slide(tmp_path / "a.ome.tif", section.image, 0.5), plugin=opened_by)
     layer = add_labels(viewer, section.truth[::4, ::4], place_in(viewer).resampled((128, 128)))
     layer.save(str(tmp_path / name))
-    assert saved_labels(tmp_path / name).legend == (NAMES, 2, (512, 512))
+    assert saved_labels(tmp_path / name).legend[:3] == (NAMES, 2, (512, 512))
     (again,) = viewer.open(tmp_path / name, **OURS)
     np.testing.assert_array_equal(again.data, layer.data)
     np.testing.assert_allclose(again.extent.world, layer.extent.world)

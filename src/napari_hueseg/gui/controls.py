@@ -124,7 +124,8 @@ def group(
 ) -> Container[Widget]:
     """Widgets in a column or a row, with no margin."""
     layout = "horizontal" if row else "vertical"
-    made: Container[Widget] = Container(widgets=widgets, layout=layout, labels=labels, label=label)
+    made: Container[Widget] = Container(layout=layout, labels=labels, label=label)
+    made.extend(widgets)  # only then does magicgui line the labels up
     made.margins = (0, 0, 0, 0)
     made.native.layout().setSpacing(3)
     return made
