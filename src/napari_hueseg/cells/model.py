@@ -19,6 +19,8 @@ _ALIKE = 2.4
 _CELLS, _NOT_CELLS = 40.0, 60.0
 #: The ridge penalty for one dab. It falls with the root of their number.
 _RIDGE = 9.0
+#: Unmarked places with higher log odds are left out of the second fit.
+_PROBABLY_CELL = 1.5
 
 
 class Detector(NamedTuple):
@@ -95,7 +97,9 @@ def _fitted(
     for label in alike:
         own, rivals = dabs[labels == label], dabs[is_alike & (labels != label)]
         others = dabs[~is_alike & (labels > 0)]
-        centres.append(_logistic(scale, own, (others, _NOT_CELLS), (unmarked, _NOT_CELLS)))
+        first = _logistic(scale, own, (others, _NOT_CELLS), (unmarked, _NOT_CELLS))
+        unlike = unmarked[unmarked @ first[:-1] + first[-1] < _PROBABLY_CELL]
+        centres.append(_logistic(scale, own, (others, _NOT_CELLS), (unlike, _NOT_CELLS)))
         classes.append(_logistic(scale, own, (rivals, _CELLS)))
         dabbed.append(np.median(own @ centres[-1][:-1]) + centres[-1][-1])
     return np.array(centres), np.array(classes), np.array(dabbed)
