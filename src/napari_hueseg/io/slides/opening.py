@@ -6,7 +6,6 @@ from pathlib import Path
 from napari_hueseg.core.errors import HuesegError, reading
 from napari_hueseg.core.types import AnyPath
 from napari_hueseg.image.slide import Slide
-from napari_hueseg.io.labels.masks import read_mask
 from napari_hueseg.io.slides import dicom
 from napari_hueseg.io.slides.finding import find_slides, one_per_slide, slide_files
 from napari_hueseg.io.slides.formats import IMAGE_PATTERNS, READERS, image_path, reader_of
@@ -19,7 +18,6 @@ __all__ = [
     "list_scenes",
     "one_per_slide",
     "open_image",
-    "read_mask",
     "scenes_in",
     "slide_files",
     "stem",
