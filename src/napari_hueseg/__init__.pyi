@@ -23,6 +23,7 @@ from .measure.rois import Inset as Inset
 from .measure.thickness import local_thickness as local_thickness
 from .methods.compare import Comparison as Comparison
 from .methods.compare import compare as compare
+from .methods.compare import compare_runs as compare_runs
 from .methods.hue_intensity import HueIntensity as HueIntensity
 from .methods.low_frequency import LowFrequency as LowFrequency
 from .methods.model import Model as Model

@@ -72,7 +72,7 @@ def stamp_of(path: Path, has_parts: bool = True) -> str:
 def identify(slide: Slide, scene: str | None) -> ImageId:
     """What an image is known by."""
     slide.check_one_plane()
-    shape = slide.shape
+    shape = slide.shape[0], slide.shape[1]
     found = hashlib.sha256(key_of(shape, scene).encode())
     for plane in [channel.levels[0] for channel in slide.channels] or slide.levels[:1]:
         for window in _sample(shape):

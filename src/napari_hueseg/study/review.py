@@ -166,7 +166,7 @@ class Review:
         if not self._is_listed:
             return Task(("list",), "Loading the study", self._list)
         try:
-            return self._shown and self._shown.next_task()
+            return self._shown.next_task() if self._shown else None
         except HuesegError as error:  # such as a recipe that was deleted from the study's folder
             self._fault = describe(error)
             return None

@@ -199,7 +199,7 @@ class SlideCommands:
         images: list[tuple[Found, str | None]],
         known: dict[Path, list[tuple[SlideEntry, Found]]],
     ) -> list[SlideEntry]:
-        """For each image its slide: the one with its file, a missing one with its pixels, or new."""
+        """Each image's slide: the one with its file, a missing one with its pixels, or new."""
         store, entries, new = self.store, [], []
         taken = {
             folded(n) for entry in store.entries.values() for n in (entry.name, entry.mask_name)

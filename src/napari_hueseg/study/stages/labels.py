@@ -111,7 +111,7 @@ def _by_fluorescence(job: Job, opened: Opened) -> tuple[AnyArray, Mask]:
         key=job.mask_key,
         content="",
         ids=found.present,
-        shape=slide.shape,
+        shape=(slide.shape[0], slide.shape[1]),
         fluorescence=True,
         flags=found.flags,
         explanation=found.explanation,
