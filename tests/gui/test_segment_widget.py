@@ -46,12 +46,13 @@ def saved_rows(widget, settle, path):
 def test_one_press_adds_classes_and_hidden_maps(viewer, widget, press, layer):
     assert "Open an image" in press()
     (image,) = viewer.open_sample("napari-hueseg", "ihc")
-    before = viewer.screenshot(flash=False)
     expected = hs.segment(image.data)
     assert press() == expected.explanation
     np.testing.assert_array_equal(layer("classes").data, expected.labels)
     assert [a.visible for a in viewer.layers] == [True, True] + [False] * 3
-    assert (viewer.screenshot(flash=False) != before).mean() > 0.2
+    overlaid = viewer.screenshot(flash=False)
+    widget.stepper.choose("image alone")
+    assert (viewer.screenshot(flash=False) != overlaid).mean() > 0.2
     assert (
         widget.legend.table.native.item(0, 2).text() == f"{100 * np.mean(expected.labels == 1):.1f}"
     )

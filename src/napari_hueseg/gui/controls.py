@@ -1,7 +1,7 @@
 """Small pieces that the widgets are built from."""
 
 import html
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from magicgui.widgets import Container, FloatSpinBox, Label, PushButton, Table, Widget
@@ -21,10 +21,6 @@ from qtpy.QtWidgets import (
     QTableWidgetItem,
     QTabWidget,
 )
-
-from napari_hueseg.assays.indices import index_of
-from napari_hueseg.assays.results import Measurements
-from napari_hueseg.io.tables import short
 
 LABEL_FILES = (
     "OME-TIFF (*.ome.tif);;OME-Zarr (*.ome.zarr);;PNG (*.labels.png);;"
@@ -149,9 +145,6 @@ class Folded(Container[Widget]):
         self.heading.native.setIcon(icon("down_arrow" if shown else "right_arrow"))
 
 
-folded = Folded
-
-
 def swatch(colour: Sequence[int]) -> QIcon:
     square = QPixmap(12, 12)
     square.fill(QColor(*map(int, colour[:3])))
@@ -197,26 +190,6 @@ def fill(
         height = native.verticalHeader().defaultSectionSize() * min(len(rows), most)
         native.setFixedHeight(bars + height)
     target.visible = bool(rows)
-
-
-def fill_indices(
-    target: Table, found: Mapping[str, Measurements], hidden: Collection[str] = ()
-) -> None:
-    """A row for each index, with its meaning as a tooltip, and a column for each ROI."""
-    units = {
-        key: unit
-        for values in found.values()
-        for key, unit in values.units.items()
-        if key not in hidden
-    }
-    rows = [
-        (key, unit, *(short(m.get(key, "")) for m in found.values())) for key, unit in units.items()
-    ]
-    position = target.native.verticalScrollBar().value()
-    fill(target, ("Index", "Unit", *found), rows)
-    target.native.verticalScrollBar().setValue(position)
-    for row, key in enumerate(units):
-        target.native.item(row, 0).setToolTip(plain_tip(index_of(key).meaning))
 
 
 def plain_tip(words: str) -> str:

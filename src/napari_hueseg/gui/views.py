@@ -88,12 +88,15 @@ def is_paintable(source: Source) -> bool:
 
 
 def class_looks(names: Sequence[str], colours: Array | None = None) -> dict[str, Any]:
-    """Colours for labels from 1, and names for the status bar."""
-    rgb = class_colours(len(names)) if colours is None else colours
-    table = {0: (0, 0, 0, 0), None: (1, 1, 1, 1)} | {
-        label: (*colour, 1)[:4] for label, colour in enumerate((rgb / 255).tolist(), 1)
-    }
-    return {"colormap": table, "features": {"class": ["none", *names]}}
+    """RGB or RGBA colours for labels from 1, and names for the status bar.
+
+    They are a list, since for a dict napari compiles a kernel on the interface thread.
+    """
+    table = np.full((256, 4), 255.0)
+    table[0], table[1:, :3] = 0, class_colours(255)
+    if colours is not None:
+        table[1 : len(colours) + 1, : colours.shape[1]] = colours
+    return {"colormap": (table / 255).tolist(), "features": {"class": ["none", *names]}}
 
 
 def classes_of(layer: Labels) -> Classes:

@@ -104,7 +104,9 @@ def _rows_of(
 def _rows(source: Source, thinning: int, limit: int, padding: Padding | None, stride: int) -> Rows:
     height, width = source.shape
     rows = chosen_rows(height, thinning)
-    below = np.where(np.isin(rows + STEP, rows), rows.searchsorted(rows + STEP), -1)
+    index = np.full(height + STEP, -1)
+    index[rows] = np.arange(len(rows))
+    below = index[rows + STEP]
     if len(rows) < height and (padding or not source.needs_no_copy):
         reach = np.arange(-RADIUS, RADIUS + 1) if limit else 0
         needed = np.unique((rows[:, None] + reach).clip(0, height - 1))

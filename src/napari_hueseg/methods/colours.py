@@ -18,6 +18,9 @@ from napari_hueseg.methods.histogram import Colours
 
 #: Colours are pooled in bins of 4 × 4 × 4 levels, unless a fit counts them exactly.
 _BINS = 1 << 18
+#: A bin is tallied in one word: its count, and the sums of each channel's lowest two bits, in 16
+#: bits each. That has room for so many pixels.
+_FIELDS, _FULL = np.array([[48], [32], [16], [0]], np.uint64), 1 << 14
 #: Many images share the first number of pixels, but each gets at least the second.
 _ALL_IMAGES, _EACH_IMAGE = 1 << 23, 1 << 15
 #: A bin with less than this share of the pixels is rare.
@@ -140,15 +143,18 @@ def _exact_colours(rows: list[Rows]) -> Colours:
 
 
 def _pooled_colours(rows: list[Rows]) -> Colours:
-    sums, seen = np.zeros((_BINS + 1, 2), np.uint64), np.zeros(_BINS + 1, bool)
+    words, buffer = np.zeros(_BINS + 1, np.uint64), np.empty((2, 512), np.uint64)
+    full = np.zeros((sum(part.colours.size for part in rows) // _FULL + 1, 2), np.uint64)
+    spilled = 0
     for part in rows:
-        _tally(part.colours.reshape(-1), sums, seen)
-    bins = seen[:-1].nonzero()[0]
-    first, second = sums.take(bins, axis=0).T
-    counts = (first & 0xFFFFFFFF).astype(float)
-    corners = 4 * np.stack([bins >> 12, bins >> 6 & 63, bins & 63])
-    within = np.stack([first >> 32, second >> 32, second & 0xFFFFFFFF]).view(np.int64) / counts
-    return Colours((corners + within).astype(np.float32), counts)
+        spilled = _tally(part.colours.reshape(-1), buffer, words, full, spilled)
+    bins = (words[:-1] > 0).nonzero()[0]
+    sums = words[bins] >> _FIELDS & 0xFFFF
+    full = full[:spilled][full[:spilled, 0] < _BINS]
+    np.add.at(sums.T, bins.searchsorted(full[:, 0]), (full[:, 1] >> _FIELDS & 0xFFFF).T)
+    counts = sums[0].astype(float)
+    corners = (bins << 2) >> np.array([[12], [6], [0]]) & 252
+    return Colours((corners + sums[1:].view(np.int64) / counts).astype(np.float32), counts)
 
 
 def _thinned(colours: Colours) -> Colours:
@@ -180,13 +186,22 @@ def _bin(colour: np.uint32) -> np.uint32:
 
 
 @kernel
-def _tally(colours: Array, sums: Array, seen: Array) -> None:
-    """Add to each bin's count and to the sums of its channels' lowest two bits, in half words."""
-    for colour in colours:
-        place = _bin(colour)
-        seen[place] = True
-        sums[place, 0] += np.uint64(1 | (colour & 0x30000) << 16)
-        sums[place, 1] += np.uint64(colour & 3 | (colour & 0x300) << 24)
+def _tally(colours: Array, buffer: Array, words: Array, full: Array, spilled: int) -> int:
+    """Add each colour to its bin's word. A word that is full is moved to the next row of ``full``."""
+    places, added = buffer[0], buffer[1]
+    for start in range(0, colours.size, places.size):
+        part = colours[start : start + places.size]
+        for i in range(part.size):  # apart from the adding, so that it is vectorised
+            places[i] = _bin(part[i])
+            added[i] = 1 << 48 | (part[i] & 0x30000) << 16 | (part[i] & 0x300) << 8 | part[i] & 3
+        for i in range(part.size):
+            place = places[i]
+            word = words[place]
+            if word >= np.uint64(_FULL << 48):
+                full[spilled, 0], full[spilled, 1], word = place, word, np.uint64(0)
+                spilled += 1
+            words[place] = word + added[i]
+    return spilled
 
 
 @kernel

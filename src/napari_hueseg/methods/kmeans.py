@@ -3,17 +3,26 @@
 Points are (d, n) float32 arrays and centres are (k, d).
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from napari_hueseg.core.jit import kernel
 from napari_hueseg.core.types import Array
-from napari_hueseg.methods.linear import Linear
+from napari_hueseg.methods.linear import Linear, best_class, scratch
 
 #: Where the candidates for a further seed are drawn, as shares of the summed squared error.
 _DRAWS = (np.arange(8) + 0.5) / 8
 _MAX_ROUNDS = 50
-#: Lloyd's rounds stop when one gains less than this share of the error.
 _TOLERANCE = 1e-3
+
+
+class Clusters(NamedTuple):
+    """The centres that have points, those points' weights, and their squared error."""
+
+    centres: Array
+    mass: Array
+    error: float
 
 
 class Partition:
@@ -47,7 +56,7 @@ class Partition:
 def kmeans(points: Array, weights: Array, count: int) -> Array:
     """At most ``count`` centres; fewer if there are fewer distinct points."""
     points = np.ascontiguousarray(points, np.float32)
-    return lloyd(points, weights, seeds(points, weights, count))[0]
+    return lloyd(points, weights, seeds(points, weights, count)).centres
 
 
 def seeds(points: Array, weights: Array, count: int, given: Array | None = None) -> Array:
@@ -67,27 +76,24 @@ def seeds(points: Array, weights: Array, count: int, given: Array | None = None)
     return np.array(centres)
 
 
-def lloyd(points: Array, weights: Array, centres: Array) -> tuple[Array, float]:
-    """Move the centres to a local optimum. Returns those still in use, and the squared error."""
-    centres, error = np.array(centres, np.float64), np.inf
-    total = np.square(points, dtype=np.float64).sum(axis=0) @ weights
-    classes = Partition(points, weights, Linear.nearest(centres).classify(points), len(centres))
-    for _ in range(_MAX_ROUNDS):
-        means, mass = classes.means()
-        previous, error = error, total - mass @ np.vecdot(means, means)
-        if previous - error <= _TOLERANCE * abs(error):
-            break
-        centres[classes.used] = means
-        classes.relabel(Linear.nearest(centres).classify(points))
-    return means, error
-
-
-def lloyd_rounds(points: Array, weights: Array, centres: Array, rounds: int) -> tuple[Array, Array]:
-    """Exactly so many of Lloyd's rounds. Returns the centres still in use, and their weights."""
-    classes = Partition(points, weights, Linear.nearest(centres).classify(points), len(centres))
-    for _ in range(rounds - 1):
-        classes.reclassify(Linear.nearest(classes.means()[0]))
-    return classes.means()
+def lloyd(
+    points: Array,
+    weights: Array,
+    centres: Array,
+    rounds: int = _MAX_ROUNDS,
+    tolerance: float = _TOLERANCE,
+) -> Clusters:
+    """Move the centres until a round gains at most ``tolerance`` of the error."""
+    points, centres = np.ascontiguousarray(points, np.float32), np.array(centres, float, order="C")
+    (count, axes), size = centres.shape, len(weights)
+    sums, labels = np.zeros((count + 1, axes + 2)), np.full((2, size), count, np.uint8)
+    model = np.empty((count, axes), np.float32), np.empty(count, np.float32)
+    total = (np.square(points, dtype=float) @ weights).sum()
+    error = _lloyd(
+        points, weights, centres, *model, scratch(), labels, sums, total, rounds, tolerance
+    )
+    used = sums[:-1, -1] > 0
+    return Clusters(centres[used], sums[:-1, -2][used], error)
 
 
 def class_means(points: Array, weights: Array, labels: Array) -> tuple[Array, Array]:
@@ -123,3 +129,39 @@ def _move_points(points: Array, weights: Array, old: Array, new: Array, sums: Ar
             sums[target, -2] += weight
             sums[source, -1] -= 1
             sums[target, -1] += 1
+
+
+@kernel
+def _lloyd(
+    points: Array,
+    weights: Array,
+    centres: Array,
+    slopes: Array,
+    offsets: Array,
+    scores: Array,
+    labels: Array,
+    sums: Array,
+    total: float,
+    rounds: int,
+    tolerance: float,
+) -> float:
+    """Only the first three arrays hold anything. A kernel that allocates compiles slowly."""
+    count, axes = centres.shape
+    error = np.inf
+    for turn in range(rounds):
+        for j in range(count):
+            square = 0.0
+            for axis in range(axes):
+                slopes[j, axis] = centres[j, axis]
+                square += centres[j, axis] * centres[j, axis]
+            offsets[j] = -0.5 * square
+        best_class(points, slopes, offsets, scores, labels[turn & 1])
+        _move_points(points, weights, labels[1 - (turn & 1)], labels[turn & 1], sums)
+        previous, error = error, total
+        for j in range(count):
+            for axis in range(axes if sums[j, -1] > 0 else 0):
+                centres[j, axis] = sums[j, axis] / sums[j, -2]
+                error -= sums[j, axis] * centres[j, axis]
+        if previous - error <= tolerance * abs(error):
+            break
+    return error

@@ -32,9 +32,8 @@ class Linear(NamedTuple):
 
     def classify(self, points: Array) -> Array:
         """The uint8 index of each point's class."""
-        labels = np.zeros(points.shape[1], np.uint8)
-        scratch = np.empty((2, 1024), np.float32)
-        _best_class(np.ascontiguousarray(points, np.float32), *self._single(), scratch, labels)
+        labels = np.empty(points.shape[1], np.uint8)
+        best_class(np.ascontiguousarray(points, np.float32), *self._single(), scratch(), labels)
         return labels
 
     def posterior(self, points: Array) -> Array:
@@ -54,6 +53,11 @@ class Linear(NamedTuple):
 
     def _single(self) -> tuple[Array, Array]:
         return np.ascontiguousarray(self.slopes, np.float32), self.offsets.astype(np.float32)
+
+
+def scratch() -> Array:
+    """Room for the scores that ``best_class`` works on at a time."""
+    return np.empty((2, 1024), np.float32)
 
 
 def rgb_labeller(model: Linear) -> Callable[[Array], Array]:
@@ -96,8 +100,9 @@ def _label_rgb(rgb: Array, slopes: Array, offsets: Array, out: Array) -> None:
 
 
 @kernel
-def _best_class(points: Array, slopes: Array, offsets: Array, scratch: Array, out: Array) -> None:
-    score, best = scratch[0], scratch[1]
+def best_class(points: Array, slopes: Array, offsets: Array, scores: Array, out: Array) -> None:
+    """``Linear.classify`` for other kernels."""
+    score, best = scores[0], scores[1]
     for start in range(0, out.size, score.size):
         labels = out[start : start + score.size]
         for j in range(len(offsets)):

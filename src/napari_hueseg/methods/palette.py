@@ -9,7 +9,7 @@ from napari_hueseg.core.types import Array
 from napari_hueseg.image.color.luv import to_luv, to_rgb
 from napari_hueseg.image.lowpass import KEEP_EDGES
 from napari_hueseg.methods.colours import ColourSample
-from napari_hueseg.methods.kmeans import lloyd_rounds
+from napari_hueseg.methods.kmeans import lloyd
 from napari_hueseg.methods.linear import Linear
 from napari_hueseg.methods.model import MAX_CLASSES
 from napari_hueseg.methods.splitting import split_to_count, split_while_apart
@@ -40,12 +40,12 @@ def polished(palette: Array, luv: Array, counts: Array, size: int | None) -> Arr
     Otherwise merge near-duplicates.
     """
     if size:
-        palette = _merged(*lloyd_rounds(luv, counts, palette, 3), size)
+        palette = _merged(*lloyd(luv, counts, palette, 3, 0)[:2], size)
         palette = split_to_count(luv, counts, palette, size)
         # An entry that ends up with no colours is tried again elsewhere.
-        return split_to_count(luv, counts, lloyd_rounds(luv, counts, palette, ROUNDS)[0], size)
+        return split_to_count(luv, counts, lloyd(luv, counts, palette, ROUNDS, 0).centres, size)
     while True:
-        moved, mass = lloyd_rounds(luv, counts, palette, ROUNDS)
+        moved, mass, _ = lloyd(luv, counts, palette, ROUNDS, 0)
         palette = _merged(moved, mass, None)
         if len(palette) == len(moved):
             return palette

@@ -35,7 +35,7 @@ def refine(colours: Colours, noise: Array, starts: list[Array], count: int) -> L
         lloyd(weighted, counts, seeds(weighted, counts, count, b.means()[0] * weights))
         for b in begun
     )
-    centres, _ = min(runs, key=lambda run: run[1])
+    centres = min(runs, key=lambda run: run.error).centres
     begun[0].relabel(Linear.nearest(centres).classify(weighted))
     # A channel alone may still be right: smooth shading looks trustworthy and means nothing.
     candidates = [classes for classes in begun if len(classes.used) >= len(begun[0].used)]
