@@ -152,7 +152,7 @@ def test_unknown_values_are_not_one_animal(read):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("", "headings"),
+        ("", "empty"),
         ("a,m1\nb,m2", "headings"),
         ("x,y\n1,2", "headings"),
         (bytes(range(256)) * 9, "not text"),

@@ -27,7 +27,9 @@ class Page(NamedTuple):
 
 def read_pages(path: Path) -> Iterator[Page]:
     """Each table that the file could be read as."""
-    if path.stat().st_size > MAX_BYTES:
+    if not (size := path.stat().st_size):
+        raise HuesegError("it is empty. Save it again from the spreadsheet.")
+    if size > MAX_BYTES:
         raise HuesegError("it is over 20 MB, far too large for a list of slides.")
     if path.suffix.lower() in WORKBOOKS:
         merged = path.suffix.lower() != ".ods"
