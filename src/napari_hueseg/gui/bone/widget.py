@@ -1,353 +1,352 @@
-"""The Bone widget: dab bone, check the mask, and read the table."""
+"""The Bone widget: one slide, through the steps of teaching, outlining, review and results."""
 
-from collections.abc import Callable
-from functools import partial
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 
-from magicgui.widgets import CheckBox, PushButton
+import numpy as np
+from magicgui.widgets import CheckBox
 from napari import Viewer
-from qtpy.QtWidgets import QApplication
+from napari.layers import Layer
+from napari.utils.events import Event
+from qtpy.QtCore import QTimer
 
-from napari_hueseg.core.errors import HuesegError
-from napari_hueseg.core.types import AnyArray
+from napari_hueseg import samples
+from napari_hueseg.assays.indices import default_keys, index_of
+from napari_hueseg.classify.recipe import Recipe
 from napari_hueseg.gui import controls
-from napari_hueseg.gui.bone import work
-from napari_hueseg.gui.bone.binding import Binding
-from napari_hueseg.gui.bone.choosing import Choosing
-from napari_hueseg.gui.bone.details import ObjectsTab, ThicknessTab, TracingTab
-from napari_hueseg.gui.bone.form import Settings
-from napari_hueseg.gui.bone.layers import UNCERTAINTY, BoneLayers
-from napari_hueseg.gui.bone.marking import Marking
-from napari_hueseg.gui.bone.outlining import Outlining
-from napari_hueseg.gui.bone.review import Review
-from napari_hueseg.gui.controls import ask_to_open, ask_to_save, button, group, menu_button, text
-from napari_hueseg.gui.dock import Dock
-from napari_hueseg.gui.inputs import Choice
+from napari_hueseg.gui.bone.base import Menu, Page, SlideDock
+from napari_hueseg.gui.bone.steps.outline import OutlinePage
+from napari_hueseg.gui.bone.steps.results import ResultsPage
+from napari_hueseg.gui.bone.steps.review import ReviewPage
+from napari_hueseg.gui.bone.steps.teach import TeachPage
+from napari_hueseg.gui.bone.tools import STEPS, Action, Step, Tool
+from napari_hueseg.gui.controls import button, group
+from napari_hueseg.gui.inputs import Choice, choices
 from napari_hueseg.gui.runner import Runner
-from napari_hueseg.gui.study.session import Session
-from napari_hueseg.image.slide import mean_side
-from napari_hueseg.io import tables
-from napari_hueseg.study import drafts, table
-from napari_hueseg.study.teaching import NoRecipe
+from napari_hueseg.gui.study.activity import Activity
+from napari_hueseg.io.tables import short
+from napari_hueseg.methods.segmentation import segment
+from napari_hueseg.study import drafts
+from napari_hueseg.study.screen import ShownSlide
 
-_RECIPES, _TABLES = "Recipe (*.json)", "CSV (*.csv)"
-_DOUBT = {
-    "colormap": {"name": "uncertainty", "colors": [(1, 0, 0, 0), (1, 0, 0, 1)]},
-    "contrast_limits": (0.4, 1),
-    "opacity": 0.6,
-    "rgb": False,
-}
+_STEP_TIPS = (
+    "Dab each class, until the mask is right",
+    "Choose where on the slide to measure",
+    "Correct this slide, and accept it",
+    "Read and save this slide's figures",
+)
+_MOVES = ("scale", "translate", "rotate", "shear", "affine", "units", "metadata")
 
 
-class BoneWidget(Dock):
-    """Every change goes into the study at once, and then ``run`` shows what follows from it."""
+class BoneWidget(SlideDock):
+    """It draws the session's screen, and sends each thing that the user does to the study."""
+
+    icon, summary, page = "bone", "Teach and review a slide.", "bone.md"
 
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer)
-        self.session, self.layers = Session.of(self.viewer), BoneLayers.of(self.viewer)
-        #: The result on show. None while it is out of date.
-        self.measured: work.Measured | None = None
+        session, canvas = self.session, self.canvas
+        #: Whether it is the widget that chooses an image just now, and not the user.
+        self._is_following = True
+        self._added_image: Layer | None = None
         self._details, self._warming = Runner(self._failed), Runner(self._failed, shown=False)
-        self._hint = ""
-        self.review, self.settings = Review(self), Settings(self)
-        self.marking, self.outlining = Marking(self), Outlining(self)
-        self.thickness, self.objects, self.tracing = (
-            ThicknessTab(self),
-            ObjectsTab(self),
-            TracingTab(self),
+        self._teaching = Runner(self._failed)
+        self.teach, self.outline = TeachPage(self, self._teaching), OutlinePage(self)
+        self.review, self.results = ReviewPage(self), ResultsPage(self, self._details)
+        pages = self.teach, self.outline, self.review, self.results
+        self._pages: dict[Step, Page] = dict(zip(STEPS, pages, strict=True))
+        self.steps = {
+            step: controls.toggle(step, lambda _, step=step: self.go_to(step), tip)
+            for step, tip in zip(STEPS, _STEP_TIPS, strict=True)
+        }
+        self.verdict, self.advice, self.activity = (
+            controls.Notice(),
+            controls.text(),
+            Activity(session),
         )
-        self.table, self.verdict, self.caption = controls.table(), controls.Notice(), text()
         self.tint = CheckBox(text="Tint", value=True, tooltip="Hold H to hide the whole mask")
-        self.tint.changed.connect(self.layers.tint)
-        self.doubt = CheckBox(text="Uncertainty", tooltip="Red where the recipe is unsure")
-        self.doubt.changed.connect(self._show_doubt)
-        self._saving: list[PushButton] = [
-            button("Copy", self.copy_table, "Copy the table, to paste into a spreadsheet"),
-            menu_button(
-                "Save",
-                {
-                    "Table…": partial(
-                        ask_to_save, self, "Save the table", _TABLES, self.save_table
-                    ),
-                    "Mask…": partial(
-                        ask_to_save, self, "Save the mask", controls.LABEL_FILES, self.save_mask
-                    ),
-                    "Recipe…": partial(
-                        ask_to_save, self, "Save the recipe", _RECIPES, self.save_recipe
-                    ),
-                },
-            ),
+        self.tint.changed.connect(self._tint_changed)
+        self.all_button = button("All slides", self._size_for_all, "Give every slide this size")
+        self.pixel_size.append(self.all_button)
+        self.undo_button = button(
+            "Undo", canvas.undo, "Take back this slide's last change (Ctrl+Z)"
+        )
+        self._arrows = [
+            button("", partial(session.step, -1), "The slide before (Shift+N)", "left_arrow"),
+            button("", partial(session.step, 1), "The next slide (N)", "right_arrow"),
         ]
-        indices = group(self.table)
-        indices.native.layout().addStretch()
-        indices.native.layout().setStretch(0, 100)
-        self.tabs = controls.tabs(
-            Indices=indices,
-            Thickness=self.thickness.form,
-            Objects=self.objects.form,
-            Tracing=self.tracing.form,
-        )
+        for arrow in self._arrows:
+            arrow.max_width = 34
+        #: Buttons that are shown only while the slide calls for them.
+        self.remedies = {
+            "loose": button("Add to the study", self._add, "Measure this image with the recipe"),
+            "stopped": button("Try again", self._retry, "Measure this slide again"),
+            "keep": button("Keep the marks", self._keep, "The new image shows the same tissue"),
+            "drop": button("Drop the marks", self._drop, "Start afresh on the new image"),
+            "draft": button("Save as study…", self._ask_to_save, "Keep this work in a folder"),
+        }
         self.lay_out(
-            group(self.image_row, self.settings.size_row, labels=True),
-            self.marking.form,
-            self.outlining.form,
-            group(self.tint, self.doubt, row=True),
-            self.review.form,
+            group(self.image_row, self.pixel_size, labels=True),
+            group(*self._arrows, self.undo_button, self.tint, row=True),
+            group(*self.steps.values(), row=True),
+            *(page.form for page in pages),
+            self.advice,
             self.verdict,
-            self.tabs,
-            self.caption,
-            group(
-                button("Update", self.update_now, "Bring the mask and the table up to date"),
-                *self._saving,
-                menu_button(
-                    "More",
-                    {
-                        "Load a recipe…": partial(
-                            ask_to_open, self, "Load a recipe", _RECIPES, self.load_recipe
-                        ),
-                        "Mark by clicking classes": self.marking.click_classes,
-                        "Clear this slide's dabs": partial(self.clear_paint, "examples"),
-                        "Clear its corrections": partial(self.clear_paint, "corrections"),
-                    },
-                ),
-                row=True,
-            ),
-            controls.folded("Settings", self.marking.role, *self.settings.controls),
-            growing=(self.tabs,),
+            group(*self.remedies.values(), row=True),
+            growing=(self.results.form,),
         )
-        self.extend([self._details, self._warming])
-        self.choosing = Choosing(self)
-        for runner in (self.runner, self.files, self._details):
-            runner.after_each = self.session.list_soon
-        self.tabs.currentChanged.connect(self._fill_tab)
-        self.listen(self.session.edited, self.outdate)
-        self.listen(self.session.replaced, self.outdate)
-        self.listen(self.session.listed, self._study_listed)
-        self.listen(self.session.shown, self._slide_shown)
-        self.listen(self.session.said, self.say)
-        self.review.bind_keys(True)
-        if self.layers.binding is not None:
-            self.image.value = self.layers.binding.choice
-        self.outdate()
-        self._warming.start(work.warm_up, lambda _: None)
-        if self.session.study is None and (unsaved := drafts.left_behind()):
+        self.extend([self._teaching, self._details, self._warming, self.activity])
+        self._is_following = False
+        self._choose_soon = QTimer(self.native, singleShot=True, timeout=self._choose_what_is_seen)
+        self._view_soon = QTimer(
+            self.native, singleShot=True, interval=60, timeout=self._draw_canvas
+        )
+        layers, camera = self.viewer.layers, self.viewer.scene.camera
+        self.listen(session.changed, self.draw)
+        self.listen(session.leaving, canvas.finish)
+        self.listen(session.said, self.say)
+        self.listen(layers.events, self._layers_event)
+        self.listen(layers.selection.events.active, self._selection_changed)
+        for event in (camera.events.zoom, camera.events.center, self.viewer.canvas.events.size):
+            self.listen(event, self._view_changed)
+        self.viewer.mouse_drag_callbacks.append(canvas.pressed)
+        self._bind_keys(True)
+        self._warming.start(_warm_up, lambda _: None)
+        session.redraw()
+        if session.review is None and (unsaved := drafts.left_behind()):
             self.say(drafts.describe(unsaved), "Recover it under Plugins > hueseg > Study.")
 
     @property
     def busy(self) -> bool:
-        stopping = any(runner.unfinished for runner in (self.runner, self.files, self._details))
-        return super().busy or stopping or self.session.is_opening
+        timers = self._choose_soon.isActive() or self._view_soon.isActive()
+        details = self._details.busy or self._teaching.busy or self.canvas.brush.busy
+        return super().busy or timers or details or (self.session.busy and not self._closed)
 
-    @property
-    def rows(self) -> list[tables.Row]:
-        """The slide's rows as they would be saved. Empty while they are out of date."""
-        return table.of_lines(self.measured.lines) if self.measured else []
-
-    def bound(self) -> Binding:
-        """The chosen image as a slide of the study, which it joins if need be."""
-        choice, session = self.chosen(), self.session
-        if session.name_of(choice) is None and not session.is_scratch:
-            question = f"Add {choice.title} to the study? Dabs on it will teach the study's recipe."
-            if not controls.confirmed(self, question):
-                raise HuesegError("To work on this image alone, first close the study under Study.")
-        binding = self.layers.bind(choice, adopt=True)
-        assert binding is not None
-        self.choosing.uncover()
-        self.review.show()
-        return binding
-
-    def outdate(self) -> None:
-        """Mark the table as out of date, and bring it up to date once the user pauses."""
-        self.runner.cancel()
-        self._details.cancel()
-        self._set_result(None)
-        if self.message.value == self._hint:
-            self.say()
-        with self.telling():
-            choice = self.image.value
-            binding = self.layers.bind(choice)
-            self.settings.show(choice and self.session.pixel_size(choice))
-            self.marking.show_classes()
-            self.review.show()
-            for tab in (self.thickness, self.objects, self.tracing):
-                tab.clear()
-            if binding is not None:
-                self.run_soon()
-
-    def image_changed(self) -> None:
-        if self.session.is_replacing:
-            return
-        controls.fill(self.table, (), ())
-        self.caption.value = ""
-        self.say()
-        self.outdate()
-        study, choice = self.session.study, self.image.value
-        if choice is None or self.layers.binding is not None:
-            return
-        can_apply = study is not None and bool(
-            study.teacher.last().revision or study.store.header.given
-        )
-        behind_a_tab = self.native.isVisible() and self.native.visibleRegion().isEmpty()
-        if can_apply and self.session.is_scratch and not behind_a_tab:
-            self.update_now()
-        elif can_apply:
-            self.say("Press Update to add this image to the study and measure it.")
-        else:
-            self.say("Press Mark bone and dab a few places, or load a recipe.")
-
-    def _bring_forward(self) -> None:
-        self.choosing.uncover()
-
-    def closed(self) -> None:
-        self._details.cancel()
-        self._warming.cancel()
-        self.review.bind_keys(False)
-
-    def update_now(self) -> None:
-        with self.telling():
-            if self.image.value is None and self.session.current is not None:
-                return self.session.show(self.session.current)  # its layer has been deleted
-            self.bound()
-            return self.outdate()
+    def draw(self) -> None:
+        session, canvas, shown = self.session, self.canvas, self.slide
+        if (image := session.layer.image) is not None and image != self.image.value:
+            self._is_following = True
+            self.image.value, self._is_following = image, False
+            self.uncover()
+        self._draw_canvas()
+        for step, page in self._pages.items():
+            page.form.visible = step == canvas.step
+            self.steps[step].native.setChecked(step == canvas.step)
+        self._pages[canvas.step].draw()
+        if canvas.step != "Results":
+            self.results.leave()
+        if canvas.step == "Teach":
+            self.teach.offer_if_new(self._is_in_front)
+        count = len(session.screen.slides) if session.screen else 0
+        for arrow in self._arrows:
+            arrow.enabled = count > bool(shown)
+        self.all_button.visible = count > 1
+        self.undo_button.enabled = bool(shown and shown.can_undo)
+        self.pixel_size_changed()
+        self.activity.draw()
+        self._draw_verdict(shown)
 
     def run(self) -> None:
-        if (binding := self.layers.binding) is None:
-            return
-        study, name, unkept = binding.study, binding.name, self.layers.unkept.get(binding.name)
+        self.session.redraw()
 
-        def show(found: work.Measured | list[AnyArray] | None) -> None:
-            self.layers.unkept.pop(name, None)
-            if isinstance(found, work.Measured):
-                return self._show(binding, found)
-            if found is not None:
-                self.layers.show_mask(found)
-            return self.start(
-                binding.choice, partial(work.measured, study, name), partial(self._show, binding)
+    def image_changed(self) -> None:
+        session, image = self.session, self.image.value
+        if self._is_following or session.layer.is_changing:
+            return
+        self.say()
+        session.choose(session.layer.name_of(image))
+        session.redraw_soon()
+        self._choose_soon.start()
+
+    def set_pixel_size(self, size: float | None) -> None:
+        if self.slide is None:
+            return super().set_pixel_size(size)
+        return self.with_slide(lambda name: self.session.study.set_pixel_size(name, size))
+
+    def pixel_size_changed(self) -> None:
+        place = self.canvas.frame.placement if self.canvas.frame else None
+        size = self.slide.pixel_size if self.slide else place and place.pixel_size
+        if not self.pixel_size.box.native.hasFocus():
+            self.pixel_size.show_size(size)
+
+    def closed(self) -> None:
+        for runner in (self._details, self._teaching, self._warming):
+            runner.cancel()
+        self._view_soon.stop()
+        self._choose_soon.stop()
+        self._bind_keys(False)
+        if self.canvas.pressed in self.viewer.mouse_drag_callbacks:
+            self.viewer.mouse_drag_callbacks.remove(self.canvas.pressed)
+        self.canvas.close()
+
+    @property
+    def _is_in_front(self) -> bool:
+        return not self.native.visibleRegion().isEmpty()
+
+    def _parent_changed(self) -> None:
+        super()._parent_changed()
+        if (dock := self.native.parent()) is not None and dock.inherits("QDockWidget"):
+            dock.visibilityChanged.connect(self.session.redraw_soon)
+
+    def _bring_forward(self) -> None:
+        self.uncover()
+
+    def _draw_canvas(self) -> None:
+        image: Choice | None = self.session.layer.image if self.slide else self.image.value
+        self.canvas.draw(self.session.screen, image.layers if image else (), self.frame_of(image))
+
+    def _draw_verdict(self, shown: ShownSlide | None) -> None:
+        screen, status = self.session.screen, shown and shown.record.status
+        has_recipe = bool(screen and screen.has_recipe)
+        self.advice.value = self.canvas.tool.advice if self.canvas.frame else ""
+        is_stopped = bool(screen and screen.is_idle and has_recipe and status == "to measure")
+        needed = {
+            "loose": has_recipe and self.loose_image is not None,
+            "stopped": is_stopped or status == "failed",
+            "keep": status == "changed",
+            "drop": status == "changed",
+            "draft": self.session.is_draft and has_recipe and status != "changed",
+        }
+        for name, remedy in self.remedies.items():
+            remedy.visible = needed[name]
+        if shown is None:
+            self.advice.value = self.advice.value or (
+                "" if self.image.value else "Open an image, or a folder of slides under Study."
+            )
+            return self.verdict.tell("")
+        if shown.is_loading or self.session.layer.busy:
+            self.advice.value = f"Loading {shown.title}…"
+            return self.verdict.tell("")
+        if not shown.is_current:
+            if status in ("failed", "missing", "changed") or shown.error:
+                advice = "Press Locate… under Study." * (status == "missing")
+                return self.verdict.tell("check", shown.error, advice)
+            return self.verdict.tell("")
+        reasons = [flag.text for flag in shown.flags]
+        first = {
+            "accepted": "Accepted: it keeps this mask until you reopen it.",
+            "left out": f"Left out: {shown.record.entry.left_out}.",
+            "ok": "ok.",
+        }.get(str(status), "Check.")
+        colour = "ok" if status in ("ok", "accepted") else "check"
+        return self.verdict.tell(colour, first, self._headline(shown), *dict.fromkeys(reasons))
+
+    def _headline(self, shown: ShownSlide) -> str:
+        """The first of the usual indices, in the first ROI."""
+        roles = {tissue.name: tissue.role for tissue in self.header.classes}
+        for values in shown.indices.values():
+            for key in default_keys(values, roles):
+                return f"{index_of(key).heading} {short(values[key])} {values.units[key]}."
+        return ""
+
+    def _bind_keys(self, on: bool) -> None:
+        def brush(action: Action, role: str) -> None:
+            self.take(
+                Tool(action, self.teach.name_with("bone" if role == "bone" else "background"))
             )
 
-        self.start(binding.choice, partial(work.first_look, study, name, unkept), show)
+        def peek(_: Viewer) -> Iterator[None]:
+            self.canvas.hide(True)
+            yield
+            self.canvas.hide(False)
 
-    def hint(self, sentence: str) -> None:
-        """Say something that holds only until the mask changes."""
-        self._hint = sentence
-        self.say(sentence)
+        keys: Menu = {
+            "Q": partial(brush, "dab", "bone"),
+            "W": partial(brush, "dab", "background"),
+            "Shift-Q": partial(brush, "correct", "bone"),
+            "Shift-W": partial(brush, "correct", "background"),
+            "J": self.teach.suggest,
+            "Y": self.review.accept,
+            "N": partial(self.session.step, 1),
+            "Shift-N": partial(self.session.step, -1),
+            "Control-Z": self.canvas.undo,
+            "Control-Shift-Z": partial(self.canvas.undo, again=True),
+        }
+        self.viewer.bind_key("H", peek if on else None, overwrite=True)
+        for key, action in keys.items():
+            self.viewer.bind_key(key, _once(action) if on else None, overwrite=True)
 
-    def start_detail[T](self, job: Callable[[], T], done: Callable[[T], object]) -> None:
-        """Work on the present mask. The result is dropped if the mask changes meanwhile."""
-        self._details.start(job, done)
+    def _layers_event(self, event: Event) -> None:
+        layer, image = event.sources[0], self.session.layer.image
+        if self.session.layer.is_changing:
+            return
+        if event.type == "inserted" and not self.session.layer.is_own(event.value):
+            if ways := [c for _, c in choices(self.viewer.layers) if event.value in c.layers]:
+                self._added_image = ways[0].layers[0]
+                self._choose_soon.start()  # once all of its channels have come
+        elif event.type == "data" and self.image.value and layer in self.image.value.layers:
+            self._choose_soon.start()
+            self.session.redraw_soon()
+        elif event.type in _MOVES and self.image.value and layer is self.image.value.layers[0]:
+            size = image.picture().placement.pixel_size if image else None
+            if size and self.slide and event.type in ("scale", "units"):
+                with self.telling():
+                    self.session.study.set_pixel_size(self.slide.name, size)
+            self.session.redraw_soon()
 
-    def clear_paint(self, kind: str) -> None:
+    def _choose_what_is_seen(self) -> None:
+        """A new image is worked on, and measured at once if there is only unsaved work."""
+        added, self._added_image = self._added_image, None
+        if ways := [c for _, c in choices(self.viewer.layers) if added in c.layers]:
+            self.image.value = ways[0]
+        self.session.redraw()
+        can_measure = self.remedies["loose"].visible and self._is_in_front
+        if can_measure and self.session.is_scratch and not self.files.busy:
+            self._add()
+
+    def _selection_changed(self, _: object) -> None:
+        self.session.redraw_soon()
+
+    def _view_changed(self, _: object) -> None:
+        self._view_soon.start()
+
+    def _tint_changed(self, wanted: bool) -> None:
+        self.canvas.overlay.is_tinted = wanted
+        self.canvas.overlay.hide()
+
+    def _size_for_all(self) -> None:
+        size = self.pixel_size.box.value or None
+        text = f"{size:g} µm" if size else "what its file says"
+        if controls.confirmed(self, f"Give every slide of the study {text} per pixel?"):
+            with self.telling():
+                self.session.study.set_pixel_size(None, size)
+
+    def _add(self) -> None:
+        self.with_slide(lambda _: None)
+
+    def _retry(self) -> None:
+        if self.session.review is not None:
+            self.session.review.retry()
+
+    def _keep(self) -> None:
+        self.with_slide(self.session.study.keep_marks)
+
+    def _drop(self) -> None:
+        if controls.confirmed(self, "Discard this slide's dabs, corrections and ROIs?"):
+            self.with_slide(self.session.study.drop_marks)
+
+    def _ask_to_save(self) -> None:
         with self.telling():
-            binding = self.bound()
-            if controls.confirmed(self, f"Discard all of this slide's {kind}?"):
-                getattr(binding.study, f"clear_{kind}")(binding.name)
-                self.session.changed()
+            controls.ask_for_new_folder(self, "Name the study's folder", self.session.save_as)
 
-    def load_recipe(self, path: Path) -> None:
-        """Start from a saved recipe. The dabs so far are added to it."""
-        with self.telling():
-            self.session.needed().use_recipe(path)
-            if self.image.value is not None:
-                self.bound()
-            self.session.changed()
-            self.say(f"Loaded {path.name}.")
 
-    def save_recipe(self, path: Path) -> None:
-        study = self.session.needed()
-        self.save(path, lambda file: study.recipe.save(file))
+def _once(action: Callable[[], object]) -> Callable[[Viewer], Iterator[None]]:
+    """napari drops the repeats of a held key while its function waits for the release."""
 
-    def copy_table(self) -> None:
-        QApplication.clipboard().setText(tables.as_text(self.rows, "\t"))
-        self.say("Copied the table.")
+    def pressed(_: Viewer) -> Iterator[None]:
+        action()
+        yield
 
-    def save_table(self, path: Path) -> None:
-        self.save(path, partial(tables.save_table, rows=self.rows))
+    return pressed
 
-    def save_mask(self, path: Path) -> None:
-        with self.telling():
-            binding = self.bound()
-            self.save(path, partial(binding.study.save_mask, binding.name))
 
-    def _run_failed(self, error: Exception) -> None:
-        self.layers.hide_mask()
-        controls.fill(self.table, (), ())
-        self.review.wants_suggestion = False
-        self.session.list_soon()
-        super()._run_failed(error)
-        if isinstance(error, NoRecipe):
-            self.tracing.show_alone()
-
-    def _slide_shown(self, choice: Choice | None) -> None:
-        """A slide whose result is there is shown without the pause that follows a stroke."""
-        if choice is not None:
-            with self.image.changed.blocked():
-                self.image.value = self._chosen_before = choice
-        self.image_changed()
-        if choice is not None and self.layers.binding is not None:
-            self.choosing.uncover()
-            self.run()
-
-    def _show(self, binding: Binding, found: work.Measured) -> None:
-        result = found.result
-        self.layers.show_mask(found.labels)
-        self.layers.refresh()
-        self.layers.point_out(result)
-        self.settings.show(self.session.pixel_size(binding.choice), found.cleanup)
-        factor, size = binding.placement.shape[1] / found.labels[0].shape[1], result.pixel_size
-        level = "At full resolution" if factor == 1 else f"Downsampled {factor:.3g} times"
-        scale = "in pixels" if size is None else f"{mean_side(size):.3g} µm per pixel"
-        self.caption.value = f"{level}, {scale}. {result.mask.explanation}"
-        values = {str(line.row["roi"]): line.found for line in found.lines if line.found}
-        controls.fill_indices(self.table, values, table.repeated(binding.study.classes))
-        self.tracing.show(found.lines)
-        self._set_result(found)
-        self.session.list_soon()
-        if self.message.value.startswith(("Dab some", "Press ")):
-            self.say()
-        self._show_doubt()
-        self._fill_tab()
-        if self.review.wants_suggestion:
-            self.review.suggest()
-
-    def _set_result(self, found: work.Measured | None) -> None:
-        self.measured = found
-        self.table.enabled = found is not None
-        for control in self._saving:
-            control.enabled = found is not None
-        self._show_verdict([line.row for line in found.lines] if found else [])
-
-    def _study_listed(self) -> None:
-        """Some doubts, such as a scale unlike the others', show only in the whole study's table."""
-        self.review.show()
-        if self.measured is not None and (binding := self.layers.binding) is not None:
-            listed = [row for row in self.session.rows if row["slide"] == binding.name]
-            lines = self.measured.lines
-            if [row["recipe"] for row in listed] == [
-                line.row["recipe"] for line in lines
-            ] and not any("out-of-date" in str(row["flags"]) for row in listed):
-                lines = [line._replace(row=row) for line, row in zip(lines, listed, strict=True)]
-                self._set_result(self.measured._replace(lines=lines))
-
-    def _show_verdict(self, rows: list[tables.Row]) -> None:
-        reasons = " ".join(dict.fromkeys(str(row["reason"]) for row in rows if row["reason"]))
-        if self.measured and self.measured.result.mask.outvoted:
-            reasons += " The ringed dabs were outvoted, wholly or in part."
-        if rows and rows[0]["accepted"]:
-            self.verdict.tell("ok", "Accepted: it keeps this mask until you reopen it.", reasons)
-        elif any(row["status"] != "ok" for row in rows):
-            self.verdict.tell("check", "Check.", reasons)
-        else:
-            self.verdict.tell("ok" if rows else "", "ok" if rows else "", reasons)
-
-    def _fill_tab(self, _: object = None) -> None:
-        """Thickness and objects are worked out only while their tab is in front."""
-        fillers = {1: self.thickness.show_map, 2: self.objects.list_objects}
-        if self.measured is not None and (fill := fillers.get(self.tabs.currentIndex())):
-            fill()
-
-    def _show_doubt(self) -> None:
-        if not self.doubt.value:
-            self.layers.outputs.drop(UNCERTAINTY)
-        elif self.measured is not None and (binding := self.layers.binding) is not None:
-            show = partial(self.layers.show_plane, UNCERTAINTY, "image", looks=_DOUBT)
-            self.start_detail(partial(work.uncertainty, binding.study, binding.name), show)
+@cache
+def _warm_up() -> None:
+    """Compile or load the kernels while the user is still choosing an image."""
+    section = samples.bone_slide("he", size=192)
+    segment(section.image)
+    dabs = np.zeros_like(section.truth)
+    dabs[::6, ::6] = section.truth[::6, ::6]
+    found = Recipe.from_examples(section.image, dabs, samples.NAMES, 2).apply(section.image, 2)
+    found.measure()
+    found.suggest()

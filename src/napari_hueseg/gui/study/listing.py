@@ -1,46 +1,23 @@
 """The Study widget's list of slides, in which animals and groups can be typed."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QAbstractItemDelegate, QHeaderView, QTableView, QWidget
 
-from napari_hueseg.assays.indices import index_of
+from napari_hueseg.assays.indices import default_keys, index_of
+from napari_hueseg.assays.results import Measurements, indices_of
 from napari_hueseg.gui.controls import plain_tip, tighten
-from napari_hueseg.io.tables import Row, short, spread
-from napari_hueseg.study.model import SlideEntry
-from napari_hueseg.study.standing import UNITS, WAITING, codes_of, worst_status
+from napari_hueseg.io.tables import short
+from napari_hueseg.study.screen import ListedSlide, Screen
+from napari_hueseg.study.snapshot import SlideRecord
 
-_FIXED = ("slide", "status", "B.Ar/T.Ar", "animal", "group")
 #: From this column on, cells can be typed in.
-FIRST_TYPED = _FIXED.index("animal")
-_TITLES = {
-    "slide": "Slide",
-    "status": "Status",
-    "B.Ar/T.Ar": "Bone %",
-    "animal": "Animal",
-    "group": "Group",
-}
-_COLOURS = {"failed": "#e5484d", "missing": "#e5484d", "check": "#e09b12", "accepted": "#30a46c"}
-
-
-def animal_cells(rows: list[Row]) -> tuple[list[str], list[list[str]]]:
-    """The headings and the cells of the table by animal, in brief."""
-    heads = ["animal", "group", "status", "B.Ar/T.Ar", "Tb.Wi", "Tb.N", "Tb.Sp", "roi"]
-    return heads, [[short(row[head]) for head in heads] for row in rows]
-
-
-def group_cells(rows: list[Row], hidden: set[str]) -> tuple[list[str], list[list[str]]]:
-    """The same for the groups, with a column for each and a line for each index."""
-    cells = [[key, *(short(row[key]) for row in rows)] for key in ("roi", "n", "status")]
-    for column in rows[0] if rows else ():
-        if column.endswith(" mean") and (key := column.removesuffix(" mean")) not in hidden:
-            unit = index_of(key).unit
-            is_known = unit == "%" or all(row["units"] != UNITS[False] for row in rows)
-            title = f"{key} {unit}" if is_known else key
-            cells.append([title, *(spread(row[column], row[f"{key} SD"]) for row in rows)])
-    return ["Mean ± SD", *(str(row["group"] or "no group") for row in rows)], cells
+FIRST_TYPED = 3
+_DESCRIBED = ("animal", "group", "factor")
+_RED, _AMBER, _GREEN = "#e5484d", "#e09b12", "#30a46c"
+_COLOURS = {"failed": _RED, "missing": _RED, "changed": _RED, "check": _AMBER, "accepted": _GREEN}
 
 
 class Listing(QAbstractTableModel):  # type: ignore[misc]
@@ -49,83 +26,75 @@ class Listing(QAbstractTableModel):  # type: ignore[misc]
     def __init__(self, typed: Callable[[str, str, str], None]) -> None:
         super().__init__()
         self._typed = typed
-        self.names: list[str] = []
-        self.columns = list(_FIXED)
-        self._rows: dict[str, list[Row]] = {}
-        self._missing: set[str] = set()
-        self._entries: Mapping[str, SlideEntry] = {}
+        self._screen: Screen | None = None
+        self.slides: tuple[ListedSlide, ...] = ()
+        #: The key of the one index that is listed, and the columns that can be typed in.
+        self._index, self._columns = "", list[str]()
 
-    def show(
-        self,
-        order: list[str],
-        rows: list[Row],
-        entries: Mapping[str, SlideEntry],
-        missing: set[str],
-    ) -> None:
+    @property
+    def names(self) -> list[str]:
+        return [slide.name for slide in self.slides]
+
+    def draw(self, screen: Screen | None) -> None:
         """The list is only built anew if its lines or columns have changed."""
-        own, self._entries = (
-            list({key: None for e in entries.values() for key in e.columns}),
-            entries,
+        slides, index, columns = tuple[ListedSlide, ...](), "", list[str]()
+        if screen is not None:
+            slides, index, columns = screen.slides, _first_index(screen), _typed_columns(screen)
+        is_new = ([s.name for s in slides], index, columns) != (
+            self.names,
+            self._index,
+            self._columns,
         )
-        is_new = (order, [*_FIXED, *own]) != (self.names, self.columns)
         if is_new:
             self.beginResetModel()
-        self.names, self.columns, self._missing = list(order), [*_FIXED, *own], missing
-        self._rows = {name: [] for name in order}
-        for row in rows:
-            self._rows[str(row["slide"])].append(row)
+        self._screen, self.slides, self._index, self._columns = screen, slides, index, columns
         if is_new:
             self.endResetModel()
-        elif order:
-            self.dataChanged.emit(self.index(0, 0), self.index(len(order) - 1, 2))
-
-    def status(self, name: str) -> str:
-        rows = self._rows[name]
-        codes = codes_of(rows)
-        if name in self._missing:
-            return "missing"
-        if codes & {"class-missing", "roi-unlabelled", "slide-changed"}:
-            return "check"
-        if codes & WAITING and not rows[0]["accepted"]:
-            return "to measure"
-        status = worst_status(rows)
-        return "accepted" if rows[0]["accepted"] and status != "failed" else status
+        elif slides:
+            self.dataChanged.emit(
+                self.index(0, 0), self.index(len(slides) - 1, self.columnCount() - 1)
+            )
 
     def rowCount(self, _: object = None) -> int:
-        return len(self.names)
+        return len(self.slides)
 
     def columnCount(self, _: object = None) -> int:
-        return len(self.columns)
+        return FIRST_TYPED + len(self._columns)
 
     def headerData(self, place: int, direction: Qt.Orientation, role: int) -> str | None:
-        if direction == Qt.Orientation.Horizontal and role == Qt.ItemDataRole.DisplayRole:
-            return _TITLES.get(self.columns[place], self.columns[place])
-        return None
+        if direction != Qt.Orientation.Horizontal or role != Qt.ItemDataRole.DisplayRole:
+            return None
+        index = index_of(self._index) if self._index else None
+        figure = index.heading + " %" * (index.unit == "%") if index else ""
+        typed = (name.capitalize() if name in _DESCRIBED else name for name in self._columns)
+        return ("Slide", "Status", figure, *typed)[place]
 
     def flags(self, index: QModelIndex) -> Qt.ItemFlag:
         usual = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
         return usual | Qt.ItemFlag.ItemIsEditable if index.column() >= FIRST_TYPED else usual
 
     def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> object:
-        name, column = self.names[index.row()], self.columns[index.column()]
-        rows = self._rows[name]
+        assert self._screen is not None
+        slide, column = self.slides[index.row()], index.column()
         if role == Qt.ItemDataRole.ToolTipRole:
-            return plain_tip(" ".join(dict.fromkeys(f"{r['image']}. {r['reason']}" for r in rows)))
-        if role == Qt.ItemDataRole.ForegroundRole and column == "status":
-            return QColor(colour) if (colour := _COLOURS.get(self.status(name))) else None
+            return plain_tip(" ".join([f"{slide.title}.", slide.moved, *slide.reasons]))
+        if role == Qt.ItemDataRole.ForegroundRole and column == 1:
+            colour = _COLOURS.get(slide.status, _AMBER if slide.moved else None)
+            return colour and QColor(colour)
         if role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.EditRole):
             return None
-        if column == "B.Ar/T.Ar":
-            is_stale = bool(codes_of(rows) & WAITING)
-            return "" if is_stale else ", ".join(short(row[column]) for row in rows)
-        if column in ("slide", "status") or name not in self._entries:
-            return self.status(name) if column == "status" else name
-        entry = self._entries[name]
-        return {"animal": entry.animal, "group": entry.group, **entry.columns}.get(column, "")
+        record = self._screen.study.by_name[slide.name]
+        if column < 2:
+            return slide.status + ", moved" * bool(slide.moved) if column else slide.title
+        if column == 2:
+            return ", ".join(short(v[self._index]) for v in _indices(record) if self._index in v)
+        name = self._columns[column - FIRST_TYPED]
+        return getattr(slide, name) if name in _DESCRIBED else record.entry.columns.get(name, "")
 
     def setData(self, index: QModelIndex, text: str, _: int = Qt.ItemDataRole.EditRole) -> bool:
-        name, column = self.names[index.row()], self.columns[index.column()]
-        self._typed(name, column, text)
+        self._typed(
+            self.slides[index.row()].name, self._columns[index.column() - FIRST_TYPED], text
+        )
         return True
 
 
@@ -143,7 +112,7 @@ class ListingView(QTableView):  # type: ignore[misc]
         tighten(self)
         header = self.horizontalHeader()
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Interactive)
-        header.resizeSection(0, 72)
+        header.resizeSection(0, 80)
 
     @property
     def is_typing(self) -> bool:
@@ -155,3 +124,31 @@ class ListingView(QTableView):  # type: ignore[misc]
         if hint == QAbstractItemDelegate.EndEditHint.SubmitModelCache and below.isValid():
             self.setCurrentIndex(below)
         self._typing_ended()
+
+
+def own_columns(screen: Screen) -> list[str]:
+    """The headings of the user's further columns."""
+    return list({key: None for slide in screen.study.slides for key in slide.entry.columns})
+
+
+def _typed_columns(screen: Screen) -> list[str]:
+    if screen.study.header.settings.blind:
+        return []
+    has_factor = any(slide.factor for slide in screen.slides)
+    return [*_DESCRIBED[: 2 + has_factor], *own_columns(screen)]
+
+
+def _indices(record: SlideRecord) -> list[Measurements]:
+    if (result := record.result) is None or not record.is_current:
+        return []
+    return [indices_of(roi.sums, bool(result.pixel_size), None) for roi in result.rois]
+
+
+def _first_index(screen: Screen) -> str:
+    header = screen.study.header
+    measured = next((r._replace(is_current=True) for r in screen.study.slides if r.result), None)
+    keys = [key for values in (_indices(measured) if measured else ()) for key in values]
+    chosen = [key for key in header.settings.indices if key in keys]
+    return (
+        chosen or default_keys(keys, dict(zip(header.names, header.roles, strict=True))) or [""]
+    )[0]

@@ -1,0 +1,32 @@
+"""Teaching by whole classes of a segmentation, in place of dabs."""
+
+import numpy as np
+from scipy import ndimage
+
+from napari_hueseg.core.types import AnyArray, Array
+from napari_hueseg.image.marks import Marks
+from napari_hueseg.image.resample import nearest
+
+#: A class is marked by dots, this many along the image, so that later dabs can outweigh them.
+_DOTS = 96
+_LARGEST_SIDE = 2048
+
+
+def reduced(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """The grid over an (H, W) image on which its classes are marked."""
+    return tuple(-(-side // -(-max(shape) // _LARGEST_SIDE)) for side in shape)
+
+
+def dots(labels: AnyArray) -> tuple[tuple[int, ...], Marks]:
+    """A lattice of marks that have the (h, w) labels under them, and the grid that they are on.
+
+    Dots at a class's edge are left out, unless the class is too thin to have any others.
+    """
+    grid = reduced(tuple(labels.shape))
+    plane: Array = np.asarray(nearest(labels, grid)).astype(np.uint8)
+    step = max(max(grid) // _DOTS, 2)
+    marked = np.zeros(grid, bool)
+    marked[step // 2 :: step, step // 2 :: step] = True
+    inner = ndimage.minimum_filter(plane, 3) == ndimage.maximum_filter(plane, 3)
+    marked &= inner | ~np.isin(plane, plane[marked & inner])
+    return grid, Marks.of(plane * marked)
