@@ -58,9 +58,7 @@ ABLATIONS = {
     "Discriminant rounds": patch.object(
         refinement,
         "discriminant_rounds",
-        lambda points, weights, labels, *_: refinement.Linear.nearest(
-            refinement.class_means(points, weights, labels)[0]
-        ),
+        lambda classes, _: refinement.Linear.nearest(classes.means()[0]),
     ),
     "A channel alone as a candidate": patch.object(
         refinement,

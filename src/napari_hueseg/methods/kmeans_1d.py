@@ -50,7 +50,7 @@ def _best_cuts(sums: Array, starts: list[int], size: int, count: int) -> Array:
     best, cuts = costs[:, -1, size].argmin(), [size]
     for row in last_cuts[best, ::-1]:
         cuts.append(row[cuts[-1]])
-    return starts[best] + np.array(cuts[::-1])
+    return np.array([starts[best] + cut for cut in reversed(cuts)])
 
 
 @kernel
