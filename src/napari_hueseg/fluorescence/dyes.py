@@ -74,7 +74,7 @@ class Dyes:
     @classmethod
     def _of(cls, glow: Glow, colours: Array) -> Dyes:
         noise = _NOISE_LEFT * np.linalg.norm(np.linalg.pinv(colours), axis=0)
-        shine = abs(colours @ ((glow.bone - glow.ground) / glow.noise))
+        shine = abs(colours @ ((glow.tissue - glow.ground) / glow.noise))
         return cls(glow, colours, np.maximum(_OVER_NOISE * noise, _OVER_GLOW * shine))
 
     @property
@@ -99,6 +99,8 @@ class Dyes:
             noise = float(_NOISE_LEFT * np.linalg.norm(weights))
             lines = lines_in(plane, float(least), noise, self.reach)
             on_line = lines.height > 0
+            if self.glow.planes.is_colour:  # grey lines are the walls of fat cells, edges and dirt
+                on_line &= over_bone.min(axis=0) < _GREY * over_bone.max(axis=0)
             on_line[on_line] = self._has_colour(i, added[:, on_line], unmixing)
             pieces, _ = ndimage.label(on_line, np.ones((3, 3)))
             sizes = [[s.stop - s.start for s in box] for box in ndimage.find_objects(pieces)]
@@ -116,8 +118,6 @@ class Dyes:
         has = amounts[index] > _OWN * amounts.sum(axis=0)
         for other in self.others:
             has &= other @ added < (self.colours @ added).max(axis=0)
-        if self.glow.planes.is_colour:  # grey lines are the walls of fat cells, edges and dirt
-            has &= added.min(axis=0) < _GREY * added.max(axis=0)
         return np.asarray(has)
 
     def labels(self, light: Array) -> Array:
@@ -140,7 +140,7 @@ class Dyes:
         from scipy import ndimage
 
         bone, noise = (
-            v.astype(np.float32)[:, None, None] for v in (self.glow.bone, self.glow.noise)
+            v.astype(np.float32)[:, None, None] for v in (self.glow.tissue, self.glow.noise)
         )
         return np.asarray((ndimage.gaussian_filter(light, _SIGMA, axes=(1, 2)) - bone) / noise)
 
@@ -159,11 +159,8 @@ class Dyes:
 
     def _dabbed_colour(self, marks: Marks) -> Array | None:
         """The light of the brightest spot near each dabbed pixel, of which some are taken."""
-        colours, count = [], len(marks.rows)
-        for place in np.linspace(0, count - 1, min(count, 24)).astype(int):
-            light, (y, x) = self.glow.planes.around(
-                marks.rows[place], marks.columns[place], self.halo
-            )
+        colours = []
+        for light, (y, x), _ in self.glow.planes.around(marks, 24, 2 * self.reach + 8):
             near = self._added_light(self._over_bone(light))[
                 :, max(y - 2, 0) : y + 3, max(x - 2, 0) : x + 3
             ]

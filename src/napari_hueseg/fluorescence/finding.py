@@ -1,6 +1,7 @@
 """From a fluorescence slide and its dabs to a mask of bone and fluorochrome labels."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from napari_hueseg.core.threads import thread_map
 from napari_hueseg.core.types import Array, PixelSize
 from napari_hueseg.fluorescence.dyes import Dyes
 from napari_hueseg.fluorescence.glow import Glow
-from napari_hueseg.fluorescence.planes import Planes
+from napari_hueseg.fluorescence.planes import Planes, black_areas
 from napari_hueseg.image.lazy import LazyArray
 from napari_hueseg.image.marks import Marks
 from napari_hueseg.image.slide import Slide, mean_side
@@ -44,6 +45,8 @@ _BURIED = 0.3
 #: Bone is darker than marrow if this share of what flanks the labels is dark. Up to half of it is
 #: marrow in any case.
 _IN_THE_DARK = 0.62
+#: Where black is not cut off, this share of the pixels have some light.
+_UNCLIPPED = 0.999
 
 
 class Found(NamedTuple):
@@ -74,19 +77,17 @@ def find(slide: Slide, roles: Roles, marks: Marks = Marks()) -> Found:  # noqa: 
     if not all(ids):
         missing = CLASSES[ids.index(0)][1]
         raise HuesegError(f'A fluorescence slide needs a class with the role "{missing}". Add one.')
-    planes = Planes.of(slide)
-    sample = planes.sample()
-    if not any(scanned.any() for _, scanned in sample):
-        raise HuesegError("Nothing of the slide was scanned: all of it is transparent.")
+    glow, sample = _fitted_glow(Planes.of(slide))
+    planes = glow.planes
     marks = marks.moved(slide.shape, planes.shape)
     on_bone, on_other, *on_labels = (marks.take(marks.labels == label) for label in ids)
 
-    glow = Glow.fit(planes, sample)
     dyes = Dyes.fit(glow, sample, on_labels)
     lines = list(thread_map(lambda window: dyes.labels(window[0]) > 0, sample))
     if _lie_in_the_dark(glow, sample, lines):
-        glow = glow.inverted(sample)
-        dyes = Dyes.fit(glow, sample, on_labels)
+        glow = glow.inverted()
+    has_dabs = len(on_bone.rows) and len(on_other.rows)
+    flags = *(() if has_dabs else _outline_flags(glow, sample, lines)), *_label_flags(dyes)
     glow = glow.taught(on_bone, on_other)
 
     crack, thinnest, hole, speck = (
@@ -100,7 +101,7 @@ def find(slide: Slide, roles: Roles, marks: Marks = Marks()) -> Found:  # noqa: 
         light, scanned = planes.read(outer)
         drawn = dyes.labels(light)
         on_line = Bits.of(drawn > 0).grown(1)
-        solid = Bits.of(glow.score(light) > 0) | on_line
+        solid = Bits.of(glow.score(light, (outer.top, outer.left)) > 0) | on_line
         bone = 1 + (~(~solid).opened(crack)).mask().view(np.uint8)
         repaint_small(bone == 1, False, hole**2, 2 * hole, 2, bone)
         # Thin parts are the walls of fat cells or clumps of marrow, unless they carry a label.
@@ -118,9 +119,27 @@ def find(slide: Slide, roles: Roles, marks: Marks = Marks()) -> Found:  # noqa: 
         LazyArray(planes.shape, np.dtype(np.uint8), compute, block=BLOCK),
         planes.pixel_size,
         ids if colours == 2 else ids[:3],
-        tuple(_flags(glow, dyes, sample, lines)),
+        flags,
         f"Fluorescence, from {source}: found {names[colours]}.",
     )
+
+
+def _fitted_glow(planes: Planes) -> tuple[Glow, list[tuple[Array, Array]]]:
+    """The glow and the sample that it was fitted to, less any black fill.
+
+    Pure black is fill only if the rest has a dark ground of its own, which is not cut off at black.
+    """
+    sample = planes.sample()
+    if not any(scanned.any() for _, scanned in sample):
+        raise HuesegError("Nothing of the slide was scanned: all of it is transparent.")
+    rest = [(light, scanned & ~black_areas(light.any(axis=0))) for light, scanned in sample]
+    has_light = np.hstack([light.any(axis=0)[scanned] for light, scanned in rest])
+    has_black = len(has_light) < sum(scanned.sum() for _, scanned in sample)
+    if has_black and has_light.sum() > _UNCLIPPED * len(has_light):
+        glow = Glow.fit(replace(planes, has_fill=True), rest)
+        if glow.is_clear:
+            return glow, rest
+    return Glow.fit(planes, sample), sample
 
 
 def _lie_in_the_dark(glow: Glow, sample: list[tuple[Array, Array]], lines: list[Array]) -> bool:
@@ -132,10 +151,10 @@ def _lie_in_the_dark(glow: Glow, sample: list[tuple[Array, Array]], lines: list[
     return bool(np.count_nonzero(np.hstack(scores) < 0) > _IN_THE_DARK * sum(map(len, scores)))
 
 
-def _flags(
-    glow: Glow, dyes: Dyes, sample: list[tuple[Array, Array]], lines: list[Array]
+def _outline_flags(
+    glow: Glow, sample: list[tuple[Array, Array]], lines: list[Array]
 ) -> Iterator[Flag]:
-    deepest, buried = round(glow.planes.pixels(DEEPEST / 2)), 0
+    deepest, buried = round(glow.planes.pixels(DEEPEST)), 0
     for (light, scanned), on_line in zip(sample, lines, strict=True):
         near_marrow = Bits.of(glow.score(light) < 0).opened(5).grown(deepest).mask()
         buried += np.count_nonzero(on_line & scanned & ~near_marrow)
@@ -149,8 +168,12 @@ def _flags(
         yield Flag(
             "labels-buried",
             "Many labels lie far from any surface, so soft tissue may have been taken for bone. "
-            "Dab it as other, or correct the mask.",
+            "Dab some of it and some bone, or correct the mask.",
         )
+
+
+def _label_flags(dyes: Dyes) -> Iterator[Flag]:
+    size = dyes.glow.planes.pixel_size
     if dyes.others:
         yield Flag(
             "third-label",
@@ -162,7 +185,7 @@ def _flags(
             "no-labels",
             "No fluorochrome label was found. If there is one, dab it. If not, accept the slide.",
         )
-    if glow.planes.pixel_size is not None and mean_side(glow.planes.pixel_size) > _COARSE:
+    if mean_side(size) > _COARSE:
         yield Flag(
             "labels-coarse",
             f"The pixels are over {_COARSE} µm, so labels that lie close together run into one. "

@@ -17,9 +17,13 @@ _LEAST_BONE = 0.03
 #: The peaks on both sides of a valley in a histogram are this many times as high as it.
 _SHALLOW, _DEEP = 1.1, 1.8
 #: At most this many dabbed pixels of each class are learned from.
-_DABBED = 48
+_DABBED = 64
 #: The kernel's width, as a change in the logarithm of the light, and the regression's ridge.
-_KERNEL, _RIDGE = 0.3, 0.05
+_KERNEL, _RIDGE = 0.6, 0.5
+#: In a photograph a change of hue counts this much more than one of brightness.
+_HUE = 3.0
+#: A dab has its full weight within this many micrometres, and this share of it far away.
+_NEARBY, _AFAR = 120.0, 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,15 +31,15 @@ class Glow:
     """Bone is what differs enough from the ground. Dabs correct that by kernel regression."""
 
     planes: Planes
-    #: (planes,) each: the camera's noise, and the usual colours of the ground and of bone.
+    #: (planes,) each: the camera's noise, and the usual colours of the ground and of what glows.
     noise: Array
     ground: Array
-    bone: Array
+    tissue: Array
     #: How far marrow and bone are from the ground's colour, in units of the noise.
     levels: tuple[float, float]
-    #: Whether those are two distinct classes, or the user has dabbed both.
+    #: Whether those are two distinct classes.
     is_clear: bool
-    #: (n, planes + 1) features of dabbed pixels, and the (n,) weights of their kernels.
+    #: (n, planes + 3) features of dabbed pixels, and the (n,) weights of their kernels.
     dabbed: Array | None = None
     weights: Array | None = None
 
@@ -66,59 +70,64 @@ class Glow:
         is_bone, is_clear = _upper_class(np.log1p(base_distance))
         other = float(np.quantile(distance[~is_bone], 0.75))
         if not is_bone.any() or (bone := float(np.quantile(distance[is_bone], 0.1))) <= other:
-            return cls(planes, noise, ground, ground, (0, np.inf), False)
+            return cls(planes, noise, ground, ground, (other, 1e9), False)
         usual = np.median(base[:, is_bone], axis=1)
         return cls(planes, noise, ground, usual, (other, bone), is_clear)
 
     @property
     def halo(self) -> int:
-        return round(4 * self.planes.pixels(2 * _SMOOTHING + _TEXTURE)) + 12
+        return round(4 * self.planes.pixels(2 * _SMOOTHING + 2 * _TEXTURE)) + 12
 
-    def inverted(self, sample: list[tuple[Array, Array]]) -> Glow:
+    def inverted(self) -> Glow:
         """For bone that is darker than its marrow."""
-        dark = np.hstack([light[:, (self.score(light) < 0) & scanned] for light, scanned in sample])
-        return replace(self, bone=np.median(dark, axis=1), levels=self.levels[::-1])
+        return replace(self, levels=self.levels[::-1])
 
     def taught(self, bone: Marks, other: Marks) -> Glow:
         """With dabs on bone and off it, at the working resolution."""
         features, errors = [], []
         for marks, wanted in ((bone, 1), (other, -1)):
-            count = len(marks.rows)
-            for place in np.linspace(0, count - 1, min(count, _DABBED)).astype(int):
-                light, at = self.planes.around(marks.rows[place], marks.columns[place], self.halo)
-                features.append(self._features(light)[:, *at])
-                errors.append(wanted - self.score(light)[at])
+            for light, (row, column), corner in self.planes.around(marks, _DABBED, self.halo):
+                features.append(self._features(light, corner)[row, column])
+                errors.append(wanted - self.score(light)[row, column])
         if not features:
             return self
         dabbed = np.array(features)
         gram = _kernel(dabbed, dabbed) + _RIDGE * np.eye(len(dabbed))
-        is_clear = self.is_clear or bool(len(bone.rows) and len(other.rows))
-        return replace(
-            self, is_clear=is_clear, dabbed=dabbed, weights=np.linalg.solve(gram, errors)
-        )
+        return replace(self, dabbed=dabbed, weights=np.linalg.solve(gram, errors))
 
-    def score(self, light: Array) -> Array:
-        """(h, w): about 1 in bone and −1 elsewhere."""
+    def score(self, light: Array, corner: tuple[int, int] = (0, 0)) -> Array:
+        """(h, w): about 1 in bone and −1 elsewhere. Dabs need the (top, left) of the light."""
         smooth = _smoothed(self.planes, light, _SMOOTHING)
         difference = (smooth - self.ground[:, None, None]) / self.noise[:, None, None]
         other, bone = self.levels
         score = (2 * (np.linalg.norm(difference, axis=0) - other) / (bone - other) - 1).clip(-1, 1)
         if self.dabbed is not None:
-            for row, features in zip(score, np.moveaxis(self._features(light), 0, 2), strict=True):
-                row += _kernel(features, self.dabbed) @ self.weights
+            # The features are smooth, so every third pixel of the slide stands for those near it.
+            rows, columns = (
+                np.unique(
+                    ((np.arange(size) + at + 1) // 3 * 3 - at).clip(0, size - 1),
+                    return_inverse=True,
+                )
+                for size, at in zip(score.shape, corner, strict=True)
+            )
+            features = self._features(light, corner)[np.ix_(rows[0], columns[0])]
+            change = np.array([_kernel(row, self.dabbed) @ self.weights for row in features])
+            score += change[np.ix_(rows[1], columns[1])]
         return _smoothed(self.planes, score.clip(-1, 1), _SMOOTHING)
 
-    def _features(self, light: Array) -> Array:
-        """(planes + 1, h, w): the logarithms of the light in each plane, and of its roughness."""
-        smooth = _smoothed(self.planes, light, _SMOOTHING) - self.ground[:, None, None]
-        smooth = (smooth / self.noise[:, None, None]).astype(np.float32)
-        total = smooth.sum(axis=0)
-        rough = abs(total - _smoothed(self.planes, total, _TEXTURE))
-        rough = _smoothed(self.planes, rough, _TEXTURE / 2)
-        return (
-            np.arcsinh(np.vstack([smooth / 3, rough[None]]))
-            * np.r_[[1.0] * len(light), 0.5][:, None, None]
+    def _features(self, light: Array, corner: tuple[int, int]) -> Array:
+        """(h, w, planes + 3): logarithms of each plane's light and of roughness, and the place."""
+        light = (light - self.ground[:, None, None]) / self.noise[:, None, None]
+        colour = np.arcsinh(_smoothed(self.planes, light, 2 * _SMOOTHING) / 3)
+        if self.planes.is_colour:
+            colour += _HUE * (colour - colour.mean(axis=0))
+        total = _smoothed(self.planes, light.sum(axis=0), _SMOOTHING)
+        rough = _smoothed(
+            self.planes, abs(total - _smoothed(self.planes, total, _TEXTURE)), _TEXTURE
         )
+        places = np.indices(rough.shape) + np.reshape(corner, (2, 1, 1))
+        look = np.vstack([colour, np.arcsinh(rough)[None] / 2]) / _KERNEL
+        return np.moveaxis(np.vstack([look, places / self.planes.pixels(_NEARBY)]), 0, 2)
 
 
 def _upper_class(values: Array) -> tuple[Array, bool]:
@@ -146,5 +155,10 @@ def _smoothed(planes: Planes, light: Array, sigma: float) -> Array:
 
 
 def _kernel(a: Array, b: Array) -> Array:
-    squares = (a**2).sum(axis=1)[:, None] + (b**2).sum(axis=1) - 2 * a @ b.T
-    return np.asarray(np.exp(-0.5 * squares / _KERNEL**2))
+    """How alike each two rows of features look, which counts for more if they lie close."""
+    from scipy.spatial.distance import cdist
+
+    alike, close = (
+        np.exp(-0.5 * cdist(a[:, part], b[:, part], "sqeuclidean")) for part in np.s_[:-2, -2:]
+    )
+    return np.asarray(alike * (_AFAR + (1 - _AFAR) * close))

@@ -2,18 +2,20 @@
 
 import numpy as np
 
+from napari_hueseg.fluorescence.planes import black_areas
 from napari_hueseg.image.patches import spread_patches
 from napari_hueseg.image.slide import Slide
 from napari_hueseg.image.source import Source
 
-#: A pixel is lit from behind if all of its colours are above the first share of white, and is dark
-#: if their mean is below the second.
-_LIT, _DARK = 0.5, 0.33
-#: Fluorescence has at most the first share of lit pixels, and at least the second of dark ones.
-_MOST_LIT, _LEAST_DARK = 0.04, 0.7
-#: Black that is this many pixels wide and has no noise is fill, or a ground that was cut off.
-_FILL = 8
-_PATCHES = 48
+#: The brightest colour is this quantile of the pixels, and counts as at least the second value.
+_BRIGHTEST, _LEAST_WHITE = 0.998, 128
+#: An area is lit from behind if it has this share of that brightness over this many pixels each
+#: way, which is wider than a label.
+_LIT, _BROAD = 0.55, 11
+#: Fluorescence has at most the first share of such areas, and at least the second of pixels under
+#: the third share of that brightness.
+_MOST_LIT, _LEAST_DARK, _DARK = 0.04, 0.6, 0.4
+_PATCHES = 24
 
 
 def is_fluorescence(slide: Slide) -> bool:
@@ -35,10 +37,16 @@ def is_fluorescence(slide: Slide) -> bool:
     patches, parts = spread_patches(source.shape), []
     for patch in patches[:: len(patches) // _PATCHES + 1]:
         rgb, valid = source.read(patch)
-        seen = (
-            ndimage.maximum_filter(ndimage.minimum_filter(rgb.any(axis=2) == 0, _FILL), _FILL) == 0
+        seen = ~black_areas(rgb.any(axis=2))
+        grey = rgb.mean(axis=2, dtype=np.float32)
+        broad = ndimage.grey_opening(ndimage.uniform_filter(grey, 3), _BROAD)
+        parts.append(
+            np.stack([rgb.max(axis=2), grey, broad])[:, seen if valid is None else seen & valid]
         )
-        parts.append(rgb[::2, ::2][(seen if valid is None else seen & valid)[::2, ::2]])
-    colours = np.vstack(parts) / 255
-    lit, dark = colours.min(axis=1) > _LIT, colours.mean(axis=1) < _DARK
-    return bool(lit.sum() < _MOST_LIT * len(colours) and dark.sum() > _LEAST_DARK * len(colours))
+    brightest, grey, broad = np.hstack(parts)
+    if not len(grey):
+        return False
+    white = max(np.quantile(brightest, _BRIGHTEST), _LEAST_WHITE)
+    return bool(
+        np.mean(broad > _LIT * white) < _MOST_LIT and np.mean(grey < _DARK * white) > _LEAST_DARK
+    )

@@ -1,5 +1,6 @@
 """A photograph's colours or a slide's channels, as planes of light at the working resolution."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from napari_hueseg.core.threads import thread_map
 from napari_hueseg.core.types import AnyArray, Array, PixelSize
 from napari_hueseg.image.lazy import cut
+from napari_hueseg.image.marks import Marks
 from napari_hueseg.image.patches import scatter
 from napari_hueseg.image.slide import Slide, mean_side, scaled
 from napari_hueseg.image.windows import Window, grid
@@ -14,7 +16,9 @@ from napari_hueseg.image.windows import Window, grid
 #: Finer pixels are averaged, up to this size in µm. A label is a few times as wide.
 COARSEST = 1.0
 #: A fit reads at most this many windows of this side.
-_WINDOWS, _SIDE = 16, 512
+_WINDOWS, _SIDE = 12, 512
+#: Pure black that is this many pixels wide may be fill.
+_FILL = 9
 #: A printed scale bar is this white, over at least these rows and columns.
 _WHITE, _STRIP = 245, (3, 49)
 
@@ -32,6 +36,8 @@ class Planes:
     shape: tuple[int, int]
     pixel_size: PixelSize
     is_colour: bool
+    #: Whether wide areas of pure black are fill around a scan, rather than its ground.
+    has_fill: bool = False
 
     @classmethod
     def of(cls, slide: Slide) -> Planes:
@@ -67,6 +73,8 @@ class Planes:
             light = light.reshape(-1, height, step, width, step).mean(axis=(2, 4))
         if self.is_colour and self.picture.dtype == np.uint8:
             scanned &= ~_white_box(light)
+        if self.has_fill:
+            scanned &= ~black_areas(light.any(axis=0))
         return light, scanned
 
     def sample(self) -> list[tuple[Array, Array]]:
@@ -84,10 +92,24 @@ class Planes:
             windows = [spread[place] for place in best]
         return list(thread_map(self.read, windows))
 
-    def around(self, row: int, column: int, halo: int) -> tuple[Array, tuple[int, int]]:
-        """The light within ``halo`` of a pixel, and where that pixel is in it."""
-        window = Window(row, row + 1, column, column + 1).grown(halo, self.shape)
-        return self.read(window)[0], (row - window.top, column - window.left)
+    def around(
+        self, marks: Marks, most: int, halo: int
+    ) -> Iterator[tuple[Array, tuple[int, int], tuple[int, int]]]:
+        """For some of the marks: the light nearby, the mark's place in it, and its corner."""
+        count = len(marks.rows)
+        for place in np.linspace(0, count - 1, min(count, most)).astype(int):
+            row, column = int(marks.rows[place]), int(marks.columns[place])
+            top, _, left, *_ = window = Window(row, row + 1, column, column + 1).grown(
+                halo, self.shape
+            )
+            yield self.read(window)[0], (row - top, column - left), (top, left)
+
+
+def black_areas(has_light: Array) -> Array:
+    """The wide areas of an (h, w) mask that have no light at all."""
+    from scipy import ndimage
+
+    return np.asarray(~has_light if has_light.all() else ndimage.grey_opening(~has_light, _FILL))
 
 
 def _white_box(rgb: Array) -> Array:

@@ -16,6 +16,8 @@ from napari_hueseg.image.slide import sides
 
 #: The prefix of each surface of a cortex, and its name.
 _CORTICAL = {"Ps": "periosteal", "Ec": "endocortical"}
+#: A colour with less than this share of the other's area may be no label at all.
+_UNEQUAL = 0.1
 
 
 def label_distances(given: AssayInput, spacing: int = 8) -> Array:
@@ -81,6 +83,13 @@ def _flags(given: AssayInput, sums: Sums) -> Iterator[Flag]:
             "no-interval",
             "The interval between the two labels is missing, so there is no MAR or BFR. Enter the "
             "days in the settings or the sheet.",
+        )
+    colours = given.ids.first_label, given.ids.second_label
+    if all(colours) and min(areas := given.tally.areas[list(colours)]) < _UNEQUAL * max(areas):
+        yield Flag(
+            "labels-unequal",
+            "One colour of label is very rare, and a double label needs both. If the two labels "
+            "were given in one colour, dab that colour as both the first label and the second.",
         )
     if sums["Ir.L.Wi length"] < sums["dL.Pm"] / 2:
         yield Flag(

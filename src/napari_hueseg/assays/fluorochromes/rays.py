@@ -18,9 +18,9 @@ from napari_hueseg.image.slide import sides
 from napari_hueseg.image.windows import Window
 from napari_hueseg.measure.distance import depth_of
 
-#: How far under the surface a label is looked for: in µm, and at most in pixels. The outer one
-#: must lie within half of that.
-DEEPEST, DEEPEST_PIXELS = 200.0, 768
+#: How far the outer label may lie under the surface, and the inner one under that: in µm, in
+#: pixels if their size is not known, and at most in pixels.
+DEEPEST, _DEEPEST_UNCALIBRATED, _DEEPEST_PIXELS = 100.0, 128.0, 384
 #: The surface's direction is taken over this Gaussian: in µm, and at least and at most in pixels.
 _SMOOTHING, _SMOOTHING_PIXELS = 6.0, (3.0, 12.0)
 #: A label is under a surface if the nearest one is at least this share of its depth away.
@@ -42,7 +42,9 @@ def label_middles(given: AssayInput) -> Array:
     classes = [label for label in (ids.first_label, ids.second_label) if label]
     height, width = sides(given.pixel_size)
     unit = min(height, width)
-    deepest = min(DEEPEST / unit, DEEPEST_PIXELS)
+    deepest = min(
+        DEEPEST / unit if given.pixel_size is not None else _DEEPEST_UNCALIBRATED, _DEEPEST_PIXELS
+    )
     sigma = float(np.clip(_SMOOTHING / unit, *_SMOOTHING_PIXELS))
     points = given.surface.points / given.scale
     tiles = (points[:, ::-1] // _TILE).astype(np.int64) @ (shape[1], 1)
@@ -51,7 +53,7 @@ def label_middles(given: AssayInput) -> Array:
     def cast(edges: Array) -> None:
         (left, top), (right, bottom) = points[edges].min(axis=0), points[edges].max(axis=0)
         box = Window(int(top), int(bottom) + 1, int(left), int(right) + 1)
-        outer = box.grown(2 * math.ceil(deepest + 3 * sigma), shape)
+        outer = box.grown(math.ceil(3 * (deepest + 3 * sigma)), shape)
         part = cut(given.labels, outer)
         colours = [cut(mask, outer) for mask in given.fluorochromes] or [part == c for c in classes]
         bone = ids.is_bone(part)
@@ -60,7 +62,7 @@ def label_middles(given: AssayInput) -> Array:
             bits |= mask * np.uint8(1 << bit)
         # What was not scanned, and tissue that is not marrow, make no surface.
         solid = bone | np.isin(part, [0, *ids.not_marrow], kind="table")
-        clearance = depth_of(solid, height / unit, width / unit, deepest + 1)
+        clearance = depth_of(solid, height / unit, width / unit, deepest)
         corner = np.array([outer.left, outer.top])
         middles[edges] = corner + _cast(
             bits,
@@ -102,7 +104,7 @@ def _cast(
     for i in range(len(points)):
         x, y = points[i, 0], points[i, 1]
         dx, dy = _inwards(solid, x, y, pixel, sigma)
-        if not _crossings(bits, clearance, x, y, dx, dy, 0.0, deepest / 2, crossed[:2])[0]:
+        if not _crossings(bits, clearance, x, y, dx, dy, 0.0, deepest, crossed[:2])[0]:
             continue
         depth, width = crossed[0, 0], crossed[0, 3]
         x, y = x + depth * dx, y + depth * dy
@@ -111,7 +113,7 @@ def _cast(
             continue
         depth *= cosine
         x, y, start = x - depth * dx, y - depth * dy, max(depth - width / 2 - 2, 0.0)
-        count, chord = _crossings(bits, clearance, x, y, dx, dy, start, deepest, crossed)
+        count, chord = _crossings(bits, clearance, x, y, dx, dy, start, depth + deepest, crossed)
         for j in range(_near_side(crossed[:count], chord, one_colour)):
             u, v = x + crossed[j, 0] * dx, y + crossed[j, 0] * dy
             # An inner label may lie past the middle of a thin trabecula, so long as it is nearer
