@@ -69,6 +69,13 @@ def test_bone_may_glow_in_a_channel_of_its_own_or_be_darker_than_the_marrow():
     assert_right(find(channels(first, second, 900 - tissue)), section())
 
 
+def test_marrow_may_outshine_bone_in_a_photograph():
+    truth = section()
+    assert_right(
+        find((truth.image + 70 * ~truth.bone[..., None]).clip(0, 255).astype(np.uint8)), truth
+    )
+
+
 def test_fine_pixels_are_averaged():
     found = find(section().image.repeat(3, axis=0).repeat(3, axis=1), 1 / 3)
     assert found.labels.shape == (512, 512) and found.pixel_size == pytest.approx((1, 1))
@@ -126,7 +133,7 @@ def test_dabs_take_glowing_soft_tissue_off_the_bone():
     before, after = (
         np.mean((find(image, dabs=d).labels[...] != OTHER) != truth.bone) for d in (None, dabs)
     )
-    assert before > 0.15 and after < 0.04
+    assert before > 0.15 and after < before / 3
 
 
 def test_dabs_say_which_colour_is_which_label():

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol, cast
+from typing import cast
 
 import numpy as np
 
@@ -16,20 +16,8 @@ from napari_hueseg.image.lazy import LazyArray, cut
 from napari_hueseg.image.source import Source
 from napari_hueseg.image.windows import Window
 from napari_hueseg.measure import perimeter
+from napari_hueseg.measure.cells import Cells
 from napari_hueseg.measure.masks import AnyRoi, Region, checked_plane, derived
-
-
-class CellTable(Protocol):
-    """A slide's cells as (n,) columns. The centres are in full-resolution pixels."""
-
-    @property
-    def x(self) -> Array: ...
-    @property
-    def y(self) -> Array: ...
-    @property
-    def label(self) -> Array: ...
-    @property
-    def area(self) -> Array: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +37,7 @@ class AssayInput:
     cortex: bool = False
     #: The labels that were looked for on this slide, or None for all. The rest are not scored.
     present: Collection[int] | None = None
-    cells: CellTable | None = None
+    cells: Cells | None = None
     #: The slide's colours at the resolution of ``labels``, which show the walls of fat cells.
     picture: Source | None = None
     strokes: Sequence[SurfaceStroke] = ()

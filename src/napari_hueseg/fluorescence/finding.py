@@ -44,7 +44,7 @@ _COARSE = 2.5
 _BURIED = 0.3
 #: Bone is darker than marrow if this share of what flanks the labels is dark. Up to half of it is
 #: marrow in any case.
-_IN_THE_DARK = 0.62
+_IN_THE_DARK = 0.66
 #: Where black is not cut off, this share of the pixels have some light.
 _UNCLIPPED = 0.999
 
@@ -84,7 +84,7 @@ def find(slide: Slide, roles: Roles, marks: Marks = Marks()) -> Found:  # noqa: 
 
     dyes = Dyes.fit(glow, sample, on_labels)
     lines = list(thread_map(lambda window: dyes.labels(window[0]) > 0, sample))
-    if _lie_in_the_dark(glow, sample, lines):
+    if glow.is_clear and _lie_in_the_dark(glow, sample, lines):
         glow = glow.inverted()
     has_dabs = len(on_bone.rows) and len(on_other.rows)
     flags = *(() if has_dabs else _outline_flags(glow, sample, lines)), *_label_flags(dyes)
@@ -144,11 +144,11 @@ def _fitted_glow(planes: Planes) -> tuple[Glow, list[tuple[Array, Array]]]:
 
 def _lie_in_the_dark(glow: Glow, sample: list[tuple[Array, Array]], lines: list[Array]) -> bool:
     """Whether what lies beside the labels is mostly not what glows. Labels are always in bone."""
-    width, scores = max(round(glow.planes.pixels(4)), 2), []
+    width, dark, scores = max(round(glow.planes.pixels(3)), 2), glow.inverted(), []
     for (light, scanned), on_line in zip(sample, map(Bits.of, lines), strict=True):
-        flanks = on_line.grown(3 * width) & ~on_line.grown(2 * width)
-        scores.append(glow.score(light)[flanks.mask() & scanned])
-    return bool(np.count_nonzero(np.hstack(scores) < 0) > _IN_THE_DARK * sum(map(len, scores)))
+        flanks = on_line.grown(2 * width) & ~on_line.grown(width)
+        scores.append(dark.score(light)[flanks.mask() & scanned])
+    return bool(np.count_nonzero(np.hstack(scores) > 0) > _IN_THE_DARK * sum(map(len, scores)))
 
 
 def _outline_flags(

@@ -45,13 +45,10 @@ class Glow:
 
     @classmethod
     def fit(cls, planes: Planes, sample: list[tuple[Array, Array]]) -> Glow:
-        from scipy import ndimage
-
-        size = round(planes.pixels(_WIDEST_LABEL) / 2) + 1
         colours, bases, steps = [], [], []
         for light, scanned in sample:
             smooth = _smoothed(planes, light, _SMOOTHING)[:, ::2, ::2]
-            opened = ndimage.grey_opening(smooth, (1, size, size))
+            opened = _without_labels(planes, smooth, 2)
             colours.append(smooth[:, scanned[::2, ::2]][:, ::3])
             bases.append(opened[:, scanned[::2, ::2]][:, ::3])
             steps.append(abs(np.diff(light[:, ::8], axis=2))[:, scanned[::8, 1:]])
@@ -98,6 +95,8 @@ class Glow:
     def score(self, light: Array, corner: tuple[int, int] = (0, 0)) -> Array:
         """(h, w): about 1 in bone and −1 elsewhere. Dabs need the (top, left) of the light."""
         smooth = _smoothed(self.planes, light, _SMOOTHING)
+        if self.levels[0] > self.levels[1]:  # a label in dark bone must not pass for marrow
+            smooth = _without_labels(self.planes, smooth)
         difference = (smooth - self.ground[:, None, None]) / self.noise[:, None, None]
         other, bone = self.levels
         score = (2 * (np.linalg.norm(difference, axis=0) - other) / (bone - other) - 1).clip(-1, 1)
@@ -152,6 +151,14 @@ def _smoothed(planes: Planes, light: Array, sigma: float) -> Array:
     from scipy import ndimage
 
     return np.asarray(ndimage.gaussian_filter(light, max(planes.pixels(sigma), 1), axes=(-2, -1)))
+
+
+def _without_labels(planes: Planes, light: Array, step: int = 1) -> Array:
+    """(planes, h, w) light at every ``step``-th pixel, less its thin bright parts."""
+    from scipy import ndimage
+
+    size = round(planes.pixels(_WIDEST_LABEL) / step) + 1
+    return np.asarray(ndimage.grey_opening(light, (1, size, size)))
 
 
 def _kernel(a: Array, b: Array) -> Array:

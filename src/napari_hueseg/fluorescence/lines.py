@@ -34,7 +34,9 @@ def lines_in(light: Array, least: float, noise: float, reach: int) -> Lines:
     from scipy import ndimage
 
     wanted = light - ndimage.minimum_filter(light, 2 * reach + 1) >= least
-    dy, dx = np.gradient(light) if min(light.shape) > 1 else (light * 0, light * 0)
+    if not wanted.any() or min(light.shape) < 2:
+        return Lines(np.zeros_like(light), np.zeros_like(light))
+    dy, dx = np.gradient(light)
     tensor = np.stack([dx * dx - dy * dy, 2 * dx * dy, dx * dx + dy * dy])
     for _ in range(2):  # two boxes are close enough to a Gaussian
         tensor = ndimage.uniform_filter(tensor, reach // 4 * 2 + 1, axes=(1, 2))

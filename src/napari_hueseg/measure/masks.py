@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_hueseg.core.errors import HuesegError
-from napari_hueseg.core.roles import Roles
 from napari_hueseg.core.threads import thread_map
 from napari_hueseg.core.types import AnyArray, Array
 from napari_hueseg.image.lazy import BLOCK, LazyArray, cut
@@ -99,22 +98,6 @@ def one_class(name: str, mask: AnyArray) -> LazyArray:
         return marked
 
     return derived(mask, bool, compute)
-
-
-def class_mask(labels: AnyArray, label: int, roles: Roles) -> LazyArray:
-    """The pixels that stand for a class when its thickness or its objects are measured.
-
-    Bone includes its osteoid, and the background is then the marrow: all that is not bone.
-    """
-
-    def compute(window: Window) -> Array:
-        part = cut(labels, window)
-        if not roles.bone or label not in (roles.bone, roles.background):
-            return np.asarray(part == label)
-        bone = roles.is_bone(part)
-        return bone if label == roles.bone else ~bone & (part != 0)
-
-    return derived(labels, bool, compute)
 
 
 def derived(array: AnyArray, dtype: type, compute: Callable[[Window], Array]) -> LazyArray:
