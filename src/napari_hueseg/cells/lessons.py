@@ -4,12 +4,13 @@ A lesson cannot know the size of the cells, which other slides may teach.
 """
 
 import math
+from base64 import b64decode, b64encode
 from collections.abc import Collection, Mapping
 from typing import Annotated, Self
 
 import numpy as np
 import shapely
-from pydantic import AfterValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 from scipy import ndimage
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
@@ -32,19 +33,17 @@ _MOST_PLACES, _UNMARKED = 64, 256
 _SQUARES, _SIDE = 16, 64
 
 
-def _checked(data: bytes) -> bytes:
-    if not data or len(data) % (2 * features.COUNT) or not np.isfinite(_unpacked(data)).all():
+def _checked(text: str) -> str:
+    if not text or not np.isfinite(_unpacked(text)).all():
         raise ValueError("these are not the features of cells")
-    return data
+    return text
 
 
-#: (n, ``features.COUNT``) little-endian float16.
-type Features = Annotated[bytes, AfterValidator(_checked)]
+#: (n, ``features.COUNT``) little-endian float16, in base64.
+type Features = Annotated[str, AfterValidator(_checked)]
 
 
 class CellLesson(Record):
-    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
-
     #: Micrometres per full-resolution pixel.
     pixel_size: float | None = Field(gt=0)
     #: The class of each dabbed place, whatever its role.
@@ -56,7 +55,7 @@ class CellLesson(Record):
 
     @model_validator(mode="after")
     def _parts_match(self) -> Self:
-        counts = [len(data) // (2 * features.COUNT) for data in self.dabs]
+        counts = [len(_unpacked(text)) for text in self.dabs]
         if counts != [len(self.labels)] * len(DIAMETERS) or len(self.unmarked) != len(DIAMETERS):
             raise ValueError("dabs, unmarked: there must be features for each label and diameter")
         return self
@@ -82,7 +81,7 @@ def lesson_of(
     places = [_places(marks.take(marks.labels == label)) for label in labels]
     tone, tissue = Tone.of(slide, section), tissue_of(section, slide.levels[0].shape)
 
-    def at_diameter(diameter: float) -> tuple[bytes, bytes]:
+    def at_diameter(diameter: float) -> tuple[str, str]:
         view = View.of(slide, section, tone, diameter)
         return _packed(_at_places(view, np.vstack(places))), _packed(_unmarked(view, tissue))
 
@@ -151,9 +150,9 @@ def _unmarked(view: View, tissue: shapely.Geometry) -> Array:
     return _evenly(np.vstack(found)[keep | ~keep.any()], _UNMARKED)
 
 
-def _packed(values: Array) -> bytes:
-    return values.astype("<f2").tobytes()
+def _packed(values: Array) -> str:
+    return b64encode(values.astype("<f2").tobytes()).decode()
 
 
-def _unpacked(data: bytes) -> Array:
-    return np.frombuffer(data, "<f2").reshape(-1, features.COUNT).astype(float)
+def _unpacked(text: str) -> Array:
+    return np.frombuffer(b64decode(text), "<f2").reshape(-1, features.COUNT).astype(float)

@@ -51,11 +51,13 @@ def _search(
     view: View, detector: Detector, tissue: shapely.Geometry, area: shapely.Geometry
 ) -> Cells:
     tiles = list(thread_map(partial(_peaks, view, detector), view.windows(area, TILE)))
-    on_tissue = [scores[shapely.contains_xy(tissue, found.x, found.y)] for found, scores in tiles]
-    least, all_scores = np.zeros(256), np.concatenate([np.empty(0), *on_tissue])
-    least[detector.labels] = [threshold(all_scores, dabbed) for dabbed in detector.dabbed]
-    found = Cells.joined(found.take(scores > least[found.label]) for found, scores in tiles)
-    return found.take(shapely.contains_xy(area, found.x, found.y))
+    found = Cells.joined(cells for cells, _ in tiles)
+    scores = np.concatenate([np.empty(0), *(scores for _, scores in tiles)])
+    on_tissue, keep = shapely.contains_xy(tissue, found.x, found.y), np.zeros(len(found), bool)
+    for label, dabbed in zip(detector.labels, detector.dabbed, strict=True):
+        own = found.label == label
+        keep |= own & (scores > threshold(scores[own & on_tissue], dabbed))
+    return found.take(keep & shapely.contains_xy(area, found.x, found.y))
 
 
 def _peaks(view: View, detector: Detector, window: Window) -> tuple[Cells, Array]:
@@ -70,18 +72,18 @@ def _peaks(view: View, detector: Detector, window: Window) -> tuple[Cells, Array
     odds = features.blurred(_weighed(detector.centres, planes).max(axis=0), _BLUR * diameter)
     is_peak = (odds == ndimage.maximum_filter(odds, 3)) & (odds > LOWEST) & valid
     peaks = np.argwhere(is_peak[halo:-halo, halo:-halo]) + halo
-    peaks = peaks[~_outdone(peaks, odds[*peaks.T], levels, diameter)]
+    classes = _weighed(detector.classes, [plane[*peaks.T] for plane in planes]).argmax(axis=0)
+    best = ~_outdone(peaks, odds[*peaks.T], classes, levels, diameter)
+    peaks, labels = peaks[best], detector.labels[classes[best]].astype(np.uint8)
     scores, places = odds[*peaks.T], peaks - halo + (outer.top, outer.left)
     mine = (places >= (window.top, window.left)) & (places < (window.bottom, window.right))
     mine = mine.all(axis=1)
 
-    classes = _weighed(detector.classes, [plane[*peaks[mine].T] for plane in planes])
-    labels = detector.labels[classes.argmax(axis=0)].astype(np.uint8)
     outlines = shapes.outlines(levels, peaks[mine], peaks[scores > 0], diameter)
     offset, area, elongation, angle = shapes.ellipses(outlines)
     centres = places[mine] + np.column_stack([offset.imag, offset.real])
     x, y = ((centres.clip(0, np.subtract(shape, 1))[:, ::-1] + 0.5) * view.scale).T
-    return Cells(x, y, labels, area * view.scale.prod(), elongation, angle), scores[mine]
+    return Cells(x, y, labels[mine], area * view.scale.prod(), elongation, angle), scores[mine]
 
 
 def _weighed(weights: Array, planes: list[Array]) -> Array:
@@ -91,11 +93,11 @@ def _weighed(weights: Array, planes: list[Array]) -> Array:
     )
 
 
-def _outdone(peaks: Array, scores: Array, levels: list[Array], diameter: float) -> Array:
+def _outdone(peaks: Array, scores: Array, classes: Array, levels: list[Array], diameter: float) -> Array:
     """Which peaks have a higher one that is too near, or in the same cell."""
     first, second = KDTree(peaks).query_pairs(shapes.FURTHEST * diameter, output_type="ndarray").T
     same = np.hypot(*(peaks[first] - peaks[second]).T) <= _NEAREST * diameter
-    same |= shapes.in_one_cell(levels, peaks[first], peaks[second])
+    same |= (classes[first] == classes[second]) & shapes.in_one_cell(levels, peaks[first], peaks[second])
     outdone = np.zeros(len(peaks), bool)
     outdone[np.where(scores[first] < scores[second], first, second)[same]] = True
     return outdone
