@@ -16,7 +16,8 @@ from sklearn.cluster import KMeans
 from sklearn.mixture import GaussianMixture
 
 import napari_hueseg as hs
-from napari_hueseg.methods import fuzzy, hue_intensity, refinement
+from napari_hueseg.methods.hue_intensity import memberships, refinement
+from napari_hueseg.methods.hue_intensity import method as hue_intensity
 
 DRIFTS = 3
 
@@ -65,7 +66,7 @@ ABLATIONS = {
         "refine",
         lambda colours, noise, starts, n: REFINE(colours, noise, starts[:1], n),
     ),
-    "Greys not voting for a hue": patch.object(fuzzy, "FULL_HUE", 1e-3),
+    "Greys not voting for a hue": patch.object(memberships, "FULL_HUE", 1e-3),
     "Low-pass filter": patch.object(
         hue_intensity, "DEFAULT", hue_intensity.DEFAULT._replace(lowpass=0)
     ),

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scenes import RED, best_dice, stripes
 
 import napari_hueseg as hs
-from napari_hueseg.methods import fuzzy, refinement
+from napari_hueseg.methods.hue_intensity import memberships, refinement
 from napari_hueseg.methods.linear import Linear, rgb_labeller
 
 seeds = st.integers(0, 10**6)
@@ -15,7 +15,7 @@ seeds = st.integers(0, 10**6)
 def test_memberships_sum_to_one_and_peak_at_their_centres(seed, count):
     rng = np.random.default_rng(seed)
     centres = np.sort(rng.uniform(0, 6, count))
-    for grades in (fuzzy.intensity_memberships, fuzzy.hue_memberships):
+    for grades in (memberships.intensity_memberships, memberships.hue_memberships):
         np.testing.assert_allclose(grades(rng.uniform(0, 6.28, 50), centres).sum(axis=0), 1, 1e-5)
         np.testing.assert_allclose(grades(centres, centres), np.eye(count), atol=1e-5)
 

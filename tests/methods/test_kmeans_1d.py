@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from napari_hueseg.image.color import circle
-from napari_hueseg.methods.kmeans_1d import kmeans_circle, kmeans_line
+from napari_hueseg.methods.hue_intensity.kmeans_1d import kmeans_circle, kmeans_line
 
 seeds = st.integers(0, 10**6)
 

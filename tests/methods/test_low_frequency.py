@@ -7,10 +7,10 @@ from scenes import GREEN, RED, WHITE, best_dice, stripes
 
 import napari_hueseg as hs
 from napari_hueseg.image.color.luv import to_luv
-from napari_hueseg.methods import hue_peaks
-from napari_hueseg.methods.low_frequency import sequential_clustering
-from napari_hueseg.methods.palette import polished, with_rare_colours
-from napari_hueseg.methods.splitting import split_while_apart
+from napari_hueseg.methods.low_frequency import hue_peaks
+from napari_hueseg.methods.low_frequency.bisecting import split_while_apart
+from napari_hueseg.methods.low_frequency.method import sequential_clustering
+from napari_hueseg.methods.low_frequency.palette import polished, with_rare_colours
 
 
 def test_peaks_under_the_level_are_dropped_and_broad_ones_get_wide_sectors():

@@ -8,7 +8,7 @@ from napari_hueseg.image.color import hsi
 from napari_hueseg.image.lowpass import lowpass
 from napari_hueseg.image.source import Source, Tile
 from napari_hueseg.methods.colours import count_colours
-from napari_hueseg.methods.hue_intensity import DEFAULT
+from napari_hueseg.methods.hue_intensity.method import DEFAULT
 
 METHODS = [hs.HueIntensity(), hs.HueIntensity(5), hs.LowFrequency(), hs.LowFrequency(8)]
 SAMPLES = [hs.samples.stained_section, hs.samples.photograph]

@@ -187,7 +187,7 @@ def _bin(colour: np.uint32) -> np.uint32:
 
 @kernel
 def _tally(colours: Array, buffer: Array, words: Array, full: Array, spilled: int) -> int:
-    """Add each colour to its bin's word. A word that is full is moved to the next row of ``full``."""
+    """Add each colour to its bin's word. A full word is moved to the next row of ``full``."""
     places, added = buffer[0], buffer[1]
     for start in range(0, colours.size, places.size):
         part = colours[start : start + places.size]

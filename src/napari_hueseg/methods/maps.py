@@ -14,9 +14,9 @@ from napari_hueseg.image.padding import without
 from napari_hueseg.image.source import LocalFilter, Source, Tile
 from napari_hueseg.image.windows import whole
 from napari_hueseg.methods.classes import Classes
-from napari_hueseg.methods.fuzzy import hue_weight
 from napari_hueseg.methods.histogram import HUE_BINS
 from napari_hueseg.methods.hue_intensity import HueIntensityModel
+from napari_hueseg.methods.hue_intensity.memberships import hue_weight
 from napari_hueseg.methods.model import Model
 
 _BATCH = 1 << 15  # colours at a time: NumPy's temporaries then stay in the processor's cache

@@ -13,8 +13,8 @@ from napari_hueseg.methods import maps
 from napari_hueseg.methods.areas import AreaCounter, Row, area_rows, planes_summed
 from napari_hueseg.methods.classes import Classes
 from napari_hueseg.methods.compare import explanation
-from napari_hueseg.methods.fuzzy import Fuzzy
 from napari_hueseg.methods.hue_intensity import HueIntensity, HueIntensityModel
+from napari_hueseg.methods.hue_intensity.memberships import Fuzzy
 from napari_hueseg.methods.model import Method, Model, colour_source
 from napari_hueseg.methods.regions import find_regions
 

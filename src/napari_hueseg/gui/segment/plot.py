@@ -10,11 +10,10 @@ from qtpy.QtGui import QColor
 from napari_hueseg.core.types import Array
 from napari_hueseg.image.color.circle import TURN
 from napari_hueseg.image.color.luv import to_rgb
-from napari_hueseg.methods import fuzzy
 from napari_hueseg.methods.histogram import Histogram
-from napari_hueseg.methods.hue_intensity import HueIntensityModel
-from napari_hueseg.methods.hue_peaks import HuePeaks
+from napari_hueseg.methods.hue_intensity import HueIntensityModel, memberships
 from napari_hueseg.methods.low_frequency import LowFrequencyModel
+from napari_hueseg.methods.low_frequency.hue_peaks import HuePeaks
 from napari_hueseg.methods.model import Model
 
 #: These show on both of napari's themes.
@@ -60,11 +59,13 @@ class Plot(Container[Any]):
         centres = model.fuzzy.intensity_centres
         _start(self.upper, "Intensity I", 255, _binned(model.intensity_histogram, 255))
         levels = np.linspace(0, 255, 256)
-        _curves(self.upper, levels, fuzzy.intensity_memberships(levels, centres), centres, None)
+        _curves(
+            self.upper, levels, memberships.intensity_memberships(levels, centres), centres, None
+        )
         centres = model.fuzzy.hue_centres
         _start(self.lower, "Hue H in degrees", 360, _binned(model.hue_histogram, TURN))
         angles = np.linspace(0, TURN, 361)
-        grades = fuzzy.hue_memberships(angles, centres)
+        grades = memberships.hue_memberships(angles, centres)
         colours = [QColor.fromHsvF(centre / TURN % 1, 0.85, 0.9) for centre in centres]
         _curves(self.lower, np.degrees(angles), grades, np.degrees(centres), colours)
 

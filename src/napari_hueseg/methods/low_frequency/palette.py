@@ -11,8 +11,8 @@ from napari_hueseg.image.lowpass import KEEP_EDGES
 from napari_hueseg.methods.colours import ColourSample
 from napari_hueseg.methods.kmeans import lloyd
 from napari_hueseg.methods.linear import Linear
+from napari_hueseg.methods.low_frequency.bisecting import split_to_count, split_while_apart
 from napari_hueseg.methods.model import MAX_CLASSES
-from napari_hueseg.methods.splitting import split_to_count, split_while_apart
 
 #: A colour with less of the image than this is dust or a blend along an edge.
 RARE_SHARE = 0.001

@@ -18,17 +18,17 @@ from napari_hueseg.image import lowpass
 from napari_hueseg.image.color import hsi
 from napari_hueseg.image.slide import Slide
 from napari_hueseg.image.source import Source
-from napari_hueseg.methods import refinement
 from napari_hueseg.methods.colours import ColourSample, Steps, count_colours
-from napari_hueseg.methods.fuzzy import Fuzzy, hue_weight
 from napari_hueseg.methods.histogram import (
     Colours,
     Histogram,
     hue_histogram,
     intensity_histogram,
 )
+from napari_hueseg.methods.hue_intensity import refinement
+from napari_hueseg.methods.hue_intensity.kmeans_1d import kmeans_circle, kmeans_line
+from napari_hueseg.methods.hue_intensity.memberships import Fuzzy, hue_weight
 from napari_hueseg.methods.kmeans import kmeans
-from napari_hueseg.methods.kmeans_1d import kmeans_circle, kmeans_line
 from napari_hueseg.methods.linear import Linear, rgb_labeller
 from napari_hueseg.methods.model import Model, check_count, colour_source
 

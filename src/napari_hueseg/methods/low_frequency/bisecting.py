@@ -1,4 +1,4 @@
-"""Clustering by cutting in two, again and again.
+"""Bisecting k-means: clustering by cutting in two, again and again.
 
 Each cut follows from a cluster's mean and spread, which a few pixels more or fewer hardly move.
 Points are (d, n) float32 arrays with (n,) weights, and centres are (k, d).

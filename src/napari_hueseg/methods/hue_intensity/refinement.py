@@ -1,4 +1,4 @@
-"""What the default ``HueIntensity`` adds: deciding how far to trust each channel, and refining.
+"""What the default ``HueIntensity`` adds: weighing the channels, and moving the classes' borders.
 
 The paper weighs hue and intensity equally, which fails when one of them is mostly noise. Its three
 results (both channels, intensity, hue) are therefore only the starting points here.
@@ -37,7 +37,7 @@ def refine(colours: Colours, noise: Array, starts: list[Array], count: int) -> L
     )
     centres = min(runs, key=lambda run: run.error).centres
     begun[0].relabel(Linear.nearest(centres).classify(weighted))
-    # A channel alone may still be right: smooth shading looks trustworthy and means nothing.
+    # A channel alone may still be right: smooth shading has little noise and means nothing.
     candidates = [classes for classes in begun if len(classes.used) >= len(begun[0].used)]
     second_moment = (points * counts) @ points.T / counts.sum()
     models = [(discriminant_rounds(classes, second_moment), classes) for classes in candidates]
@@ -45,7 +45,7 @@ def refine(colours: Colours, noise: Array, starts: list[Array], count: int) -> L
 
 
 def channel_weights(noise: Array) -> Array:
-    """Weights for I, C1 and C2. A channel is weighted as far as nearby pixels agree on it."""
+    """Weights for I, C1 and C2. A channel counts as far as nearby pixels agree on it."""
     intensity, first, second = noise + NOISE_FLOOR / 2
     ratio = min(max((2 * intensity / (first + second)) ** 0.5, 1 / MAX_RATIO), MAX_RATIO)
     return np.array([1, ratio, ratio], np.float32)

@@ -21,11 +21,21 @@ from napari_hueseg.image.color.luv import cylindrical, to_luv, to_rgb
 from napari_hueseg.image.slide import Slide
 from napari_hueseg.image.source import Source
 from napari_hueseg.methods.colours import Steps, count_colours
-from napari_hueseg.methods.hue_peaks import FINE_DEGREES, STEADY_DEGREES, HuePeaks, find_hue_peaks
 from napari_hueseg.methods.linear import Linear
+from napari_hueseg.methods.low_frequency.bisecting import split_while_apart
+from napari_hueseg.methods.low_frequency.hue_peaks import (
+    FINE_DEGREES,
+    STEADY_DEGREES,
+    HuePeaks,
+    find_hue_peaks,
+)
+from napari_hueseg.methods.low_frequency.palette import (
+    RARE_SHARE,
+    polished,
+    with_rare_colours,
+    without_blends,
+)
 from napari_hueseg.methods.model import MAX_CLASSES, Model, check_count, colour_source
-from napari_hueseg.methods.palette import RARE_SHARE, polished, with_rare_colours, without_blends
-from napari_hueseg.methods.splitting import split_while_apart
 
 #: The paper's two thresholds, as distances in L*u*v*.
 NEW_SEED, MERGE_SEEDS = 25.0, 20.0

@@ -1,1 +1,0 @@
-from napari_hueseg.methods.refinement import NOISE_FLOOR as NOISE_FLOOR
