@@ -1,6 +1,6 @@
 from . import samples as samples
-from .assays.from_masks import measure_bone as measure_bone
 from .assays.cells.fat import fat_cells as fat_cells
+from .assays.from_masks import measure_bone as measure_bone
 from .assays.results import Measurements as Measurements
 from .classify.cleanup import Cleanup as Cleanup
 from .classify.extraction import Extraction as Extraction
@@ -31,8 +31,10 @@ from .methods.segmentation import Segmentation as Segmentation
 from .methods.segmentation import segment as segment
 from .section.outline import find_section as find_section
 from .study.batch import measure_slides as measure_slides
+from .study.controller import Study as Study
 from .study.model import Area as Area
 from .study.model import Settings as Settings
 from .study.model import SlideEntry as SlideEntry
 from .study.model import TissueClass as TissueClass
-from .study.controller import Study as Study
+from .study.report import save_overlay as save_overlay
+from .study.report import save_plots as save_plots

@@ -51,7 +51,7 @@ def test_it_opens_whole(old, slides_are_there):
             study.labels(name), tifffile.imread(OLD / "masks" / f"{name}.ome.tif")
         )
     assert study.recipe == hs.Recipe.load(OLD / "recipe.json")
-    assert_as_it_was(study.measure()[1], read_table(OLD)[0])
+    assert_as_it_was(study.measure()[1], read_table(OLD)[0])  # which lacks its ROIs, so it stands
     assert (old / "study-data/0.1.0/measurements.csv").read_bytes() == (
         OLD / "measurements.csv"
     ).read_bytes()

@@ -260,7 +260,7 @@ def test_thickness_objects_and_tracing(tmp_path, study, sections):
         np.asarray(study.thickness("a"))[bone].mean(), rel=1e-3
     )
     assert sum(found["area"] for found in study.objects("a")) == pytest.approx(row["B.Ar"] * 1e6)
-    assert "Dice" in (study.folder / "report.html").read_text("utf-8")
+    assert "Limits of agreement" in (study.folder / "report.html").read_text("utf-8")
 
 
 def test_each_scene_is_a_slide(tmp_path, study, sections):

@@ -26,6 +26,10 @@ def whole_file(path: AnyPath, *, durable: bool = True) -> Iterator[Path]:
     Once the block has ended, ``durable`` content is on the disk and outlasts a power cut.
     """
     final = Path(path).resolve()
+    if sys.platform == "win32" and os.path.isreserved(final):
+        raise HuesegError(
+            f"Windows does not allow a file called {final.name}. Choose another name."
+        )
     # Not tempfile's folder: on Windows, what is made in one stays its owner's alone when moved.
     scratch = final.with_name(PARTIAL_PREFIX + secrets.token_hex(4))
     scratch.mkdir(parents=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
 
 import numba
@@ -31,6 +31,12 @@ def report(share: float | None = None) -> None:
     """Tell the watcher how far the work is, which is also its chance to cancel."""
     if watcher := _watcher.get():
         watcher(None if _nested.get() else share)
+
+
+def without_share() -> AbstractContextManager[None]:
+    """For a step before the main one: it can be cancelled, but does not move the progress bar."""
+    outer = _watcher.get()
+    return watched(lambda _: outer(None) if outer else None)
 
 
 def in_steps[T](items: Sequence[T]) -> Iterator[T]:

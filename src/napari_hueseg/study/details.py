@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from napari_hueseg.assays.cells.fat import fat_cell_map, fat_cells
+from napari_hueseg.assays.cells.fat import fat_cells
 from napari_hueseg.assays.fluorochromes.assay import label_distances
 from napari_hueseg.assays.from_masks import measure_bone
 from napari_hueseg.assays.inputs import AssayInput
@@ -24,7 +24,7 @@ from napari_hueseg.io.tables import Row
 from napari_hueseg.measure.cells import Cells
 from napari_hueseg.measure.objects import measure_objects
 from napari_hueseg.measure.thickness import thickness_map
-from napari_hueseg.study.areas import areas_to_measure, found_areas, union
+from napari_hueseg.study.areas import areas_to_measure, found_areas
 from napari_hueseg.study.model import Area, changed
 from napari_hueseg.study.places import path_of
 from napari_hueseg.study.report.pictures import Overlay
@@ -34,7 +34,7 @@ from napari_hueseg.study.screen import Drawings
 from napari_hueseg.study.stages.job import SlideInputs
 from napari_hueseg.study.stages.labels import stored_labels
 from napari_hueseg.study.stages.opened import Opened
-from napari_hueseg.study.stages.sums import assay_inputs
+from napari_hueseg.study.stages.sums import assay_inputs, counted_fat, overlay_of
 
 
 def thickness(runner: Runner, name: str, of: str) -> LazyArray:
@@ -71,21 +71,16 @@ def drawings(inputs: SlideInputs, opened: Opened, result: SlideResult) -> Drawin
     for given in every:
         for kind, found in stretches(given).items():
             lines[kind] += found
-    distances, fat = None, None
-    if first.ids.first_label:
-        distances = np.concatenate([label_distances(given) for given in every])
-    if first.ids.fat:
-        inside = Roi("", union([roi.area for roi in result.rois]))
-        mask = first.mask(first.ids.fat)
-        fat = fat_cell_map(mask, first.pixel_size, inside, base=first.base, picture=first.picture)
+    distances = np.concatenate([*map(label_distances, every)]) if first.ids.first_label else None
+    fat = counted_fat(first, [roi.area for roi in result.rois])
     return Drawings(first.cells or Cells(), dict(lines), distances, fat)
 
 
 def overlay(runner: Runner, name: str) -> Overlay:
     job, result = runner.update(name)
-    inputs, inside = job.inputs, union([roi.area for roi in result.rois])
-    levels = stored_labels(inputs.folder, result.content)
-    return Overlay(runner.opened(inputs).slide(inputs), levels, inputs.header.classes, inside)
+    inputs, opened = job.inputs, runner.opened(job.inputs)
+    levels, areas = stored_labels(inputs.folder, result.content), [roi.area for roi in result.rois]
+    return overlay_of(inputs, opened, levels, areas, _assay_inputs(inputs, opened, result)[0])
 
 
 def as_traced(runner: Runner, name: str) -> dict[str, Measurements]:

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from cachetools import LRUCache
 
 from napari_hueseg.core.errors import HuesegError, describe
-from napari_hueseg.core.threads import in_steps, thread_map
+from napari_hueseg.core.threads import in_steps, report, thread_map, without_share
 from napari_hueseg.study import outputs
 from napari_hueseg.study.commands.records import with_label_classes
 from napari_hueseg.study.model import SlideEntry, changed
@@ -39,8 +39,9 @@ class Runner:
     def teach(self) -> None:
         """Learn the lessons that are not stored. A slide that fails is passed over."""
         while (taught := self.state.teaching()).pending:
-            with self.store.locked():
-                for key, inputs in in_steps(list(taught.pending.items())):
+            with self.store.locked(), without_share():
+                for key, inputs in taught.pending.items():
+                    report()
                     try:
                         teaching.learn(inputs, taught.resolution, self.opened(inputs))
                     except HuesegError as error:

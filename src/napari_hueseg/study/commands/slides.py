@@ -10,7 +10,7 @@ from pathlib import Path
 
 from napari_hueseg.core.errors import HuesegError
 from napari_hueseg.core.files import refuse_overwriting
-from napari_hueseg.core.threads import thread_map
+from napari_hueseg.core.threads import thread_map, without_share
 from napari_hueseg.core.types import AnyPath, PixelSize
 from napari_hueseg.image.slide import Slide, sides
 from napari_hueseg.io.sheets import SlideFile, match
@@ -117,7 +117,9 @@ class SlideCommands:
                 raise HuesegError(f"A study holds up to {MAX_SLIDES:,} slides. Start another.")
             for file in files:
                 self._check_file(file)
-            images = [i for part in thread_map(partial(_images, scene, known), files) for i in part]
+            with without_share():
+                scenes = list(thread_map(partial(_images, scene, known), files))
+            images = [image for of_file in scenes for image in of_file]
             with self.store.changing():
                 entries = [changed(entry, **given) for entry in self._entries_for(images, known)]
                 header = with_label_classes(self.store.header, entries)

@@ -36,7 +36,7 @@ from napari_hueseg.study.model import (
     changed,
 )
 from napari_hueseg.study.places import folded, free_name, place_of
-from napari_hueseg.study.report.pictures import Pictures
+from napari_hueseg.study.report.pictures import Picture, Pictures
 from napari_hueseg.study.results import Mask, Published, RoiResult, SlideResult, SlideState
 from napari_hueseg.study.stages.job import Job, SlideInputs
 from napari_hueseg.study.stages.teaching import plan_of, working_resolution
@@ -170,7 +170,11 @@ def _measured(job_with: Callable[..., Job], record: Any, listed_masks: set[Any])
         result=result, published=Published(name=file, content=mask.content, stamp="")
     )
     folder.derived.write("masks", mask.key, mask)
-    folder.derived.write("pictures", job.key, Pictures(overview=tuple(record.get("pictures", ()))))
+    if width := shape[1] * (size or 1):
+        overview = tuple(Picture(jpeg=jpeg, width=width) for jpeg in record.get("pictures", ()))
+        folder.derived.write(
+            "pictures", job.key, Pictures(overview=overview, calibrated=bool(size))
+        )
     folder.derived.write("results", job.name, state)
     return job
 
@@ -190,7 +194,7 @@ def _roi(row: OldRow, calibrated: bool) -> RoiResult:
     millimetre = 1e3 if calibrated else 1
     sums: dict[str, float] = {key: row[key] * millimetre for key in ("B.Pm", "O.Pm") if key in row}
     for key in row:
-        if key in ("T.Ar", "B.Ar", "O.Ar") or key.startswith("area of "):
+        if key in ("T.Ar", "B.Ar", "Ma.Ar", "O.Ar") or key.startswith("area of "):
             sums[key] = row[key] * millimetre**2
     flags = (Flag("earlier-release", row["reason"]),) if row["reason"] else ()
     return RoiResult(area=Area.of(row["roi"], shapely.MultiPolygon()), sums=sums, flags=flags)

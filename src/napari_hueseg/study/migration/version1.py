@@ -16,6 +16,7 @@ from napari_hueseg.study import outputs
 from napari_hueseg.study.folder import HEADER, MASKS, Folder
 from napari_hueseg.study.keys import digest
 from napari_hueseg.study.model import Header, SlideEntry, checked
+from napari_hueseg.study.report.pictures import Picture, Pictures
 from napari_hueseg.study.results import Mask, Published, SlideResult, SlideState
 from napari_hueseg.study.store import Store, entry_file, is_copy
 
@@ -80,8 +81,14 @@ def _result(folder: Folder, old: Fields) -> SlideResult:
         folder.derived.write("labels", content := digest(path.read_bytes()), path.read_bytes())
         return content
 
-    if (pictures := folder.data / "pictures" / f"{old['pictures']}.json").exists():
-        folder.derived.write("pictures", old["key"], pictures.read_bytes())
+    if shape := old["mask"]["shape"]:
+        jpegs = _derived(folder.data / "pictures" / f"{old['pictures']}.json").get("overview", ())
+        overview = tuple(Picture(jpeg=jpeg, width=shape[1]) for jpeg in jpegs)
+        folder.derived.write("pictures", old["key"], Pictures(overview=overview))
+    for sums in (
+        s for roi in old["rois"] for s in (roi["sums"], roi["traced"]) if s and "B.Ar" in s
+    ):
+        sums["Ma.Ar"] = sums["T.Ar"] - sums["B.Ar"]
     same = {key: value for key, value in old["mask"].items() if key in Mask.model_fields}
     mask = checked(Mask, **same, content=kept(old["mask"]["file"]))
     fields = {key: old[key] for key in ("key", "corrected", "pixel_size", "rois")}

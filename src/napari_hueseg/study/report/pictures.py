@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
-from PIL import Image
+from PIL import Image, ImageDraw
 
+from napari_hueseg.assays.cells.fat import NO_CELL
 from napari_hueseg.core.records import Record
 from napari_hueseg.core.types import AnyArray, Array
 from napari_hueseg.image.lazy import cut
@@ -19,9 +20,11 @@ from napari_hueseg.image.resample import at_downsample, nearest
 from napari_hueseg.image.slide import Slide, sides
 from napari_hueseg.image.source import Source
 from napari_hueseg.image.windows import Window, whole
+from napari_hueseg.measure.cells import Cells
 from napari_hueseg.study.model import TissueClass
 
 OVERVIEW, PATCH, PATCHES = 560, 280, 4
+_CLEAR = "background", "cells"
 
 
 class Picture(Record):
@@ -50,24 +53,50 @@ class Overlay(NamedTuple):
     classes: Sequence[TissueClass]
     #: All that was measured, in full-resolution pixels.
     inside: shapely.Geometry
+    #: What was counted: the cells, and a map as from ``fat_cell_map``. Only these are drawn.
+    cells: Cells | None = None
+    fat: AnyArray | None = None
 
     def colours(self, opacity: int) -> Array:
-        """The RGBA of each label. The background is clear."""
+        """The RGBA of each label. The background is clear, and so are cells, which get rings."""
         colours = np.zeros((256, 4), np.uint8)
         for tissue in self.classes:
-            colours[tissue.id] = (*tissue.colour, 0 if tissue.role == "background" else opacity)
+            colours[tissue.id] = (*tissue.colour, 0 if tissue.role in _CLEAR else opacity)
         return colours
 
     def overview(self, side: int) -> tuple[Array, Array, Array]:
         """The slide at most ``side`` pixels long, the same tinted, and its mask's edges."""
         base = self.slide.levels[0].shape[:2]
         small = at_downsample(self.slide.levels, (max(max(base) / side, 1),) * 2)
-        fine = [a for a in self.labels if a.shape[0] >= small.shape[0] or a is self.labels[0]]
-        rgb, labels = small.read(whole(small.shape)).rgb, nearest(fine[-1], small.shape)[...]
+        rgb, labels = (
+            small.read(whole(small.shape)).rgb,
+            self.counted(small.shape, whole(small.shape)),
+        )
         inside = Roi("", self.inside).mask(base, small.shape)[...]
         tint = self.colours(110).take(labels, axis=0)
         tint[~inside] = 0, 0, 0, 120
-        return rgb, _tinted(rgb, tint), borders(labels) & inside
+        return rgb, self.ringed(_tinted(rgb, tint), whole(base)), borders(labels) & inside
+
+    def counted(self, grid: tuple[int, ...], window: Window) -> Array:
+        """A window of the labels on an (h, w) grid, with 0 for fat that is no fat cell."""
+        fine = [a for a in self.labels if a.shape[0] >= grid[0] or a is self.labels[0]]
+        labels = cut(nearest(fine[-1], grid), window)
+        if self.fat is None:
+            return labels
+        return np.where(cut(nearest(self.fat, grid), window) == NO_CELL, 0, labels)
+
+    def ringed(self, rgb: Array, window: Window) -> Array:
+        """A picture of a full-resolution window, with a ring around each cell in it."""
+        if not self.cells:
+            return rgb
+        corner, scale = (window.left, window.top), rgb.shape[1] / window.shape[1]
+        places = self.cells.centres - corner
+        cells = self.cells.take(((places >= 0) & (places < window.shape[::-1])).all(axis=1))
+        colours = {tissue.id: tissue.colour for tissue in self.classes}
+        pen = ImageDraw.Draw(picture := Image.fromarray(rgb))
+        for ring, label in zip((cells.outlines() - corner) * scale, cells.label, strict=True):
+            pen.polygon(ring.ravel().tolist(), outline=colours[label])
+        return np.asarray(picture)
 
 
 def of_slide(overlay: Overlay, doubts: Sequence[tuple[float, float]] = ()) -> Pictures:
@@ -77,8 +106,8 @@ def of_slide(overlay: Overlay, doubts: Sequence[tuple[float, float]] = ()) -> Pi
     rgb, tinted, edges = overlay.overview(OVERVIEW)
     full, colours, patches = Source.of(slide.levels[0]), overlay.colours(255), []
     for window in _patches(base, doubts, edges):
-        lines = _outlines(cut(nearest(overlay.labels[0], base), window))
-        patch = _tinted(full.read(window).rgb, colours.take(lines, axis=0))
+        lines = _outlines(overlay.counted(base, window))
+        patch = overlay.ringed(_tinted(full.read(window).rgb, colours.take(lines, axis=0)), window)
         patches.append(_picture(patch, patch.shape[1] * across, 85))
     return Pictures(
         overview=tuple(_picture(picture, base[1] * across, 70) for picture in (rgb, tinted)),

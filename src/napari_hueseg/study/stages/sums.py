@@ -6,11 +6,13 @@ from collections.abc import Iterator
 import shapely
 
 from napari_hueseg.assays.agreement import agreement
+from napari_hueseg.assays.cells.fat import fat_cell_map
 from napari_hueseg.assays.inputs import AssayInput
 from napari_hueseg.assays.results import measure
 from napari_hueseg.core.errors import HuesegError, describe
 from napari_hueseg.core.flags import Flag
 from napari_hueseg.core.types import AnyArray
+from napari_hueseg.image.lazy import LazyArray
 from napari_hueseg.image.polygons import Roi
 from napari_hueseg.image.resample import at_downsample
 from napari_hueseg.image.slide import scaled
@@ -55,9 +57,7 @@ def analyse(job: Job, opened: Opened) -> SlideResult:
     rois = [_measured(inputs, mask, *pair) for pair in zip(areas, given, strict=True)]
     if inputs.is_readable:
         doubts = [place for flag in mask.flags for place in flag.places]
-        overlay = pictures.Overlay(
-            opened.slide(inputs), levels, inputs.header.classes, union(areas)
-        )
+        overlay = overlay_of(inputs, opened, levels, areas, given[0])
         folder.derived.write("pictures", job.key, pictures.of_slide(overlay, doubts))
     return SlideResult(
         key=job.key,
@@ -115,6 +115,26 @@ def assay_inputs(
         )
         for area in areas
     ]
+
+
+def counted_fat(given: AssayInput, areas: list[Area]) -> LazyArray | None:
+    """The map of the fat cells in these areas, if the slide has a class of fat."""
+    if not given.ids.fat:
+        return None
+    mask, inside = given.mask(given.ids.fat), Roi("", union(areas))
+    return fat_cell_map(mask, given.pixel_size, inside, base=given.base, picture=given.picture)
+
+
+def overlay_of(
+    inputs: SlideInputs,
+    opened: Opened,
+    levels: list[AnyArray],
+    areas: list[Area],
+    given: AssayInput,
+) -> pictures.Overlay:
+    slide, classes, fat = opened.slide(inputs), inputs.header.classes, counted_fat(given, areas)
+    fat_map = None if fat is None else loaded(fat)
+    return pictures.Overlay(slide, levels, classes, union(areas), given.cells, fat_map)
 
 
 def _measured(inputs: SlideInputs, mask: Mask, area: Area, given: AssayInput) -> RoiResult:

@@ -86,7 +86,9 @@ def plan_of(
     ids = {label for lesson in lessons.values() for label in lesson.labels}
     cleanup = UNCALIBRATED if at.pixel_size is None else Cleanup()
     if header.given:
-        ids, cleanup = ids | set(header.given.ids), given_recipe(folder, header.given).cleanup
+        given = given_recipe(folder, header.given)
+        ids |= {header.given.ids[label - 1] for each in given.lessons for label in each.labels}
+        cleanup = given.cleanup
     if len(ids) < 2:
         return None
     classes = header.classes[: max(ids)]
