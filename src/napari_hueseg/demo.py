@@ -51,12 +51,13 @@ def write_demo(folder: Path) -> str:
 def write_slides(folder: Path) -> str:
     """Write synthetic sections of six animals, their sheets and recipes. Returns what to try next.
 
-    Each animal has two Goldner sections in ``slides``, one with fluorochrome labels in ``labels``
-    and one stained for TRAP in ``trap``.
+    Each animal has two Goldner sections and one with fluorochrome labels in ``slides``. Another
+    stain needs another study, so its TRAP section is in ``trap``.
     """
     if folder.exists() and any(folder.iterdir()):
         raise HuesegError(f"{folder} is not empty. Name a new folder for the demo.")
-    sheets: dict[str, list[Row]] = {"sheet": [], "labels": [], "trap": []}
+    sheets: dict[str, list[Row]] = {"sheet": [], "trap": []}
+    interval: Row = {"label interval (days)": INTERVAL}
     for number in in_steps(range(6)):
         animal, is_ovx, spread = f"mouse{number + 1}", number >= 3, number % 3 - 1
         row: Row = {"animal": animal, "group": "OVX" if is_ovx else "sham"}
@@ -64,7 +65,7 @@ def write_slides(folder: Path) -> str:
         stained = [samples.bone_slide("goldner", share, 2 * number + i) for i in range(2)]
         for letter, section in zip("ab", stained, strict=True):
             name = _save(folder / "slides", f"{animal}-{letter}", section.image, section.pixel_size)
-            sheets["sheet"].append({"slide": name} | row)
+            sheets["sheet"].append({"slide": name} | row | interval)
 
         # Without its ovaries a mouse turns its bone over faster.
         labelled = samples.labelled_section(
@@ -74,8 +75,8 @@ def write_slides(folder: Path) -> str:
             distance=((2.2 if is_ovx else 1.6) + 0.1 * spread) * INTERVAL,
             labelled=0.55 if is_ovx else 0.35,
         )
-        name = _save(folder / "labels", f"{animal}-labels", labelled.image, labelled.pixel_size)
-        sheets["labels"].append({"slide": name} | row | {"label interval (days)": INTERVAL})
+        name = _save(folder / "slides", f"{animal}-labels", labelled.image, labelled.pixel_size)
+        sheets["sheet"].append({"slide": name} | row | interval)
 
         counted = trap.trap_section(
             number, bone=share, osteoclasts=(9 if is_ovx else 5) + spread / 2

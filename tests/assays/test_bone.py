@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import napari_hueseg as hs
+from napari_hueseg.assays.indices import default_keys
 from napari_hueseg.assays.inputs import AssayInput
 from napari_hueseg.assays.results import indices_of, measure, methods_sentences, pooled
 from napari_hueseg.core.roles import roles_by_name
@@ -107,6 +108,15 @@ def test_without_bone_there_are_only_areas():
     assert not found.flags and not methods_sentences([found.sums], 1.2)
     assert list(found) == ["T.Ar", *(f"{k} of {n}" for n in "abcd" for k in ("area", "share"))]
     assert sum(found[f"share of {name}"] for name in "abcd") == pytest.approx(100)
+
+
+def test_without_bone_the_classes_share_what_is_not_background():
+    labels = np.tile(np.repeat([1, 2, 3], [10, 30, 60]), (9, 1)).astype(np.uint8)
+    roles = {"a": "none", "b": "none", "other": "background"}
+    found = measure(AssayInput(labels, list(roles), list(roles.values())))
+    shown = {key: found[key] for key in default_keys(found, roles)}
+    assert shown == pytest.approx({"foreground share of a": 25, "foreground share of b": 75})
+    assert found["share of a"] == pytest.approx(10)
 
 
 def test_an_unscanned_area_is_neither_tissue_nor_surface():

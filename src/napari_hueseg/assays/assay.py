@@ -26,7 +26,7 @@ class Index(NamedTuple):
     formula: Callable[[Pool], float]
     #: Whether a table shows it before the user has chosen.
     default: bool = False
-    #: The key of the two-dimensional index whose place this one takes among the defaults.
+    #: The key of the index whose place this one takes among the defaults.
     replaces: str = ""
 
 

@@ -26,8 +26,10 @@ def index_of(key: str) -> Index:
     """
     template, name = split_key(key)
     index = INDICES[_PLACES[template]]
-    heading, meaning = (text.replace("{}", name) for text in (index.heading, index.meaning))
-    return index._replace(name=key, heading=heading, meaning=meaning)
+    heading, meaning, replaces = (
+        text.replace("{}", name) for text in (index.heading, index.meaning, index.replaces)
+    )
+    return index._replace(name=key, heading=heading, meaning=meaning, replaces=replaces)
 
 
 def is_index(key: str) -> bool:
@@ -58,7 +60,8 @@ def default_keys(keys: Iterable[str], roles: Mapping[str, Role]) -> list[str]:
     """
     chosen = [index for key in set(keys) if is_index(key) and (index := index_of(key)).default]
     hidden = {index.replaces for index in chosen}
-    hidden |= {f"share of {name}" for name, role in roles.items() if role not in _AREA_ROLES}
+    reported = [name for name, role in roles.items() if role not in _AREA_ROLES]
+    hidden |= {f"{kind} of {name}" for name in reported for kind in ("share", "foreground share")}
     return sorted((index.name for index in chosen if index.name not in hidden), key=place_of)
 
 

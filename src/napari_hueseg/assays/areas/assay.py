@@ -14,6 +14,9 @@ def _sums(given: AssayInput) -> Sums:
     areas = given.tally.areas
     sums = {"T.Ar": areas[1:].sum()}
     sums |= {f"area of {name}": areas[label] for label, name in given.classes.items()}
+    named = [label for label in given.classes if label != given.ids.background]
+    if given.ids.background and not given.ids.bone and len(named) > 1:
+        sums |= {f"foreground of {given.classes[label]}": areas[named].sum() for label in named}
     for label in in_steps([label for label in given.thickness if label in given.classes]):
         found = thickness_sums(given.mask(label), given.pixel_size, given.region)._asdict()
         sums |= {f"thickness {part} of {given.classes[label]}": found[part] for part in found}
@@ -46,6 +49,10 @@ AREAS = Assay(
         Index("share of {}", "{} area fraction", "%",
               "The share of the tissue area that is {}.",
               lambda s: s.ratio("area of {}", "T.Ar"), default=True),
+        Index("foreground share of {}", "{} share without background", "%",
+              "The share that is {} of all that is not background.",
+              lambda s: s.ratio("area of {}", "foreground of {}"),
+              default=True, replaces="share of {}"),
         Index("thickness of {}", "{} local thickness", "µm",
               "The mean local thickness of {}, over its area.",
               lambda s: s.ratio("thickness sum of {}", "thickness area of {}")),
