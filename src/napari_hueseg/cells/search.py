@@ -53,11 +53,10 @@ def _search(
     tiles = list(thread_map(partial(_peaks, view, detector), view.windows(area, TILE)))
     found = Cells.joined(cells for cells, _ in tiles)
     scores = np.concatenate([np.empty(0), *(scores for _, scores in tiles)])
-    on_tissue, keep = shapely.contains_xy(tissue, found.x, found.y), np.zeros(len(found), bool)
-    for label, dabbed in zip(detector.labels, detector.dabbed, strict=True):
-        own = found.label == label
-        keep |= own & (scores > threshold(scores[own & on_tissue], dabbed))
-    return found.take(keep & shapely.contains_xy(area, found.x, found.y))
+    on_tissue, least = scores[shapely.contains_xy(tissue, found.x, found.y)], np.zeros(256)
+    count = len(detector.labels)
+    least[detector.labels] = [threshold(on_tissue, dabbed, count) for dabbed in detector.dabbed]
+    return found.take((scores > least[found.label]) & shapely.contains_xy(area, found.x, found.y))
 
 
 def _peaks(view: View, detector: Detector, window: Window) -> tuple[Cells, Array]:
@@ -93,11 +92,15 @@ def _weighed(weights: Array, planes: list[Array]) -> Array:
     )
 
 
-def _outdone(peaks: Array, scores: Array, classes: Array, levels: list[Array], diameter: float) -> Array:
+def _outdone(
+    peaks: Array, scores: Array, classes: Array, levels: list[Array], diameter: float
+) -> Array:
     """Which peaks have a higher one that is too near, or in the same cell."""
     first, second = KDTree(peaks).query_pairs(shapes.FURTHEST * diameter, output_type="ndarray").T
     same = np.hypot(*(peaks[first] - peaks[second]).T) <= _NEAREST * diameter
-    same |= (classes[first] == classes[second]) & shapes.in_one_cell(levels, peaks[first], peaks[second])
+    same |= (classes[first] == classes[second]) & shapes.in_one_cell(
+        levels, peaks[first], peaks[second]
+    )
     outdone = np.zeros(len(peaks), bool)
     outdone[np.where(scores[first] < scores[second], first, second)[same]] = True
     return outdone
