@@ -1,18 +1,20 @@
-"""Section outlines, fields that must stay whole, folds, spoiled slides, and speed.
+"""Section outlines, their steadiness, spoiled slides, and speed.
 
-python benchmarks/sections.py DATA [--all]
+python benchmarks/sections.py DATA outlines|steadiness|spoiled|speed
 """
 
 import argparse
+import json
 import sys
 import time
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from protocol import dice, drifted, print_table, seeded
+from protocol import dice, print_table
 
 import napari_hueseg as hs
+from napari_hueseg.image.resample import at_downsample
 from napari_hueseg.image.slide import Slide
 from napari_hueseg.samples import bone_section
 from napari_hueseg.section.outline import survey
@@ -22,14 +24,18 @@ from scenes import dabs
 from section import spoiling as spoil
 
 INDICES = "B.Ar", "B.Pm", "B.Ar/T.Ar"
+FOLDERS = "outlines/sections/images", "unlabelled", "bone-*/images", "tissue/bone-*/images"
+
+
+def rgb(file):
+    return np.array(Image.open(file).convert("RGB"))
 
 
 def pairs(data, pattern):
     """(name, image, mask) of the labelled images in the folders that match."""
     for file in sorted(data.glob(f"{pattern}/images/*")):
         mask = next((file.parents[1] / "masks").glob(f"{file.stem}.*"))
-        image = np.array(Image.open(file).convert("RGB"))
-        yield f"{file.parents[1].name}/{file.stem}", image, np.array(Image.open(mask))
+        yield file.stem, rgb(file), np.array(Image.open(mask))
 
 
 def outlines(data):
@@ -43,47 +49,37 @@ def outlines(data):
     print_table(["Overview", "Dice", "Area, over scored pixels"], [*shown, ("All", mean, close)])
 
 
-def fields(data, draws):
-    """Each field as it is and under stain drift."""
+def steadiness(data):
+    """Every second image and every second map, which were set aside from tuning."""
+    maps = list(json.loads((data / "rescans.json").read_text()).values())[1::2]
+    changes = {
+        "Trimmed, mirrored, turned, JPEG 90": [
+            lambda image: image[1:, 1:],
+            np.fliplr,
+            np.rot90,
+            lambda image: spoil.as_jpeg(image, 90),
+        ],
+        "Scanner and staining maps": [lambda i, m=m: spoil.rescanned(i, m) for m in maps],
+    }
+
+    def findings(image):
+        section = survey(Slide([np.ascontiguousarray(image)]))
+        names = [roi.name for roi in section.artefacts] + [flag.code for flag in section.flags]
+        return section.tissue.area / image[..., 0].size, names
+
+    folders = [folder for pattern in FOLDERS for folder in sorted(data.glob(pattern))]
+    found = {title: [] for title in changes}
+    for file in (file for folder in folders for file in sorted(folder.iterdir())[1::2]):
+        area, names = findings(image := rgb(file))
+        for title, group in changes.items():
+            for new_area, new_names in (findings(change(image)) for change in group):
+                found[title].append((abs(new_area / area - 1), new_names != names))
     rows = []
-    for pattern in ("bone-*", "tissue/bone-*", "tissue/[!b]*", "blood-*", "nuclei-he", "ihc-dab"):
-        results = []
-        for name, image, mask in pairs(data, pattern):
-            for copy in (image, *(drifted(image, seeded(name, seed)) for seed in range(draws))):
-                section, found = survey(Slide([copy])), hs.find_section(copy)
-                kept = found[mask == 1].mean() if (mask == 1).any() else 1.0
-                results.append((found.all(), bool(section.artefacts), bool(section.flags), kept))
-        if results:
-            counts = np.sum(results, axis=0)[:3].astype(int)
-            rows.append((pattern, len(results), *counts, float(min(r[3] for r in results))))
-    print_table(
-        ["Fields", "Images", "Whole", "With artefacts", "Flagged", "Least target kept"], rows
-    )
-
-
-def drawn_fold(image, rng, bow):
-    """A second layer from one side to the other. Its middle bows by a share of the picture."""
-    along, (start, stop) = np.linspace(0, 1, 40), rng.uniform(0.25, 0.75, 2)
-    across = start + (stop - start) * along + rng.choice([-4, 4]) * bow * along * (1 - along)
-    path = rng.permutation([along, across]).T
-    width = int(min(image.shape[:2]) * rng.uniform(0.04, 0.12))
-    return spoil.folded(image, spoil.stroke(image.shape, path, width))
-
-
-def folds(data):
-    """The fields of solid tissue, a few of which have a real fold."""
-    patterns = "bone-*", "tissue/*", "nuclei-he"
-    images = [(name, image) for pattern in patterns for name, image, _ in pairs(data, pattern)]
-    rows = []
-    for title, bow in (("None", None), ("Straight", 0), ("Curved", 0.12)):
-        sections = [
-            survey(Slide([image if bow is None else drawn_fold(image, seeded(name, 0), bow)]))
-            for name, image in images
-        ]
-        flagged = sum(any(flag.code == "possible-fold" for flag in s.flags) for s in sections)
-        left_out = sum(any(roi.name == "fold" for roi in s.artefacts) for s in sections)
-        rows.append((title, len(images), flagged, left_out))
-    print_table(["Drawn fold", "Fields", "Flagged", "Also left out"], rows)
+    for title, results in found.items():
+        moves, differ = np.transpose(results)
+        counts = len(moves), np.sum(moves <= 0.02), np.sum(moves <= 0.05)
+        rows.append((title, *map(int, counts), f"{moves.max():.1%}", int(differ.sum())))
+    print_table(["Change", "Copies", "T.Ar within 2%", "5%", "Worst", "Other findings"], rows)
 
 
 def with_pen(image, colour):
@@ -99,6 +95,11 @@ def in_eyepiece(image):
     return spoil.through_eyepiece(spoil.bordered(image, margins, 243)[0])[0]
 
 
+def band(image, parts):
+    """A line across the picture, as wide as one of so many parts of it."""
+    return spoil.stroke(image.shape, [(0, 0.3), (1, 0.6)], min(image.shape[:2]) // parts)
+
+
 SPOILINGS = {
     "On half of the glass": lambda image: spoil.on_glass(image, 0.5)[0],
     "On a tenth": lambda image: spoil.on_glass(image, 0.1)[0],
@@ -108,76 +109,65 @@ SPOILINGS = {
     **{f"{c.title()} pen on the glass": lambda i, c=c: with_pen(i, c) for c in spoil.PENS},
     "Scale bar": lambda i: spoil.with_scale_bar(spoil.on_glass(i, 0.5, place=(0.3, 0.3))[0]),
     "Corners half as bright": spoil.vignetted,
+    "Pen on the tissue": lambda i: spoil.inked(i, band(i, 30), spoil.PENS["green"]),
+    "Fold": lambda image: spoil.folded(image, band(image, 12)),
 }
 
 
-def indices(recipe, image):
-    """The three indices, the status, and the area of the section."""
-    result = recipe.apply(image)
-    measured = result.measure()
-    values = np.array([measured[index] for index in INDICES], float)
-    return values, result.status, survey(Slide([image])).tissue.area
-
-
-def spoiled(data, places):
+def spoiled(data):
     """The worst of the three indices, against the clean image that the recipe was taught on."""
-    images = [*pairs(data, "bone-*"), *pairs(data, "tissue/bone-*")]
-    images = [(image, mask) for _, image, mask in images]
-    for stain in ("goldner", "von_kossa"):
-        image, truth, _ = bone_section(stain, 512)
-        images.append((image, np.where(truth == 1, 1, 2)))
-    taught = []
-    for image, mask in images:
-        examples = np.where(mask > 0, dabs(np.where(mask == 1, 1, 2)), 0)
-        recipe = hs.Recipe.from_examples(image, examples, names=("bone", "other"))
-        taught.append((image, recipe, indices(recipe, image)))
 
-    def row(title, cases):
-        errors, silent, same_area = [], 0, 0
-        limit = 0.1 if title.startswith("Corners") else 0.05
-        for image, recipe, (clean, _, clean_area) in cases:
-            values, status, area = indices(recipe, image)
-            errors.append(np.abs(values / clean - 1).max())
-            silent += errors[-1] > limit and status == "ok"
-            same_area += abs(area / clean_area - 1) < 0.01
-        same = sum(error <= limit for error in errors)
-        worst = f"{np.median(errors):.1%}", f"{max(errors):.1%}"
-        return title, f"{same} of {len(errors)} within {limit:.0%}", silent, *worst, same_area
+    def indices(recipe, image):
+        result = recipe.apply(image)
+        measured = result.measure()
+        return np.array([measured[index] for index in INDICES], float), result.status
 
-    rows = [
-        row(title, ((spoiling(image), *rest) for image, *rest in taught))
-        for title, spoiling in SPOILINGS.items()
-    ]
-    crop, *rest = taught[0]
-    spots = np.random.default_rng(0).random((places, 2))
-    scans = ((spoil.on_glass(crop, 0.01, place=spot)[0], *rest) for spot in spots)
-    rows.append(row("A crop as 1% of a scan", scans))
-    header = ["Spoiled", "Same", "Wrong and ok", "Median error", "Largest", "Section within 1%"]
-    print_table(header, rows)
+    found = {title: [] for title in SPOILINGS}
+    for _, image, mask in [*pairs(data, "bone-*"), *pairs(data, "tissue/bone-*")][3::5]:
+        marks = np.where(mask > 0, dabs(np.where(mask == 1, 1, 2)), 0)
+        recipe = hs.Recipe.from_examples(image, marks, names=("bone", "other"))
+        clean, _ = indices(recipe, image)
+        for title, spoiling in SPOILINGS.items():
+            values, status = indices(recipe, spoiling(image))
+            found[title].append((np.abs(values / clean - 1).max(), status == "ok"))
+    rows = []
+    for title, results in found.items():
+        (errors, ok), limit = np.transpose(results), 0.1 if title.startswith("Corners") else 0.05
+        same = f"{np.sum(errors <= limit)} of {len(errors)} within {limit:.0%}"
+        rows.append((title, same, int(ok[errors > limit].sum()), f"{errors.max():.1%}"))
+    print_table(["Spoiled", "Same", "Wrong and ok", "Largest error"], rows)
+
+
+def cpu_time(work, *arguments):
+    times = []
+    for _ in range(3):
+        start = time.process_time()
+        work(*arguments)
+        times.append(time.process_time() - start)
+    return min(times)
 
 
 def speed(data):
-    field = bone_section(size=512).image
-    slides = {"Field, 512²": Slide([field]), "Field, 4 Mpx": Slide([np.tile(field, (4, 4, 1))])}
-    slides |= {file.name: hs.open_image(file) for file in sorted(data.glob("[js]*/*.ome.tif"))}
-    rows = []
-    for name, slide in slides.items():
-        times = []
-        for _ in range(5):
-            start = time.perf_counter()
-            survey(slide)
-            times.append(time.perf_counter() - start)
-        rows.append((name, f"{1000 * min(times):.0f}"))
-    print_table(["Survey of", "ms"], rows)
+    """CPU time, against decoding a slide's full resolution."""
+    field = Slide([bone_section(size=512).image])
+    rows = [("Survey of a 512² field", f"{1000 * cpu_time(survey, field):.0f}", "")]
+    for file in sorted(data.glob("[js]*/*.ome.tif")):
+        slide = hs.open_image(file)
+        decoding = cpu_time(np.asarray, slide.levels[0])
+        shrunk = at_downsample(slide.levels[:1], (3, 3)).data
+        for title, work in (
+            ("Survey", (survey, slide)),
+            ("Reading at a third", (np.array, shrunk)),
+        ):
+            took = cpu_time(*work)
+            rows.append((f"{title}, {file.name}", f"{1000 * took:.0f}", f"{took / decoding:.2f}"))
+    print_table(["Work", "ms", "Over decoding"], rows)
 
 
 if __name__ == "__main__":
+    parts = {part.__name__: part for part in (outlines, steadiness, spoiled, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--all", action="store_true", help="drift each field more often")
+    parser.add_argument("part", choices=parts)
     options = parser.parse_args()
-    outlines(options.data)
-    fields(options.data, 6 if options.all else 1)
-    folds(options.data)
-    spoiled(options.data, 20)
-    speed(options.data)
+    parts[options.part](options.data)

@@ -91,3 +91,10 @@ def as_jpeg(image, quality=75):
     file = io.BytesIO()
     Image.fromarray(image).save(file, "JPEG", quality=quality)
     return np.array(Image.open(file))
+
+
+def rescanned(image, matrix):
+    """Under a (4, 3) affine map of optical density, as between two scanners or stainings."""
+    matrix = np.float32(matrix)
+    density = -np.log((image + np.float32(1)) / 256) @ matrix[:3] + matrix[3]
+    return (256 * np.exp(-density) - 1).round().clip(0, 255).astype(np.uint8)

@@ -121,3 +121,10 @@ def test_the_light_of_one_picture_on_a_page_is_not_applied_to_another():
     page[90:410, 40:360], page[90:410, 640:960] = vignetted(field, 0.6), field
     section = survey(Slide([page]))
     assert (len(section.outline.geoms), section.light) == (2, None)
+
+
+def test_the_correction_fades_in_and_does_not_jump():
+    lights = [light_of(1 - fall * SQUARED) for fall in np.arange(0.06, 0.3, 0.01)]
+    gains = [light.gain(np.zeros(1), np.zeros(1)).item() if light else 1 for light in lights]
+    assert (gains[0], gains[-1]) == pytest.approx((1, 1 / 0.71), abs=0.04)
+    assert np.abs(np.diff(gains)).max() < 0.06

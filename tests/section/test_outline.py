@@ -231,13 +231,13 @@ def test_memory_is_bounded_with_no_pyramid():
     def glass(window):
         return np.broadcast_to(np.array(GLASS, np.uint8), (*window.shape, 3))
 
-    slide = Slide([LazyArray((20_000, 20_000), np.dtype(np.uint8), glass, (3,))])
+    slide = Slide([LazyArray((14_000, 14_000), np.dtype(np.uint8), glass, (3,))])
     tracemalloc.start()
     flags = survey(slide).flags
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert flags[0].code == "no-section"
-    assert peak < 400e6
+    assert peak < 300e6
 
 
 def test_a_stack_is_refused():

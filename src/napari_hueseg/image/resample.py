@@ -1,5 +1,7 @@
 """Changing resolution lazily. A pixel's value never depends on the window it is computed in."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +19,7 @@ COARSEST = 1024
 
 
 def at_downsample(
-    levels: list[AnyArray], factors: tuple[float, float], white: float | None = None
+    levels: Sequence[AnyArray], factors: tuple[float, float], white: float | None = None
 ) -> Source:
     """A pyramid with its pixels enlarged by (y, x) ``factors``, read from the nearest level."""
     base = levels[0].shape
@@ -28,7 +30,7 @@ def at_downsample(
     source = Source.of(fine[-1], white=white)
     if max(source.shape[0] / height, source.shape[1] / width) <= SAME_RESOLUTION:
         return source
-    shrunk = _averaged(source, (min(height, source.shape[0]), min(width, source.shape[1])))
+    shrunk = averaged(source, (min(height, source.shape[0]), min(width, source.shape[1])))
     return Source(shrunk if source.lazy else shrunk[...], 255)
 
 
@@ -79,14 +81,16 @@ def _block(base: tuple[int, ...], shape: tuple[int, ...]) -> tuple[int, int]:
     return rows, columns
 
 
-def _averaged(source: Source, shape: tuple[int, int]) -> LazyArray:
-    step_y, step_x = source.shape[0] / shape[0], source.shape[1] / shape[1]
+def averaged(source: Source, shape: tuple[int, int], edges: Sequence[float] = ()) -> LazyArray:
+    """A source, or its part within a top, bottom, left and right edge, averaged to a shape."""
+    y0, y1, x0, x1 = edges or (0, source.shape[0], 0, source.shape[1])
+    step_y, step_x = (y1 - y0) / shape[0], (x1 - x0) / shape[1]
     opaque = source.data.shape[-1] != 4 and source.data.dtype.kind != "f" and source.mask is None
     channels = 3 if opaque else 4
 
     def compute(window: Window) -> Array:
-        rows = (np.arange(window.top, window.bottom + 1) * step_y).clip(0, source.shape[0])
-        columns = (np.arange(window.left, window.right + 1) * step_x).clip(0, source.shape[1])
+        rows = (y0 + np.arange(window.top, window.bottom + 1) * step_y).clip(0, source.shape[0])
+        columns = (x0 + np.arange(window.left, window.right + 1) * step_x).clip(0, source.shape[1])
         top, left = int(rows[0]), int(columns[0])
         tile = source.read(Window(top, int(np.ceil(rows[-1])), left, int(np.ceil(columns[-1]))))
         valid = np.ones((0, 0), bool) if tile.valid is None else tile.valid
@@ -94,7 +98,7 @@ def _averaged(source: Source, shape: tuple[int, int]) -> LazyArray:
         _average(tile.rgb.reshape(len(tile.rgb), -1), valid, rows - top, columns - left, out)
         return out
 
-    rows, columns = _block(source.shape, shape)
+    rows, columns = _block((math.ceil(y1 - y0), math.ceil(x1 - x0)), shape)
     return LazyArray(shape, np.dtype(np.uint8), compute, (channels,), (max(rows // 4, 1), columns))
 
 

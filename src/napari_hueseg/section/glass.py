@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import ndimage
 
 from napari_hueseg.core.types import Array
+from napari_hueseg.image import morphology as morph
 from napari_hueseg.image.windows import Window
-from napari_hueseg.section import masks
 from napari_hueseg.section.light import centred, surface, terms
 from napari_hueseg.section.views import View
 
@@ -37,44 +38,53 @@ class Glass:
         return np.where(view.valid, view.rgb / lamp, np.float32(1))
 
 
+def smoothed(values: Array) -> Array:
+    """The mean of the 3 × 3 cells around each cell of (..., h, w) values."""
+    return np.asarray(ndimage.uniform_filter(values, 3, axes=(-2, -1)))
+
+
 def find_glass(view: View) -> Glass | None:
     """The even, bright and nearly colourless ground that much of the picture's edge shows."""
-    edge = masks.rim(view.valid)
-    brightest = np.quantile(view.rgb[:, ::3, ::3].mean(axis=0), 0.99)
+    edge = morph.boundary(morph.eroded(view.valid & ~morph.boundary(view.valid), 1))
+    grey = view.rgb.mean(axis=0)
     ring = view.rgb[:, edge]  # (3, n)
-    top, low = ring.max(axis=0), ring.min(axis=0)
-    pale = (ring.mean(axis=0) > 0.75 * brightest) & (top - low < MOST_TINT * top)
+    top = ring.max(axis=0)
+    pale = (grey[edge] > 0.75 * np.quantile(grey, 0.99)) & (np.ptp(ring, axis=0) < MOST_TINT * top)
     pale &= np.minimum(ring[0], ring[2]) - ring[1] < MOST_PINK * top
     if pale.sum() <= LEAST_EDGE * len(pale):
         return None
-    rgb = masks.smoothed(view.rgb)
-    roughness = masks.smoothed(np.abs((view.rgb - rgb).mean(axis=0))) / rgb.mean(axis=0).clip(1)
+    rgb = smoothed(view.rgb)
+    roughness = smoothed(np.abs(grey - rgb.mean(axis=0))) / rgb.mean(axis=0).clip(1)
     limit = np.clip(2 * np.quantile(roughness[edge][pale], 0.25), FAINTEST / 5, FAINTEST / 2.5)
     even = (roughness < limit) & view.valid
-    edge = masks.rim(masks.shrunk(view.valid & ~masks.rim(view.valid), 1))
-    ring = rgb[:, edge & even & (rgb.mean(axis=0) > 0.75 * brightest)]
-    if ring.shape[1] <= LEAST_EDGE * edge.sum():
+    ring = rgb[:, edge][:, pale & even[edge]]
+    if ring.shape[1] <= LEAST_EDGE * len(pale):
         return None
-    some = ring[:, :: ring.shape[1] // 100 + 1]
-    alike = np.abs(some[:, :, None] / some[:, None].clip(1) - 1).max(axis=0) < FAINTEST
-    colour = np.median(some[:, alike[alike.sum(axis=1).argmax()]], axis=1).clip(1)
+    # The mode of the edge's colours, by a kernel density estimate over all of them.
+    colour = ring[:, _nearness(ring[:, :, None], ring[:, None]).sum(axis=1).argmax()]
 
-    rows, columns = (index[:: even.sum() // 2000 + 1] for index in np.nonzero(even))
+    rows, columns = np.nonzero(even)
     y, x = centred(view.window, *view.centres())
-    design, colours = terms(y[rows], x[columns]), rgb[:, rows, columns].T  # (n, 6), (n, 3)
-    change = np.zeros((6, 3))
-    for _ in range(5):  # each fit reaches further from the commonest colour
-        near = np.abs(colours - colour - design @ change).max(axis=1) < FAINTEST * colour.mean()
-        used = design[near]
-        ridge = 1e-4 * (len(used) + 1) * np.eye(6)
-        change = np.linalg.solve(used.T @ used + ridge, used.T @ (colours[near] - colour))
-    red, green, blue = np.median(colours[near], axis=0).tolist() if near.any() else colour.tolist()
-    change[0] += colour
-    glass = Glass(view.window, change.T, (red, green, blue), 0)
-    if (edge & even).sum() < 0.7 * edge.sum():
-        return glass
+    design, colours = terms(y[rows], x[columns]), rgb[:, rows, columns]  # (n, 6), (3, n)
+    change = np.zeros((3, 6))
+    for _ in range(5):  # each fit reaches further from the mode
+        trust = _nearness(colours, colour[:, None] + change @ design.T) + 1e-9
+        weighted = design.T * (trust / trust.sum())
+        normal = weighted @ design + 1e-4 * np.eye(6)
+        change = np.linalg.solve(normal, weighted @ (colours.T - colour)).T
+    red, green, blue = np.average(colours, axis=1, weights=trust).tolist()
+    change[:, 0] += colour
+    glass = Glass(view.window, change, (red, green, blue), 0)
     strays = np.abs(1 - glass.through(view)[:, edge & even]).max(axis=0)
-    return replace(glass, blotches=min(1.5 * float(np.quantile(strays, 0.85)), MOST_BLOTCHES))
+    # Where tissue takes much of the edge, its even parts would pass for blotches.
+    share = np.interp(even[edge].mean(), (0.55, 0.75), (0, 1.5))
+    return replace(glass, blotches=min(float(share * np.quantile(strays, 0.85)), MOST_BLOTCHES))
+
+
+def _nearness(colours: Array, centres: Array) -> Array:
+    """A Gaussian kernel on (3, ...) colours, as wide as the faintest tissue."""
+    gaps = np.abs(colours - centres).max(axis=0) / (FAINTEST * centres.mean(axis=0).clip(1))
+    return np.asarray(np.exp(-gaps * gaps))
 
 
 def find_lamp(view: View) -> Array:
@@ -86,7 +96,7 @@ def find_lamp(view: View) -> Array:
 
 def stained(through: Array, blotches: float) -> Array:
     """The cells that differ from glass by more than its noise does, with no halo around them."""
-    soft = masks.smoothed(through)
+    soft = smoothed(through)
     depth, sharp = np.abs(1 - soft).max(axis=0), np.abs(1 - through).max(axis=0)
     bare = depth[::4, ::4] < FAINTEST
     grain = (through[:, ::4, ::4] - soft[:, ::4, ::4])[:, bare]
@@ -95,11 +105,9 @@ def stained(through: Array, blotches: float) -> Array:
     clear = depth > max(FAINTEST, 5 * noise, blotches)
     # Fat may show only in the mean of a wider patch. It has grain, which a grey smear lacks.
     grey = soft.mean(axis=0)
-    haze, rough = masks.smoothed(
-        masks.smoothed(np.stack([1 - grey, np.abs(through.mean(axis=0) - grey)]))
-    )
+    haze, rough = smoothed(smoothed(np.stack([1 - grey, np.abs(through.mean(axis=0) - grey)])))
     is_rough = rough > max(1.3 * noise, FAINTEST / 6)
     clear &= is_rough | (depth > 5 * FAINTEST) | (np.ptp(soft, axis=0) > depth / 2)
     clear |= is_rough & (haze > max(0.6 * FAINTEST, 2 * noise, blotches))
     clear &= (sharp > depth / 3) | (depth < 2 * FAINTEST)
-    return np.asarray(clear & (depth > masks.highest_near(depth, 4) / 8))
+    return np.asarray(clear & (depth > ndimage.maximum_filter(depth, 9) / 8))

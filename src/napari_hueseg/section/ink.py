@@ -2,17 +2,18 @@
 
 Pens are black, blue and green, and so is bone in von Kossa's, Masson's and Goldner's stains, so
 colour only names candidates. Ink lies on bare glass, or keeps one width for a long way, or is all
-that there is of its colour. What might be either stays in the section, with a doubt.
+that there is of its colour. What might be either stays in the section, with a flag.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from napari_hueseg.core.types import Array
+from napari_hueseg.image import morphology as morph
 from napari_hueseg.image.windows import Window
-from napari_hueseg.section import masks
-from napari_hueseg.section.result import Marks
+from napari_hueseg.section.glass import smoothed
 from napari_hueseg.section.strokes import LONG, Stroke
 
 #: A colour is a stain if its irregular shapes come to this share of the other tissue, or if all of
@@ -25,6 +26,13 @@ HALO = 3
 LEAST_COVER = 0.88
 #: Opaque ink varies by less than this share of the light.
 SAME_SHADE = 0.025
+
+
+class Ink(NamedTuple):
+    """(h, w) masks of a view: what is left out, and what stays but may be ink."""
+
+    found: Array
+    possible: Array
 
 
 def pen_colours(through: Array) -> list[tuple[Array, Array]]:
@@ -71,8 +79,8 @@ def may_have_strokes(through: Array) -> bool:
     for colour, _ in _candidates(through):
         if colour.mean() > MOST_INK / 2:
             continue
-        for _, shape in masks.pieces(colour, max(colour.size / 500, colour.sum() / 6), margin=1):
-            if masks.rim(shape).sum() ** 2 < 4 * 0.5 * LONG * shape.sum():
+        for _, shape in morph.regions(colour, max(colour.size / 500, colour.sum() / 6), margin=1):
+            if morph.boundary(shape).sum() ** 2 < 4 * 0.5 * LONG * shape.sum():
                 continue  # too short for its width
             stroke = Stroke.of(shape)
             if stroke.length > 0.7 * LONG and stroke.even > 0.8:
@@ -80,62 +88,63 @@ def may_have_strokes(through: Array) -> bool:
     return False
 
 
-def marks_on_field(through: Array) -> Marks:
+def ink_on_field(through: Array) -> Ink:
     """Ink on a picture that is tissue all over, where only a stroke's shape can tell."""
-    ink, doubtful = np.zeros((2, *through.shape[1:]), bool)
+    ink, possible = np.zeros((2, *through.shape[1:]), bool)
     for colour, trace in _candidates(through):
         found = np.zeros_like(colour)
-        for box, shape in masks.pieces(masks.closed(colour, 2), colour.size / 500, margin=2):
+        for box, shape in morph.regions(morph.closed(colour, 2), colour.size / 500, margin=2):
             stroke = Stroke.of(shape)
             if stroke.is_drawn:
                 found[box.slices] |= shape
             elif stroke.is_long and stroke.even > 0.8 and shape.sum() > 0.8 * colour.sum():
-                doubtful[box.slices] |= shape
+                possible[box.slices] |= shape
         if found.any():
             ink |= _with_traces(found, trace & ~colour, 2)
     if ink.any() and not _has_structure(through, ~ink):
         ink[:] = False
     if ink.any():  # over tissue as dark as itself, a stroke cannot be followed
-        dark = masks.opened((through.min(axis=0) < 0.25) & ~ink, 2)
-        doubtful |= dark & masks.grown(ink, 2)
-    return Marks(ink, doubtful & ~ink)
+        dark = morph.opened((through.min(axis=0) < 0.25) & ~ink, 2)
+        possible |= dark & morph.dilated(ink, 2)
+    return Ink(ink, possible & ~ink)
 
 
-def marks_on_slide(through: Array, stained: Array) -> Marks:
+def ink_on_slide(through: Array, stained: Array) -> Ink:
     """Ink on a section or on the glass around it."""
-    ink, doubtful = np.zeros((2, *stained.shape), bool)
+    ink, possible = np.zeros((2, *stained.shape), bool)
     red = (through[0] > 0.55) & (through[1:].max(axis=0) < 0.3)
     if red.any():  # where it touches other stain, it is osteoid or blood
-        red &= ~masks.touching(masks.grown(red, 6), stained & ~masks.grown(red, 5))
+        red &= ~morph.touching(morph.dilated(red, 6), stained & ~morph.dilated(red, 5))
     colours = [pair for pair in (*pen_colours(through), (red, red)) if pair[0].sum() > LEAST_CELLS]
     if not colours:
-        return Marks(ink, doubtful)
-    to_ink = masks.distance_to(np.any([colour for colour, _ in colours], axis=0))
+        return Ink(ink, possible)
+    coloured = np.any([colour for colour, _ in colours], axis=0)
     faint = np.any([trace for _, trace in colours], axis=0) | (through.min(axis=0) > 0.92)
-    rest = stained & (to_ink > HALO) & ~(faint & (to_ink < max(stained.shape) / 100))
-    tissue = masks.opened(masks.closed(masks.without_specks(rest, 9), 3), 2)
-    tissue = masks.without_specks(tissue, tissue.sum() / 200)
+    rest = stained & ~morph.dilated(coloured, HALO)
+    rest &= ~(faint & morph.dilated(coloured, max(stained.shape) / 100))
+    tissue = morph.opened(morph.closed(morph.without_small(rest, 9), 3), 2)
+    tissue = morph.without_small(tissue, tissue.sum() / 200)
     if not tissue.any():  # bone with no counterstain
-        return Marks(ink, doubtful)
+        return Ink(ink, possible)
     for colour, trace in colours:
-        marks = _of_one_colour(colour, trace, tissue, rest | (to_ink == 0))
-        ink, doubtful = ink | marks.found, doubtful | marks.doubtful
-    return Marks(ink, doubtful & ~ink)
+        marks = _of_one_colour(colour, trace, tissue, rest | coloured)
+        ink, possible = ink | marks.found, possible | marks.possible
+    return Ink(ink, possible & ~ink)
 
 
-def _of_one_colour(cells: Array, trace: Array, tissue: Array, stained: Array) -> Marks:
+def _of_one_colour(cells: Array, trace: Array, tissue: Array, stained: Array) -> Ink:
     """Ink among the cells of one colour, given the tissue of other colours."""
-    found, doubtful, penlike = np.zeros((3, *cells.shape), bool)
-    colour = masks.opened(masks.closed(masks.opened(cells, 1), 3), 1.5)
+    found, possible, penlike = np.zeros((3, *cells.shape), bool)
+    colour = morph.opened(morph.closed(morph.opened(cells, 1), 3), 1.5)
     least = max(min(colour.size, 10 * tissue.sum()) / 5000, LEAST_CELLS)
     shapes = [
         (box, shape, Stroke.of(shape))
-        for box, shape in masks.pieces(colour, least, margin=3 * HALO)
+        for box, shape in morph.regions(colour, least, margin=3 * HALO)
         if cells[box.slices][shape].mean() > LEAST_COVER
     ]
     if not shapes:
-        return Marks(found, doubtful)
-    beyond = masks.distance_to(masks.hull(tissue))
+        return Ink(found, possible)
+    beyond = morph.distance_to(morph.hull(tissue))
 
     def may_be_bone(box: Window, shape: Array) -> bool:
         """Whether it lies within the tissue, and other shapes have its colour."""
@@ -146,20 +155,20 @@ def _of_one_colour(cells: Array, trace: Array, tissue: Array, stained: Array) ->
         is_line = stroke.is_neat or (stroke.is_long and not may_be_bone(box, shape))
         penlike[box.slices] |= shape & (is_line or stroke.is_dot)
     reach = math.sqrt(tissue.sum()) / 20
-    ground = masks.filled(masks.closed(tissue, reach))
+    ground = morph.filled(morph.closed(tissue, reach))
     is_stain = (colour & ~penlike).sum() > max(LEAST_STAIN * tissue.sum(), penlike.sum() / 2)
-    is_stain |= (colour & masks.grown(ground, reach)).sum() > MOST_INK * (ground | colour).sum()
+    is_stain |= (colour & morph.dilated(ground, reach)).sum() > MOST_INK * (ground | colour).sum()
     if is_stain:
-        ground = masks.closed(ground | (colour & ~penlike), 2 * reach)
-    apart = masks.distance_to(ground)
+        ground = morph.closed(ground | (colour & ~penlike), 2 * reach)
+    apart = morph.distance_to(ground)
 
     radius = 0.0
     for box, shape, stroke in shapes:
-        beside = np.abs(masks.distance_to(shape) - 2.5 * HALO) < HALO / 2
+        beside = morph.dilated(shape, 3 * HALO) & ~morph.dilated(shape, 2 * HALO)
         is_bare = stained[box.slices][beside].sum() < 0.4 * beside.sum()
         on_glass = is_bare * np.mean(apart[box.slices][stroke.spine] > 2 * stroke.radius + 4)
         # A cortex is long and even too, but runs along the tissue and not across it.
-        across = masks.closed(tissue[box.slices], 1.5 * stroke.radius + 6)[stroke.spine].mean()
+        across = morph.closed(tissue[box.slices], 1.5 * stroke.radius + 6)[stroke.spine].mean()
         if is_bare and apart[box.slices][shape].min() > 2 * HALO:
             is_ink = stroke.is_ruled if is_stain else penlike.any()
         elif is_stain:
@@ -170,34 +179,35 @@ def _of_one_colour(cells: Array, trace: Array, tissue: Array, stained: Array) ->
         else:
             is_ink = across > 0.25 and (stroke.is_drawn or (stroke.is_long and stroke.is_neat))
         if is_ink and (is_stain or not stroke.is_drawn) and may_be_bone(box, shape):
-            doubtful[box.slices] |= shape
+            # Among many trabeculae, one is even for a while by chance.
+            possible[box.slices] |= shape & (stroke.is_long or not is_stain)
         elif is_ink:
             found[box.slices] |= shape
             radius = max(radius, stroke.radius)
         elif stroke.is_long and not is_stain and on_glass + across > 0.25:
-            doubtful[box.slices] |= shape
+            possible[box.slices] |= shape
 
     outside = colour & ~found & (beyond > HALO)
-    for box, shape in masks.pieces(outside, least, margin=2):
+    for box, shape in morph.regions(outside, least, margin=2):
         stroke = Stroke.of(shape)  # one that runs from the glass into bone of its own colour
         if stroke.is_ruled and beyond[box.slices][shape].max() > 8 * stroke.radius + reach:
             found[box.slices] |= shape
             radius = max(radius, stroke.radius)
-            doubtful[box.slices] |= masks.grown(shape, 3) & colour[box.slices] & ~shape
+            possible[box.slices] |= morph.dilated(shape, 3) & colour[box.slices] & ~shape
     if not found.any():
-        return Marks(found, doubtful)
-    letters = masks.touching(cells, masks.grown(found, 8 * radius))  # as by a scale bar
-    letters &= ~masks.touching(cells, (beyond <= 2 * HALO) | masks.shrunk(cells, radius + 1))
-    found |= masks.without_specks(letters, LEAST_CELLS)
-    return Marks(_with_traces(found, trace & ~cells & (not is_stain), radius), doubtful)
+        return Ink(found, possible)
+    letters = morph.touching(cells, morph.dilated(found, 8 * radius))  # as by a scale bar
+    letters &= ~morph.touching(cells, (beyond <= 2 * HALO) | morph.eroded(cells, radius + 1))
+    found |= morph.without_small(letters, LEAST_CELLS)
+    return Ink(_with_traces(found, trace & ~cells & (not is_stain), radius), possible)
 
 
 def _with_traces(ink: Array, trace: Array, radius: float) -> Array:
     """With the pale streaks of a stroke, and its blurred edge."""
-    return masks.grown(masks.touching(ink | (trace & masks.grown(ink, 2 * radius)), ink), 2.3)
+    return morph.dilated(morph.touching(ink | (trace & morph.dilated(ink, 2 * radius)), ink), 2.3)
 
 
 def _has_structure(through: Array, where: Array) -> bool:
     """Whether there is tissue to have written on, and not the even ground of a test pattern."""
-    low, high = np.quantile(masks.smoothed(through[1])[where], [0.05, 0.95])
+    low, high = np.quantile(smoothed(through[1])[where], [0.05, 0.95])
     return bool(high - low > 0.05)

@@ -12,8 +12,10 @@ from napari_hueseg.section.views import View
 
 #: The picture is cut into this many blocks each way.
 BLOCKS = 12
-#: Light that falls by less than this is left as it is, since stain varies as much.
+#: Light that falls by much less than this is left as it is, since stain varies as much.
 LEAST_FALL = 0.12
+#: The falls between which the correction fades in.
+FADE = 0.08, 0.16
 #: How near to the fitted light, as a share of it, half of the blocks must be.
 TOLERANCE = 0.03
 #: No pixel is brightened more than this.
@@ -121,8 +123,8 @@ def find_light(view: View, shape: tuple[int, ...]) -> tuple[Light | None, bool]:
     all_dark = bool(corners.max() < 1 - LEAST_FALL and np.median(corners) > 1 / MOST_GAIN)
     design = np.column_stack([terms(y, x), squared**2])  # (n, 7)
     outer = squared > np.quantile(squared, 0.8)
-    best, light = 0.0, None
-    for basis in _SURFACES[::-1] if all_dark else _SURFACES[:1]:
+    lights, scores = [], []
+    for basis in _SURFACES if all_dark else _SURFACES[:1]:
         tolerance = TOLERANCE if basis.shape[1] > 3 else 2 * TOLERANCE
         weights = basis @ _envelope(design @ basis, peaks, tolerance)
         fitted = (design @ weights).clip(1e-3)
@@ -130,12 +132,17 @@ def find_light(view: View, shape: tuple[int, ...]) -> tuple[Light | None, bool]:
         on_it, score = np.abs(gaps) < tolerance, np.mean(np.abs(gaps) < TOLERANCE / 2)
         has_dip = max(weights[3:5]) > LEAST_FALL * weights[0]  # that is a section, not a lamp
         fits = on_it.mean() > 0.45 and on_it[outer].mean() > 0.4 and not _is_outshone(view, weights)
-        if fits and not has_dip and score > 1.05 * best:
+        if fits and not has_dip and score:
             top = max(fitted.max(), weights[0])  # the section may hide the brightest place
-            is_uneven = fitted[on_it].min() < (1 - LEAST_FALL) * top
-            shares = tuple((weights / top).tolist())
-            best, light = score, Light(view.window, shape, shares) if is_uneven else None
-    return light, all_dark and not best
+            strength = np.interp(1 - fitted[on_it].min() / top, FADE, (0, 1))
+            strength *= np.interp(on_it.mean() + 1 - corners.mean(), (0.45, 0.65), (0, 1))
+            lights.append(strength * weights / top + (1 - strength) * np.array(_FLAT))
+            scores.append(score**4)
+    if not lights:
+        return None, all_dark
+    # Corrections fade in and are averaged, so that a small change in the picture cannot switch one.
+    shares = np.average(lights, axis=0, weights=scores)
+    return Light(view.window, shape, tuple(shares.tolist())) if shares[1:].any() else None, False
 
 
 def _is_outshone(view: View, weights: Array) -> bool:
@@ -161,7 +168,9 @@ def _envelope(design: Array, peaks: Array, tolerance: float) -> Array:
 
 def _block_peaks(view: View) -> tuple[Array, Array, Array]:
     """The centred y and x, and the value from 0 to 1, of each scanned block's brightest cell."""
-    rows, columns = (np.linspace(0, n - n // BLOCKS, BLOCKS).astype(int) for n in view.valid.shape)
+    rows, columns = (
+        np.linspace(0, n - n // BLOCKS, BLOCKS).round().astype(int) for n in view.valid.shape
+    )
     height, width = (n // BLOCKS for n in view.valid.shape)
     bright = view.rgb.sum(axis=0) * view.valid
     every = np.lib.stride_tricks.sliding_window_view(bright, (height, width))

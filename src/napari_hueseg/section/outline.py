@@ -7,14 +7,17 @@ import shapely
 
 from napari_hueseg.core.flags import Flag
 from napari_hueseg.core.types import AnyArray, Array, PixelSize
+from napari_hueseg.image import fill
+from napari_hueseg.image import morphology as morph
 from napari_hueseg.image.polygons import Roi
 from napari_hueseg.image.slide import Slide, as_slide
 from napari_hueseg.image.windows import Window, whole
-from napari_hueseg.section import folds, frames, ink, masks, pieces
-from napari_hueseg.section.fill import find_fill, may_have_fill, white_blocks
-from napari_hueseg.section.glass import Glass, find_glass, find_lamp, stained
+from napari_hueseg.section import pieces
+from napari_hueseg.section.field import kind_of
+from napari_hueseg.section.glass import Glass, find_glass, find_lamp, smoothed, stained
+from napari_hueseg.section.ink import Ink, ink_on_field, ink_on_slide, may_have_strokes
 from napari_hueseg.section.light import Light, find_light
-from napari_hueseg.section.result import Marks, Section, combined, doubt
+from napari_hueseg.section.result import Section, combined, flag_for
 from napari_hueseg.section.views import COARSE, FINE, View, Viewer
 
 __all__ = ["Section", "find_section", "survey"]
@@ -59,7 +62,7 @@ def survey(slide: Slide, field: bool = False) -> Section:
     """Find the section. A ``field`` is a picture taken inside one, so that none of it is glass."""
     viewer = Viewer(slide)
     found = _survey(viewer, whole(viewer.shape), field)
-    return replace(found, flags=(doubt("no-section"),)) if found.outline.is_empty else found
+    return replace(found, flags=(flag_for("no-section"),)) if found.outline.is_empty else found
 
 
 @dataclass(frozen=True)
@@ -73,12 +76,12 @@ class _Picture:
     def view(self, window: Window, side: int) -> View:
         view = self.viewer.view(window, side)
         if not self.fill.is_empty:
-            view = replace(view, valid=view.valid & masks.shrunk(~view.mask(self.fill), 1))
+            view = replace(view, valid=view.valid & morph.eroded(~view.mask(self.fill), 1))
         return self.light.on_view(view) if self.light else view
 
 
 @dataclass(frozen=True, eq=False)
-class _Sorting:
+class _Cells:
     """The cells of a view of glass, sorted into kinds."""
 
     view: View
@@ -87,150 +90,144 @@ class _Sorting:
     through: Array
     #: (h, w) masks: what is lighter or darker than glass, what is ink or may be, what is tissue.
     differs: Array
-    marks: Marks
+    ink: Ink
     tissue: Array
 
     @classmethod
-    def of(cls, view: View, glass: Glass, known_ink: shapely.Geometry | None = None) -> _Sorting:
+    def of(cls, view: View, glass: Glass, known_ink: shapely.Geometry | None = None) -> _Cells:
         through = glass.through(view)
         differs = stained(through, glass.blotches)
-        darker = differs & (masks.smoothed(through).min(axis=0) < 0.99)
-        marks = ink.marks_on_slide(through, darker)
+        darker = differs & (smoothed(through).min(axis=0) < 0.99)
+        ink = ink_on_slide(through, darker)
         if known_ink is not None:
-            marks = marks._replace(found=marks.found | view.mask(known_ink))
-        tissue = pieces.without_dirt(darker & ~marks.found, through)
-        return cls(view, glass, through, differs & ~marks.found, marks, tissue)
+            ink = ink._replace(found=ink.found | view.mask(known_ink))
+        tissue = pieces.without_dirt(darker & ~ink.found, through)
+        return cls(view, glass, through, differs & ~ink.found, ink, tissue)
+
+    def inset(self, around: Window) -> Window | None:
+        """A picture that was pasted on the glass, if that is what a window holds."""
+        shown = np.zeros_like(self.differs)
+        shown[around.slices] = self.differs[around.slices]
+        scanned = morph.bounds(self.view.valid)
+        box = fill.inset(shown[scanned.slices])
+        y, x = scanned.top, scanned.left
+        return box and Window(box.top + y, box.bottom + y, box.left + x, box.right + x)
 
 
 def _survey(viewer: Viewer, window: Window, is_field: bool) -> Section:
-    """Take away padding and black fill, even the light, and then look for glass."""
-    coarse = viewer.view(window, COARSE)
-    fill = padding = shapely.MultiPolygon()
-    if not is_field and frames.may_be_padded(coarse):
+    """Take away borders and fill, even the light, and then look for glass."""
+    coarse, scanned = viewer.view(window, COARSE), _box(window)
+    black = white = shapely.MultiPolygon()
+    if fill.may_have_fill(coarse.rgb) or not coarse.valid.all():
         fine = viewer.view(window, FINE)
-        if inner := frames.inside_padding(fine):
-            return _survey(viewer, viewer.snapped(fine.window_of(inner), fine), False)
-        padding = fine.area(white_blocks(fine))
-    scanned = _box(window)
-    if may_have_fill(coarse) or not coarse.valid.all():
-        fine = viewer.view(window, FINE)
-        black = find_fill(fine)
-        if (
-            black.any()
-            and not black.all()
-            and not black[(lit := masks.bounds(~black)).slices].any()
-        ):
-            return _within_border(
-                viewer, window, viewer.snapped(fine.window_of(lit), fine), is_field
-            )
-        fill = fine.area(black)
+        dark = fill.dark_fill(fine.rgb) & fine.valid
+        pale = np.zeros_like(dark) if is_field else fill.pale_fill(fine.rgb) & fine.valid
+        for mask in (mask for mask in (dark, pale) if mask.any() and not mask.all()):
+            if not mask[(box := morph.bounds(~mask)).slices].any():
+                inner = viewer.snapped(fine.window_of(box), fine)
+                found = _survey(viewer, inner, is_field)
+                return _in_black_border(found, window, inner) if mask is dark else found
+        black, white = fine.area(_with_soft_edge(dark, fine)), fine.area(morph.dilated(pale, 2))
         if not fine.valid.all():
-            scanned = fine.area(masks.filled(fine.valid))
-    picture = _Picture(viewer, fill | padding)
+            scanned = fine.area(morph.filled(fine.valid))
+    picture = _Picture(viewer, black | white)
     coarse = coarse if picture.fill.is_empty else picture.view(window, COARSE)
     if not coarse.valid.any():
         return Section()
     light, dark_corners = find_light(coarse, viewer.shape)
     if light:
         picture, coarse = replace(picture, light=light), light.on_view(coarse)
-    known = Section(
-        artefacts=(Roi("black fill", fill),),
-        flags=(doubt("uneven-light"),) if dark_corners else (),
-        light=light,
-    )
+    flags = (flag_for("uneven-light"),) if dark_corners else ()
+    parts = [Section(artefacts=(Roi("black fill", black),), flags=flags, light=light)]
     if not is_field and (glass := find_glass(coarse)):
-        cells = _Sorting.of(picture.view(window, FINE), glass)
-        kind = frames.kind_of(cells.view, cells.tissue, cells.differs, cells.through)
-        if kind == "section" and pieces.is_bare_bone(cells.tissue, cells.through):
-            outline = cells.view.area(masks.hull(cells.tissue) & cells.view.valid)
-            guess = Section(outline, glass=glass.colour, flags=(doubt("no-marrow"),))
-            return combined([known, guess, _marked("ink", cells.view, cells.marks)])
+        cells = _Cells.of(picture.view(window, FINE), glass)
+        view, tissue = cells.view, cells.tissue
+        kind = (
+            "section" if cells.inset(whole(tissue.shape)) else kind_of(view, tissue, cells.through)
+        )
+        if kind == "section" and pieces.is_bare_bone(tissue, cells.through):
+            outline = view.area(morph.hull(tissue) & view.valid)
+            guess = Section(outline, glass=glass.colour, flags=(flag_for("no-marrow"),))
+            return combined([*parts, guess, _inked(view, cells.ink)])
         if kind == "section":
-            return combined([known, _on_glass(picture, cells, may_zoom=True)])
+            return combined([*parts, _on_glass(picture, cells, may_zoom=True)])
         if kind == "unsure":
-            blank = _doubt_at("field-or-glass", cells.view, ~masks.hull(cells.tissue))
-            known = replace(known, flags=known.flags + blank)
-    return combined([known, Section(scanned - padding), _on_field(picture, coarse)])
-
-
-def _within_border(viewer: Viewer, window: Window, inner: Window, is_field: bool) -> Section:
-    """A picture in a black border gives what it would give without."""
-    found, border = _survey(viewer, inner, is_field), _box(window) - _box(inner)
-    is_whole = found.outline.area == _box(inner).area
-    return combined(
-        [found, Section(_box(window) if is_whole else found.outline, (Roi("black fill", border),))]
-    )
-
-
-def _on_field(picture: _Picture, coarse: View) -> Section:
-    """The artefacts on a picture that is tissue all over."""
+            parts.append(Section(flags=_flag_at("field-or-glass", view, ~morph.hull(tissue))))
     lamp = find_lamp(coarse)
-    through = np.where(coarse.valid, coarse.rgb / lamp, 1)
-    if not ink.may_have_strokes(through):
-        return _marked("fold", coarse, folds.find_fold(through, coarse.valid))
-    fine = picture.view(coarse.window, FINE)
-    marked = _marked("ink", fine, ink.marks_on_field(np.where(fine.valid, fine.rgb / lamp, 1)))
-    clean = coarse.valid & masks.shrunk(~coarse.mask(marked.artefacts[0].geometry), 1)
-    return combined([marked, _marked("fold", coarse, folds.find_fold(through, clean))])
+    if may_have_strokes(np.where(coarse.valid, coarse.rgb / lamp, 1)):
+        fine = picture.view(window, FINE)
+        parts.append(_inked(fine, ink_on_field(np.where(fine.valid, fine.rgb / lamp, 1))))
+    return combined([*parts, Section(scanned - white)])
 
 
-def _on_glass(picture: _Picture, cells: _Sorting, may_zoom: bool) -> Section:
+def _with_soft_edge(dark: Array, view: View) -> Array:
+    """Dark fill, out to where the light stops rising quickly."""
+    if dark.all() or not dark.any():
+        return dark
+    away, light = morph.distance_to(dark).round(), view.rgb.max(axis=0)
+    steps = np.unique(away[(away > 0) & (away < max(dark.shape) / 25 + 4)])
+    profile = np.array([np.quantile(light[away == step], 0.9) for step in steps])
+    level = np.flatnonzero(profile[:-2] > 0.96 * profile[2:])
+    # A cell of several pixels may hide a sliver of the fill.
+    return np.asarray((away <= max(level[0] if len(level) else 1, max(view.cell) > 1)) & view.valid)
+
+
+def _in_black_border(found: Section, window: Window, inner: Window) -> Section:
+    """A field's outline takes in its border, so that removing the exclusion brings that back."""
+    outline = _box(window) if found.outline.area == _box(inner).area else found.outline
+    return combined([found, Section(outline, (Roi("black fill", _box(window) - _box(inner)),))])
+
+
+def _on_glass(picture: _Picture, cells: _Cells, may_zoom: bool) -> Section:
     """Outline each group of pieces, from closer by if it is small."""
     view, tissue = cells.view, cells.tissue.copy()
-    found, doubtful = cells.marks.found.copy(), cells.marks.doubtful.copy()
+    ink, possible = cells.ink.found.copy(), cells.ink.possible.copy()
     groups, parts = pieces.groups(tissue), []
     for group in groups if len(groups) <= MOST_CLOSE_LOOKS else ():
         if may_zoom and max(group.shape) < max(tissue.shape) / 2 and min(view.cell) > 1:
-            found = _reaching_out(found, group)
-            closer = picture.view(view.window_of(group), FINE)
-            inner = _Sorting.of(closer, cells.glass, view.area(found))
-            parts.append(_on_glass(picture, inner, may_zoom=False))
-        elif inset := frames.inset_picture(cells.differs, view.valid, group):
-            found = _reaching_out(found, inset.grown(4, tissue.shape))
+            ink = _reaching_out(ink, group)
+            closer = _Cells.of(
+                picture.view(view.window_of(group), FINE), cells.glass, view.area(ink)
+            )
+            parts.append(_on_glass(picture, closer, may_zoom=False))
+        elif inset := cells.inset(group):
+            ink = _reaching_out(ink, inset.grown(4, tissue.shape))
             inset = inset.grown(0 if max(view.cell) == 1 else -1, tissue.shape)
             exact = picture.viewer.snapped(view.window_of(inset), view)
             parts.append(_survey(picture.viewer, exact, False))
         else:
             continue
-        tissue[group.slices] = doubtful[group.slices] = False
-    marked = _marked("ink", view, Marks(found, doubtful))
+        tissue[group.slices] = possible[group.slices] = False
     if len(parts) > 1:  # one picture's light is not another's
         parts = [replace(part, light=None) for part in parts]
     if tissue.any():
-        inside = pieces.section_of(tissue, found, view.valid)
-        flags = (doubt("no-marrow"),) if pieces.is_loose(inside, tissue | found) else ()
+        inside = pieces.section_of(tissue, ink, view.valid)
+        flags = (flag_for("no-marrow"),) if pieces.is_loose(inside, tissue | ink) else ()
         parts.append(Section(view.area(inside), glass=cells.glass.colour, flags=flags))
-        if inside.any():
-            coarse = view.part(masks.bounds(inside), COARSE)
-            clean = coarse.mask(parts[-1].outline - marked.artefacts[0].geometry)
-            fold = folds.find_fold(cells.glass.through(coarse), masks.shrunk(clean, 2))
-            parts.append(_marked("fold", coarse, fold))
-    return combined([*parts, marked])
+    return combined([*parts, _inked(view, Ink(ink, possible))])
 
 
 def _reaching_out(mask: Array, window: Window) -> Array:
     """The pieces of a mask that go beyond a window. The others are judged again within it."""
     beyond = np.ones_like(mask)
     beyond[window.slices] = False
-    return masks.touching(mask, beyond)
+    return morph.touching(mask, beyond)
 
 
 def _box(window: Window) -> shapely.Geometry:
     return shapely.box(window.left, window.top, window.right, window.bottom)
 
 
-def _marked(kind: str, view: View, marks: Marks) -> Section:
-    return Section(
-        artefacts=(Roi(kind, view.area(marks.found)),),
-        flags=_doubt_at(f"possible-{kind}", view, marks.doubtful),
-    )
+def _inked(view: View, ink: Ink) -> Section:
+    flags = _flag_at("possible-ink", view, ink.possible)
+    return Section(artefacts=(Roi("ink", view.area(ink.found)),), flags=flags)
 
 
-def _doubt_at(code: str, view: View, where: Array) -> tuple[Flag, ...]:
+def _flag_at(code: str, view: View, where: Array) -> tuple[Flag, ...]:
     """A flag that points at the middle of a mask's thickest part, unless the mask is empty."""
     if not where.any():
         return ()
-    depth = masks.distance_to(~np.pad(where & view.valid, 1))[1:-1, 1:-1]
+    depth = morph.distance_to(~np.pad(where & view.valid, 1))[1:-1, 1:-1]
     row, column = np.unravel_index(depth.argmax(), where.shape)
     y, x = view.centres()
-    return (doubt(code, (float(x[column]), float(y[row]))),)
+    return (flag_for(code, (float(x[column]), float(y[row]))),)

@@ -3,18 +3,16 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import shapely
 
 from napari_hueseg.core.flags import Flag
 from napari_hueseg.core.records import Record
-from napari_hueseg.core.types import Array
 from napari_hueseg.image.polygons import Roi, area_of
 from napari_hueseg.image.source import Source
 from napari_hueseg.section.light import Light
 
-DOUBTS = {
+FLAG_TEXTS = {
     "no-section": (
         "No tissue was found: the picture is blank. If there is some, draw a ROI around it, or "
         "state in the study that its images are fields."
@@ -31,22 +29,11 @@ DOUBTS = {
         "A stroke on the tissue may be a pen mark, and was counted as tissue. If it is one, draw "
         "an exclusion over it."
     ),
-    "possible-fold": (
-        "A long, dense band may be a fold. See that an exclusion covers all of it if it is "
-        "one, and none of it if it is bone."
-    ),
     "uneven-light": (
         "The corners are much darker than the middle, and the light could not be estimated. "
         "Draw a ROI in the evenly lit part, or take the picture again with shading correction."
     ),
 }
-
-
-class Marks(NamedTuple):
-    """(h, w) masks of a view: what is left out as an artefact, and what deserves a look."""
-
-    found: Array
-    doubtful: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +42,7 @@ class Section:
 
     #: The tissue with its fat, marrow spaces and small tears: a polygon a piece, largest first.
     outline: shapely.Geometry = field(default_factory=shapely.MultiPolygon)
-    #: What is not tissue but lies on it or beside it: "ink", "black fill" or "fold".
+    #: What is not tissue but lies on it or beside it: "ink" or "black fill".
     artefacts: tuple[Roi, ...] = ()
     #: The 8-bit RGB of bare glass after ``evened``, if the picture shows any.
     glass: tuple[float, float, float] | None = None
@@ -121,10 +108,10 @@ def combined(parts: Sequence[Section]) -> Section:
         shapely.MultiPolygon(sorted(outline.geoms, key=lambda piece: -piece.area)),
         tuple(Roi(name, area_of(shapely.union_all(found))) for name, found in areas.items()),
         next((part.glass for part in parts if part.glass), None),
-        tuple(doubt(code, *where) for code, where in places.items()),
+        tuple(flag_for(code, *where) for code, where in places.items()),
         next((part.light for part in parts if part.light), None),
     )
 
 
-def doubt(code: str, *places: tuple[float, float]) -> Flag:
-    return Flag(code, DOUBTS[code], places)
+def flag_for(code: str, *places: tuple[float, float]) -> Flag:
+    return Flag(code, FLAG_TEXTS[code], places)

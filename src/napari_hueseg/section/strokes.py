@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy import ndimage
 
 from napari_hueseg.core.types import Array
-from napari_hueseg.section import masks
+from napari_hueseg.image import morphology as morph
 
 #: Lengths in widths: of a mark on glass, of a drawn line on tissue, and of a ring or a frame.
 SHORT, LONG, VERY_LONG = 2.5, 10, 20
@@ -59,9 +60,9 @@ class Stroke:
 
     @classmethod
     def of(cls, shape: Array) -> Stroke:
-        solid = ~masks.without_specks(~shape, min(30, shape.sum() / 100)) | shape
-        depth = masks.distance_to(~solid) if not solid.all() else np.ones(shape.shape)
-        spine = solid & (depth >= masks.highest_near(depth, 1) - 0.3)
+        solid = ~morph.without_small(~shape, min(30, shape.sum() / 100)) | shape
+        depth = morph.distance_to(~solid) if not solid.all() else np.ones(shape.shape)
+        spine = solid & (depth >= ndimage.maximum_filter(depth, 3) - 0.3)
         radii = np.sort(depth[spine])
         weights = radii / radii.sum()  # by area, so that spurs count for little
         radius = float(radii[weights.cumsum().searchsorted(0.5)])
@@ -73,5 +74,5 @@ class Stroke:
             length=area / (2 * radius) ** 2,
             even=float(weights[off < 0.25].sum()),
             exact=float(weights[off < 0.06].sum()),
-            ragged=float(masks.rim(solid).sum() * radius / area),
+            ragged=float(morph.boundary(solid).sum() * radius / area),
         )

@@ -7,14 +7,12 @@ import numpy as np
 import shapely
 
 from napari_hueseg.core.errors import HuesegError
-from napari_hueseg.core.jit import kernel
 from napari_hueseg.core.types import Array
-from napari_hueseg.image.outlines import outlines
-from napari_hueseg.image.polygons import Roi
-from napari_hueseg.image.resample import coarser
+from napari_hueseg.image.polygons import Roi, area_of
+from napari_hueseg.image.resample import averaged
 from napari_hueseg.image.slide import Slide, mean_side
-from napari_hueseg.image.source import Source, Tile
-from napari_hueseg.image.windows import Window
+from napari_hueseg.image.source import Source
+from napari_hueseg.image.windows import Window, whole
 
 #: The longer side of a view: for a first look, and for drawing outlines.
 COARSE, FINE = 192, 1024
@@ -47,18 +45,16 @@ class View:
             self.window.left + (np.arange(columns) + 0.5) * width,
         )
 
-    def area(self, mask: Array, tolerance: float = 0.8) -> shapely.Geometry:
-        """Cells as polygons on the slide, which stray from them by up to ``tolerance`` cells."""
+    def area(self, mask: Array) -> shapely.Geometry:
+        """Cells as polygons on the slide."""
         if not mask.any():
             return shapely.MultiPolygon()
-        ((_, exact),) = outlines(mask.astype(np.uint8), (1.0, 1.0))
+        from skimage.measure import find_contours
+
+        rings = [shapely.LineString(ring[:, ::-1] - 0.5) for ring in find_contours(np.pad(mask, 1))]
+        light = shapely.simplify(shapely.build_area(shapely.MultiLineString(rings)), 0.45)
         corner = self.window.left, self.window.top
-        light = shapely.simplify(exact, tolerance)
-        return shapely.make_valid(
-            shapely.transform(light, lambda points: points * self.cell[::-1] + corner),
-            method="structure",
-            keep_collapsed=False,
-        )
+        return area_of(shapely.transform(light, lambda points: points * self.cell[::-1] + corner))
 
     def mask(self, area: shapely.Geometry) -> Array:
         """The cells whose centres are in an area of the slide."""
@@ -67,16 +63,6 @@ class View:
         corner = self.window.left, self.window.top
         moved = shapely.transform(area, lambda points: points - corner)
         return Roi("", moved).mask(self.window.shape, self.valid.shape)[...]
-
-    def part(self, cells: Window, side: int) -> View:
-        """A window of cells, averaged down to at most ``side`` along its longer side."""
-        step = math.ceil(max(cells.shape) / side)
-        rows, columns = (max(length // step, 1) for length in cells.shape)
-        down, across = min(step, cells.shape[0]), min(step, cells.shape[1])
-        cells = cells._replace(bottom=cells.top + rows * down, right=cells.left + columns * across)
-        rgb = self.rgb[:, *cells.slices].reshape(3, rows, down, columns, across)
-        valid = self.valid[cells.slices][::down, ::across]
-        return View(rgb.mean(axis=2).mean(axis=3), valid, self.window_of(cells), self.pixel_size)
 
     def window_of(self, cells: Window) -> Window:
         """A window of cells in full-resolution pixels."""
@@ -102,20 +88,19 @@ class Viewer:
             )
         self._pixel_size = None if slide.pixel_size is None else mean_side(slide.pixel_size)
         self._white: float | None = None
-        self._last: tuple[Window, Tile] | None = None
+        self._last: tuple[Window, Source] | None = None
 
     def view(self, window: Window, side: int) -> View:
         """A window with at most ``side`` cells along its longer side."""
         if self._last is None or self._last[0] != window:
             self._last = window, self._read(window)
-        tile = self._last[1]
-        height, width = tile.rgb.shape[:2]
-        step = math.ceil(max(height, width) / side)
-        rgb = np.empty((3, max(round(height / step), 1), max(round(width / step), 1)), np.float32)
-        valid = np.empty(rgb.shape[1:], bool)
-        scanned = np.ones((0, 0), bool) if tile.valid is None else tile.valid
-        _average(tile.rgb, scanned, min(step, 3), rgb, valid)
-        return View(rgb, valid, window, self._pixel_size)
+        source = self._last[1]
+        if max(source.shape) > side:
+            source = Source(averaged(source, _fitted(window.shape, side))[...], 255)
+        rgb, valid = source.read(whole(source.shape))
+        valid = np.ones(source.shape, bool) if valid is None else valid
+        planes = np.ascontiguousarray(np.moveaxis(rgb, 2, 0), np.float32)
+        return View(planes, valid, window, self._pixel_size)
 
     def snapped(self, inner: Window, view: View) -> Window:
         """A rectangle that was found in a view, with each sharp side moved to its very pixel."""
@@ -141,40 +126,19 @@ class Viewer:
                 sides[side] = around[side] + way * (int(jumps.argmax()) + 1)
         return Window(sides[0], sides[1], sides[2], sides[3])
 
-    def _read(self, window: Window) -> Tile:
-        """Evenly picked pixels of a window: up to twice ``FINE`` along its longer side."""
+    def _read(self, window: Window) -> Source:
+        """A window in memory, averaged down to the fine view if it is much larger."""
         share = max(window.shape) / self.shape[0]
         enough = [level for level in self._levels if level.shape[0] * share >= FINE]
         source = Source.of(enough[-1] if enough else self._levels[0], white=self._white)
         self._white = source.white
-        step = math.ceil(source.shape[0] * share / (2 * FINE))
-        if step > 1:
-            source = coarser(source, tuple(math.ceil(side / step) for side in source.shape))
-        spans = []
-        for axis, (start, stop) in enumerate([window[:2], window[2:4]]):
-            scale = source.shape[axis] / self.shape[axis]
-            first = min(round(start * scale), source.shape[axis] - 1)
-            spans += [first, max(round(stop * scale), first + 1)]
-        return source.read(Window(spans[0], spans[1], spans[2], spans[3]))
+        edges = np.multiply(window[:4], np.divide(source.shape, self.shape).repeat(2))
+        if source.shape == self.shape and max(window.shape) <= 2 * FINE:
+            return source.load(window)
+        return Source(averaged(source, _fitted(window.shape, FINE), edges.tolist())[...], 255)
 
 
-@kernel
-def _average(pixels: Array, scanned: Array, picks: int, rgb: Array, valid: Array) -> None:
-    """Each cell's mean over ``picks`` × ``picks`` of its pixels, of which half must be scanned."""
-    rows, columns = valid.shape
-    down, across = pixels.shape[0] / (rows * picks), pixels.shape[1] / (columns * picks)
-    for y in range(rows):
-        for x in range(columns):
-            red = green = blue = count = 0
-            for i in range(y * picks, (y + 1) * picks):
-                row = int((i + 0.5) * down)
-                for j in range(x * picks, (x + 1) * picks):
-                    column = int((j + 0.5) * across)
-                    if scanned.size == 0 or scanned[row, column]:
-                        red += pixels[row, column, 0]
-                        green += pixels[row, column, 1]
-                        blue += pixels[row, column, 2]
-                        count += 1
-            share = 1 / max(count, 1)
-            rgb[0, y, x], rgb[1, y, x], rgb[2, y, x] = red * share, green * share, blue * share
-            valid[y, x] = 2 * count >= picks * picks
+def _fitted(shape: tuple[int, int], side: int) -> tuple[int, int]:
+    """A shape scaled so that its longer side is ``side``."""
+    height, width = (max(round(length * side / max(shape)), 1) for length in shape)
+    return height, width
