@@ -4,13 +4,14 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from napari_hueseg.core.errors import HuesegError, reading
 from napari_hueseg.core.types import AnyPath
 from napari_hueseg.io.slides import dicom
 from napari_hueseg.io.slides.formats import READERS, image_path, reader_of
-from napari_hueseg.io.slides.scenes import Scene
+from napari_hueseg.io.slides.scenes import FileVersion, Scene
 
 #: What marks a folder as a study, and the folder in it that holds its pictures and labels.
 STUDY_FILE, _STUDY_DATA = "study.json", "study-data"
@@ -130,13 +131,21 @@ def _is_labels(file: Path) -> bool:
 
 
 def _ome_tiff_scenes(file: Path) -> list[Scene]:
-    """Of any other TIFF, only the first page's tags are read."""
+    """Those of an OME-TIFF that holds labels or is one of a set. Other files give none."""
     if READERS.get(file.suffix.lower()) == "tiff":
-        import tifffile
-
-        with suppress(HuesegError), reading(file), tifffile.TiffFile(file) as opened:
-            return _scenes(file) if opened.is_ome else []
+        with suppress(HuesegError), reading(file):
+            return [] if _is_slide_alone(FileVersion.of(file.absolute())) else _scenes(file)
     return []
+
+
+@lru_cache(maxsize=1 << 14)
+def _is_slide_alone(tiff: FileVersion) -> bool:
+    """Unless it is an OME-TIFF, only the first page's tags are read."""
+    import tifffile
+
+    with tifffile.TiffFile(tiff.path) as opened:
+        scenes = reader_of(tiff.path).scenes(tiff.path) if opened.is_ome else []
+    return not any(scene.files or scene.is_labels for scene in scenes)
 
 
 def _scenes(file: Path) -> list[Scene]:
