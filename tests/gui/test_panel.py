@@ -21,7 +21,7 @@ def test_tab_enters_a_folded_section_only_when_it_is_open(dock, qtbot):
 
 def test_widgets_become_tabs_that_fit_a_laptop(viewer, dock, qtbot):
     viewer.window.resize(1366, 740)
-    docks = [dock(name).native.parent() for name in ("Segment", "Compare")]
+    docks = [dock(name).native.parent() for name in ("Segment", "Compare", "Bone", "Study")]
     window = docks[0].window()
     qtbot.waitUntil(lambda: len(window.tabifiedDockWidgets(docks[0])) == len(docks) - 1)
     qtbot.waitUntil(lambda: max(each.height() for each in docks) > 0.8 * window.height())

@@ -12,6 +12,7 @@ from scenes import RED, WHITE, corrupt_a_tile, stripes, write_slide
 import napari_hueseg as hs
 from napari_hueseg.gui import views
 from napari_hueseg.io.labels.masks import saved_labels
+from napari_hueseg.methods.classes import Classes
 from napari_hueseg.section.outline import find_section
 
 STRIPES = stripes([(20, 20, 90), RED, (90, 220, 120), WHITE], [10, 20, 30, 40], 50, noise=0)[0]
@@ -396,3 +397,24 @@ def test_fluorescence_channels_are_refused_by_name(widget, press, settle, tmp_pa
     widget.open(tmp_path / "a.ome.tif")
     settle(widget)
     assert "fluorescence channels (DAPI, FITC)" in press()
+
+
+def test_one_step_measures_a_folder_with_the_named_classes(
+    viewer, widget, press, settle, dock, layer, tmp_path
+):
+    shares = {}
+    for name, blue in (("a", 60), ("b", 20), ("c", 100)):
+        image = stripes([RED, (20, 40, 130), WHITE, RED], [60, blue, 40, 140 - blue], 240)[0]
+        tifffile.imwrite(tmp_path / f"{name}.tif", image)
+        shares[name] = 100 * blue / 240
+    widget.open(tmp_path / "a.tif")
+    settle(widget)
+    press()
+    widget.set_classes(Classes(("collagen", "cytoplasm", "glass"), "glass"))
+    widget.measure_folder(tmp_path)
+    study = dock("Study")
+    settle(study)
+    rows = study.session.study.table()
+    found = {row["slide"]: row["share of collagen"] for row in rows}
+    assert found == pytest.approx(shares, abs=1.5)
+    assert not layer("classes").visible

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from napari.layers import Layer
@@ -58,7 +57,7 @@ class Placement:
         )
 
     @property
-    def properties(self) -> dict[str, Any]:
+    def properties(self) -> dict[str, object]:
         """The arguments that put a new layer in this place."""
         return {name: value for name, value in vars(self).items() if name in _PROPERTIES}
 

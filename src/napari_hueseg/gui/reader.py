@@ -1,9 +1,8 @@
 """napari's reader for what is dropped on the viewer, and for the widgets' Open button."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -23,7 +22,7 @@ from napari_hueseg.io.slides.finding import STUDY_FILE
 from napari_hueseg.io.slides.formats import image_path
 from napari_hueseg.io.slides.opening import open_image, stem
 
-LayerData = tuple[Any, dict[str, Any], str]
+type LayerData = tuple[object, dict[str, object], str]
 
 #: A graphics card may not take an image with a longer side.
 _TEXTURE_SIDE = 8192
@@ -54,12 +53,13 @@ def read(
     if saved := read_if_mask(file):
         return [_labels(saved, file, _place_in_viewer(saved, under))]
     name = stem(file) if scene is None else f"{stem(file)} - {scene}"
-    data, looks = layer_of(open_image(file, scene), name)
-    looks["metadata"] |= {PATH: str(file), SCENE: scene}
+    data, looks = layer_of(open_image(file, scene), name, {PATH: str(file), SCENE: scene})
     return [(data, looks, "image")]
 
 
-def layer_of(slide: Slide, name: str) -> tuple[AnyArray | list[AnyArray], dict[str, Any]]:
+def layer_of(
+    slide: Slide, name: str, metadata: Mapping[str, object] = {}
+) -> tuple[AnyArray | list[AnyArray], dict[str, object]]:
     """The arguments of ``add_image``. This reads the coarsest level, so call it on a worker."""
     source = Source.of(slide.levels[0])
     levels = list(slide.levels)
@@ -75,6 +75,7 @@ def layer_of(slide: Slide, name: str) -> tuple[AnyArray | list[AnyArray], dict[s
         "multiscale": len(levels) > 1,
         "contrast_limits": (0, source.white),
         "metadata": {
+            **metadata,
             FILE_LEVELS: len(slide.levels),
             CHANNELS: tuple(c._replace(levels=[]) for c in slide.channels),
         },
@@ -109,9 +110,8 @@ def _read_all(path: str) -> list[LayerData]:
         from napari_hueseg.io.labels import ngff_labels
 
         if saved := ngff_labels.read(file):
-            data, looks, _ = layers[0]
-            shape = (data[0] if looks["multiscale"] else data).shape[:2]
-            layers.append(_labels(saved, file, _over(saved, shape, looks.get("scale"))))
+            slide = open_image(file)
+            layers.append(_labels(saved, file, _over(saved, slide.shape, slide.pixel_size)))
     return layers
 
 
@@ -134,7 +134,7 @@ def _each_scene(file: Path, scenes: list[str]) -> list[LayerData]:
     return layers
 
 
-def _labels(saved: SavedLabels, file: Path, place: dict[str, Any]) -> LayerData:
+def _labels(saved: SavedLabels, file: Path, place: dict[str, object]) -> LayerData:
     levels = saved.levels
     if len(levels) == 1 or math.prod(levels[0].shape) <= views.PAINTABLE_PIXELS:
         levels = [np.array(levels[0])]
@@ -143,7 +143,7 @@ def _labels(saved: SavedLabels, file: Path, place: dict[str, Any]) -> LayerData:
     return levels if len(levels) > 1 else levels[0], looks, "labels"
 
 
-def _place_in_viewer(saved: SavedLabels, images: Sequence[Placement]) -> dict[str, Any]:
+def _place_in_viewer(saved: SavedLabels, images: Sequence[Placement]) -> dict[str, object]:
     """On the image that labels were made from if it is open, or where ``read`` would put it."""
     shape, base = tuple(saved.levels[0].shape), saved.legend.image_shape
     for image in images:
@@ -153,7 +153,7 @@ def _place_in_viewer(saved: SavedLabels, images: Sequence[Placement]) -> dict[st
     return _over(saved, base, size and tuple(np.multiply(sides(size), shape[-2:]) / base))
 
 
-def _over(saved: SavedLabels, base: tuple[int, ...], size: PixelSize) -> dict[str, Any]:
+def _over(saved: SavedLabels, base: tuple[int, ...], size: PixelSize) -> dict[str, object]:
     """The place of labels that stretch over an (H, W) image with this pixel size at the origin."""
     *planes, height, width = saved.levels[0].shape
     factors, steps = np.divide(base, (height, width)), np.array(sides(size))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from napari.layers import Labels
@@ -32,7 +32,7 @@ class View(NamedTuple):
     kind: str
     levels: list[AnyArray]
     placement: Placement
-    looks: dict[str, Any]
+    looks: dict[str, object]
 
 
 def pyramid(source: Source, levels: Sequence[AnyArray] = ()) -> list[Source]:
@@ -87,7 +87,7 @@ def is_paintable(source: Source) -> bool:
     return not source.lazy or math.prod(source.shape) <= PAINTABLE_PIXELS
 
 
-def class_looks(names: Sequence[str], colours: Array | None = None) -> dict[str, Any]:
+def class_looks(names: Sequence[str], colours: Array | None = None) -> dict[str, object]:
     """RGB or RGBA colours for labels from 1, and names for the status bar.
 
     They are a list, since for a dict napari compiles a kernel on the interface thread.

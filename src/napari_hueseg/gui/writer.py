@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from napari.layers import Image, Labels, Layer
@@ -33,7 +32,7 @@ def _with_the_cause() -> Iterator[None]:
 
 
 @_with_the_cause()
-def write_labels(path: str, data: AnyArray, meta: dict[str, Any]) -> list[str]:
+def write_labels(path: str, data: AnyArray, meta: dict[str, object]) -> list[str]:
     """Labels at full resolution, with their classes' names, over the whole of their image."""
     layer = _layer(data, meta, "labels")
     if Path(path).suffix.lower() != ".zarr":  # whose image stays
@@ -60,7 +59,7 @@ def write_labels(path: str, data: AnyArray, meta: dict[str, Any]) -> list[str]:
 
 
 @_with_the_cause()
-def write_image(path: str, data: AnyArray, meta: dict[str, Any]) -> list[str]:
+def write_image(path: str, data: AnyArray, meta: dict[str, object]) -> list[str]:
     """An image or a pyramid as a tiled OME-TIFF, with its pixel size."""
     layer = _layer(data, meta, "image")
     _keep_open_files(path)
@@ -88,7 +87,7 @@ def write_rois(path: str, layers: list[LayerData]) -> list[str]:
     return [path]
 
 
-def _layer(data: AnyArray, meta: dict[str, Any], kind: str) -> Layer:
+def _layer(data: AnyArray, meta: dict[str, object], kind: str) -> Layer:
     """The layer that napari has taken apart. Hidden, it reads no pixels."""
     return Layer.create(data, {**meta, "visible": False}, kind)
 

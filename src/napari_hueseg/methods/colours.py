@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -52,7 +52,7 @@ class ColourSample:
     rows: list[Rows] = field(repr=False)
     #: The first image's value of white, its type and its padding.
     white: float
-    dtype: np.dtype[Any]
+    dtype: np.dtype[np.generic]
     padding: Padding | None
 
     def noise(self) -> Array:

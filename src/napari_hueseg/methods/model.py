@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, ClassVar, Protocol, Self, runtime_checkable
+from typing import ClassVar, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class Model(ABC):
     classifier: Linear
     #: The value that meant white in the fitted image, and that image's type.
     white: float
-    dtype: np.dtype[Any]
+    dtype: np.dtype[np.generic]
     #: The colour of the fitted image's border or fill, which gets label 0.
     padding: Padding | None = None
     #: (n, 3) uint8: the colour of each class.
@@ -104,7 +104,7 @@ class Model(ABC):
             drop=0 if self.steps.exact else 2,
         )
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {part.name: getattr(self, part.name) for part in fields(self)}
 
     def numbered(self, sample: ColourSample, asked: int | None) -> Self:

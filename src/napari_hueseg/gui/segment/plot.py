@@ -1,10 +1,8 @@
 """The histograms that a model was fitted on, with what it found in them."""
 
-from typing import Any
-
 import numpy as np
 import pyqtgraph as pg
-from magicgui.widgets import Container
+from magicgui.widgets import Container, Widget
 from qtpy.QtGui import QColor
 
 from napari_hueseg.core.types import Array
@@ -21,7 +19,7 @@ _GREY, _BARS, _LINE = "#858b93", "#858b9388", "#e08a00"
 _HEIGHT = 105
 
 
-class Plot(Container[Any]):
+class Plot(Container[Widget]):
     """Hidden until there is a model to show."""
 
     def __init__(self) -> None:
@@ -96,7 +94,7 @@ def _binned(histogram: Histogram, top: float) -> Array:
     return np.histogram(histogram.values, 120, (0, top), weights=histogram.weights)[0]
 
 
-def _start(panel: Any, title: str, top: float, counts: Array) -> None:
+def _start(panel: pg.PlotItem, title: str, top: float, counts: Array) -> None:
     panel.clear()
     panel.setLabel("bottom", title, color=_GREY)
     panel.setRange(xRange=(0, top), yRange=(0, 1.1), padding=0.01)
@@ -104,7 +102,9 @@ def _start(panel: Any, title: str, top: float, counts: Array) -> None:
     panel.plot(edges, heights, stepMode="center", fillLevel=0, brush=_BARS, pen=None)
 
 
-def _curves(panel: Any, x: Array, grades: Array, centres: Array, colours: list[Any] | None) -> None:
+def _curves(
+    panel: pg.PlotItem, x: Array, grades: Array, centres: Array, colours: list[QColor] | None
+) -> None:
     for curve, centre, colour in zip(
         grades, centres, colours or [_LINE] * len(centres), strict=False
     ):

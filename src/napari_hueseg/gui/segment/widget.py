@@ -19,7 +19,7 @@ from napari_hueseg.gui.runner import Runner
 from napari_hueseg.gui.segment import work
 from napari_hueseg.gui.segment.class_table import ClassTable
 from napari_hueseg.gui.segment.plot import Plot
-from napari_hueseg.gui.segment.stepper import Stepper
+from napari_hueseg.gui.segment.stepper import IMAGE, Stepper
 from napari_hueseg.gui.segment.within import Within, within_menu
 from napari_hueseg.gui.segment.work import REGIONS, Explained, Run
 from napari_hueseg.gui.views import CLASSES, View
@@ -168,6 +168,7 @@ class SegmentWidget(Dock):
             run, layer = self._current()
             Slide(run.picture.levels).check_one_plane()
             labels, classes = work.teaching_labels(levels_of(layer), run.classes), run.classes
+            self.stepper.choose(IMAGE)  # the study draws a mask of its own
             start_study(self.viewer, self.chosen(), labels, classes.distinct, classes.roles, folder)
 
     def save_labels(self, path: Path) -> None:
