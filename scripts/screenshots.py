@@ -1,6 +1,8 @@
-"""Make the manual's screenshots from the bundled samples, in a 1366×768 window.
+"""Make the manual's screenshots by following the walk-through, in a 1366×768 window.
 
-xvfb-run -a -s "-screen 0 1366x768x24" python scripts/screenshots.py docs/images [dark|light]
+xvfb-run -a -s "-screen 0 1366x768x24" python scripts/screenshots.py docs/images [PART...]
+
+The parts are papers, structure and cells. By default all are made.
 """
 
 import sys
@@ -9,83 +11,134 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from qtpy.QtCore import QTimer
 from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QApplication
 from scipy import ndimage
 
 from napari_hueseg import samples
 from napari_hueseg.demo import write_slides
-from napari_hueseg.gui.launch import PLUGIN, docked
+from napari_hueseg.gui.docks import PLUGIN
+from napari_hueseg.gui.launch import docked
+from napari_hueseg.samples import trap
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from user import User
 
 
-def main(folder, theme="dark"):
-    viewer, _ = docked()
-    segment, compare, bone, study = widgets = viewer.window.dock_widgets.values()
-    viewer.theme = theme
-    viewer.window.resize(1366, 768)
+def until(holds):
+    while not holds():
+        QTest.qWait(20)
 
-    def wait():
-        QTest.qWait(200)
-        while any(widget.busy for widget in widgets):
-            QTest.qWait(50)
 
-    def shoot(widget, name):
-        widget.native.parent().raise_()
-        wait()
-        QTest.qWait(300)
-        picture = Image.fromarray(viewer.screenshot(canvas_only=False, flash=False)[..., :3])
-        picture.quantize(dither=Image.Dither.NONE).save(Path(folder, f"{name}.png"), optimize=True)
+def in_front(user, name):
+    user.widgets[name].native.parent().raise_()
+    user.wait()
 
-    wait()
+
+def dab(user, where, count, size):
+    """Click at random places well inside a mask."""
+    user.bone.teach.brush.value = size
+    inside = np.argwhere(ndimage.binary_erosion(where, iterations=size // 2 + 1))
+    user.click(*(np.random.default_rng(0).choice(inside, count)[:, ::-1] + 0.5))
+
+
+def read_sheet(user, path):
+    agree = QTimer(interval=100)
+    agree.timeout.connect(lambda: (dialog := QApplication.activeModalWidget()) and dialog.accept())
+    agree.start()
+    user.listing.read_sheet(path)
+    user.wait()
+    agree.stop()
+
+
+def papers(user, _):
+    viewer, segment, compare = user.viewer, user.widgets["Segment"], user.widgets["Compare"]
+    in_front(user, "Segment")
     viewer.open_sample(PLUGIN, "goldner")
     segment.classes.value = 4
     segment.run()
-    shoot(segment, "segment")
+    yield "segment"
 
     viewer.layers.clear()
     viewer.open_sample(PLUGIN, "masson")
     segment.method.value = "low-frequency"
     segment.run()
-    wait()
-    for layer in viewer.layers:
-        layer.visible = layer.name.startswith("palette picture")
-    shoot(segment, "low-frequency")
+    yield "low-frequency"
 
     viewer.layers.clear()
+    in_front(user, "Compare")
     _, compare.reference.value = viewer.open_sample(PLUGIN, "hue_only")
     compare.classes.value = 2
     compare.run()
-    shoot(compare, "compare")
+    yield "compare"
     compare.leave()
-
     viewer.layers.clear()
+
+
+def structure(user, demo):
+    study, truth = user.listing, samples.bone_slide("goldner", 0.28, 0).truth
+    study.open_folder(demo / "slides")
+    user.wait()
+    study.save_as(demo / "ovariectomy")
+    in_front(user, "Bone")
+    dab(user, truth == 1, 1, 9)
+    user.add_class("osteoid")
+    dab(user, truth == 2, 6, 3)
+    yield "bone"
+
+    in_front(user, "Study")
+    read_sheet(user, demo / "sheet.csv")
+    study.add_slides(demo / "labels")
+    user.wait()
+    read_sheet(user, demo / "labels.csv")
+    user.press("Measure all")
+    user.session.choose("mouse1-labels")
+    in_front(user, "Bone")
+    user.press("Review")
+    user.bone.canvas.frame.look_at(512, 512, 500)
+    yield "labels"
+
+    in_front(user, "Study")
+    user.choose(study.by, "Groups")
+    user.choose(study.pooled.control, "sham")
+    yield "study"
+    user.press("Close the study", "Teach")
+
+
+def cells(user, demo):
+    section = trap.trap_section(0, bone=0.28, osteoclasts=4.5)
+    user.listing.open_folder(demo / "trap")
+    user.wait()
+    user.listing.save_as(demo / "osteoclasts")
+    in_front(user, "Bone")
+    user.press("Mark bone")
+    dab(user, section.labels == 1, 6, 7)
+    user.press("Mark other")
+    dab(user, section.labels == 2, 15, 7)
+    user.add_class("osteoclasts")
+    user.click(*section.centres[3][:6])
+    user.press("Results")
+    yield "cells"
+    in_front(user, "Study")
+    user.press("Close the study")
+
+
+def main(folder, *names):
+    viewer, _ = docked()
+    user = User(viewer, until, "Segment", "Compare", "Bone", "Study")
     with tempfile.TemporaryDirectory() as scratch:
         write_slides(demo := Path(scratch))
-        study.open_folder(demo / "slides")
-        wait()
-        study.save_as(demo / "ovariectomy")
-        bone.marking.new_name.value = "osteoid"
-        bone.marking.new_name.native.returnPressed.emit()
-        truth, rng = samples.bone_slide("goldner", 0.28, 0).truth, np.random.default_rng(0)
-        for name, label, count, radius in (
-            ("osteoid", 2, 5, 1),
-            ("other", 3, 10, 4),
-            ("bone", 1, 5, 4),
-        ):
-            bone.marking.current.value = name
-            bone.marking.mark()
-            brush = viewer.layers.selection.active
-            brush.brush_size = 2 * radius + 1
-            inside = ndimage.binary_erosion(truth == label, iterations=radius + 1)
-            for place in rng.choice(np.argwhere(inside), count):
-                brush.paint(place, brush.selected_label)
-        shoot(bone, "bone")
-        study.read_sheet(demo / "sheet.csv")
-        study.measure_all()
-        wait()
-        study.by.value = "group"
-        study.say()
-        shoot(study, "study")
-        study.close_study()
+        for part in (papers, structure, cells):
+            for name in part(user, demo) if part.__name__ in names or not names else ():
+                user.wait()
+                picture = Image.fromarray(
+                    viewer.screenshot(canvas_only=False, flash=False)[..., :3]
+                )
+                picture = picture.quantize(
+                    method=Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE
+                )
+                picture.save(Path(folder, f"{name}.png"), optimize=True)
     viewer.close()
 
 

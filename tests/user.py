@@ -29,7 +29,7 @@ class User:
 
     @property
     def session(self):
-        return next(iter(self.widgets.values())).session
+        return self.bone.session
 
     @property
     def shown(self):

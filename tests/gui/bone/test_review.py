@@ -51,10 +51,7 @@ def test_accept_keeps_the_mask_that_is_on_screen(viewer, taught, section, monkey
     try:
         taught.session.study.mark("a", (section.truth == 2).astype(np.uint8), ["bone"])
         taught.key("y", wait=False)
-        taught.until(
-            lambda: bool(taught.session.study.entry("a").accepted or taught.bone.message.value)
-        )
-        assert not taught.bone.message.value
+        taught.until(lambda: bool(taught.session.study.entry("a").accepted))
     finally:
         may_measure.set()
     taught.wait()

@@ -92,6 +92,7 @@ def test_the_review_loop(viewer, user, slides, section, tmp_path):
     assert (user.layers[0], tuple(viewer.layers[0].scale)) == ("rat1", (2, 2))
     user.dab(section.truth)
     user.listing.save_as(tmp_path / "study")
+    user.wait()
     user.press("Measure all")
     assert user.listing.title.value == "study: 4 ok"
     QTest.keyPress(user.canvas, "y")

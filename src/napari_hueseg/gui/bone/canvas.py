@@ -19,7 +19,7 @@ from napari_hueseg.gui.bone.layers.frame import Frame
 from napari_hueseg.gui.bone.layers.overlay import MASK, OUTLINES, Mask, Overlay
 from napari_hueseg.gui.bone.layers.shapes import ROIS, Edit, ShapeEditor
 from napari_hueseg.gui.bone.outlines import Outline
-from napari_hueseg.gui.bone.tools import NO_TOOL, STEP_OF, Step
+from napari_hueseg.gui.bone.tools import NO_TOOL, STEP_OF, Step, Tool
 from napari_hueseg.gui.outputs import Outputs, to_top
 from napari_hueseg.gui.runner import Runner
 from napari_hueseg.gui.study.session import Session

@@ -6,7 +6,7 @@ from functools import cache, partial
 import numpy as np
 from magicgui.widgets import CheckBox
 from napari import Viewer
-from napari.layers import Layer
+from napari.layers import Image, Layer
 from napari.utils.events import Event
 from qtpy.QtCore import QTimer
 
@@ -144,6 +144,7 @@ class BoneWidget(SlideDock):
         self.undo_button.enabled = bool(shown and shown.can_undo)
         self.pixel_size_changed()
         self.activity.draw()
+        self.say(self.message.value)  # the study may have been blinded since
         self._draw_verdict(shown)
 
     def run(self) -> None:
@@ -263,11 +264,16 @@ class BoneWidget(SlideDock):
             "Control-Shift-Z": partial(self.canvas.undo, again=True),
         }
         self.viewer.bind_key("H", peek if on else None, overwrite=True)
+        for layer in self.viewer.layers:
+            if isinstance(layer, Image):  # whose own use of Y, in 3D, would come first
+                layer.bind_key("Y", _once(keys["Y"]) if on else None, overwrite=True)
         for key, action in keys.items():
             self.viewer.bind_key(key, _once(action) if on else None, overwrite=True)
 
     def _layers_event(self, event: Event) -> None:
         layer, image = event.sources[0], self.session.layer.image
+        if event.type == "inserted" and isinstance(event.value, Image):
+            self._bind_keys(True)
         if self.session.layer.is_changing:
             return
         if event.type == "inserted" and not self.session.layer.is_own(event.value):

@@ -6,15 +6,13 @@ from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QAbstractItemDelegate, QHeaderView, QTableView, QWidget
 
-from napari_hueseg.assays.indices import default_keys, index_of
+from napari_hueseg.assays.indices import default_keys, index_of, split_key
 from napari_hueseg.assays.results import Measurements, indices_of
 from napari_hueseg.gui.controls import plain_tip, tighten
 from napari_hueseg.io.tables import short
 from napari_hueseg.study.screen import ListedSlide, Screen
 from napari_hueseg.study.snapshot import SlideRecord
 
-#: From this column on, cells can be typed in.
-FIRST_TYPED = 3
 _DESCRIBED = ("animal", "group", "factor")
 _RED, _AMBER, _GREEN = "#e5484d", "#e09b12", "#30a46c"
 _COLOURS = {"failed": _RED, "missing": _RED, "changed": _RED, "check": _AMBER, "accepted": _GREEN}
@@ -28,8 +26,12 @@ class Listing(QAbstractTableModel):  # type: ignore[misc]
         self._typed = typed
         self._screen: Screen | None = None
         self.slides: tuple[ListedSlide, ...] = ()
-        #: The key of the one index that is listed, and the columns that can be typed in.
-        self._index, self._columns = "", list[str]()
+        #: The keys of the indices that are listed, and the columns that can be typed in.
+        self._keys, self._columns = list[str](), list[str]()
+
+    @property
+    def first_typed(self) -> int:
+        return 2 + len(self._keys)
 
     @property
     def names(self) -> list[str]:
@@ -37,17 +39,17 @@ class Listing(QAbstractTableModel):  # type: ignore[misc]
 
     def draw(self, screen: Screen | None) -> None:
         """The list is only built anew if its lines or columns have changed."""
-        slides, index, columns = tuple[ListedSlide, ...](), "", list[str]()
+        slides, keys, columns = tuple[ListedSlide, ...](), list[str](), list[str]()
         if screen is not None:
-            slides, index, columns = screen.slides, _first_index(screen), _typed_columns(screen)
-        is_new = ([s.name for s in slides], index, columns) != (
+            slides, keys, columns = screen.slides, _listed_keys(screen), _typed_columns(screen)
+        is_new = ([s.name for s in slides], keys, columns) != (
             self.names,
-            self._index,
+            self._keys,
             self._columns,
         )
         if is_new:
             self.beginResetModel()
-        self._screen, self.slides, self._index, self._columns = screen, slides, index, columns
+        self._screen, self.slides, self._keys, self._columns = screen, slides, keys, columns
         if is_new:
             self.endResetModel()
         elif slides:
@@ -59,19 +61,17 @@ class Listing(QAbstractTableModel):  # type: ignore[misc]
         return len(self.slides)
 
     def columnCount(self, _: object = None) -> int:
-        return FIRST_TYPED + len(self._columns)
+        return self.first_typed + len(self._columns)
 
     def headerData(self, place: int, direction: Qt.Orientation, role: int) -> str | None:
         if direction != Qt.Orientation.Horizontal or role != Qt.ItemDataRole.DisplayRole:
             return None
-        index = index_of(self._index) if self._index else None
-        figure = index.heading + " %" * (index.unit == "%") if index else ""
         typed = (name.capitalize() if name in _DESCRIBED else name for name in self._columns)
-        return ("Slide", "Status", figure, *typed)[place]
+        return ("Slide", "Status", *map(_heading, self._keys), *typed)[place]
 
     def flags(self, index: QModelIndex) -> Qt.ItemFlag:
         usual = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
-        return usual | Qt.ItemFlag.ItemIsEditable if index.column() >= FIRST_TYPED else usual
+        return usual | Qt.ItemFlag.ItemIsEditable if index.column() >= self.first_typed else usual
 
     def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> object:
         assert self._screen is not None
@@ -86,14 +86,15 @@ class Listing(QAbstractTableModel):  # type: ignore[misc]
         record = self._screen.study.by_name[slide.name]
         if column < 2:
             return slide.status + ", moved" * bool(slide.moved) if column else slide.title
-        if column == 2:
-            return ", ".join(short(v[self._index]) for v in _indices(record) if self._index in v)
-        name = self._columns[column - FIRST_TYPED]
+        if column < self.first_typed:
+            key = self._keys[column - 2]
+            return ", ".join(short(values[key]) for values in _indices(record) if key in values)
+        name = self._columns[column - self.first_typed]
         return getattr(slide, name) if name in _DESCRIBED else record.entry.columns.get(name, "")
 
     def setData(self, index: QModelIndex, text: str, _: int = Qt.ItemDataRole.EditRole) -> bool:
         self._typed(
-            self.slides[index.row()].name, self._columns[index.column() - FIRST_TYPED], text
+            self.slides[index.row()].name, self._columns[index.column() - self.first_typed], text
         )
         return True
 
@@ -144,11 +145,23 @@ def _indices(record: SlideRecord) -> list[Measurements]:
     return [indices_of(roi.sums, bool(result.pixel_size), None) for roi in result.rois]
 
 
-def _first_index(screen: Screen) -> str:
+def _listed_keys(screen: Screen) -> list[str]:
+    """The first of the study's indices, or with no bone all of them, by class."""
     header = screen.study.header
     measured = next((r._replace(is_current=True) for r in screen.study.slides if r.result), None)
     keys = [key for values in (_indices(measured) if measured else ()) for key in values]
-    chosen = [key for key in header.settings.indices if key in keys]
-    return (
-        chosen or default_keys(keys, dict(zip(header.names, header.roles, strict=True))) or [""]
-    )[0]
+    roles = dict(zip(header.names, header.roles, strict=True))
+    listed = [key for key in header.settings.indices if key in keys] or default_keys(keys, roles)
+    if "B.Ar" in keys:
+        return listed[:1]
+    names = ["", *sorted(header.names, key=lambda name: name.startswith("class "))]
+    return sorted(
+        listed, key=lambda key: names.index(of) if (of := split_key(key)[1]) in names else 0
+    )
+
+
+def _heading(key: str) -> str:
+    """A class's name gets a line of its own, which keeps the column narrow."""
+    index, name = index_of(key), split_key(key)[1]
+    heading = index.heading + " %" * (index.unit == "%")
+    return heading.replace(f"{name} ", f"{name}\n", 1) if name else heading

@@ -64,6 +64,7 @@ class PooledView:
         if subject is None:
             self._runner.cancel()
             self._content = None
+            self.control.choices, self.warnings.value = (), ""
             controls.fill(self.table, (), ())
         elif subject != self._subject:
             self.table.enabled = False

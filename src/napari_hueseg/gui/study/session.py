@@ -41,11 +41,11 @@ class Session:
         #: What the widgets last drew.
         self.screen: Screen | None = None
         self.layer = SlideLayer(viewer, self.redraw, self._failed, partial(self.choose, None))
-        self._relay = _Relay()
+        self._relay = _Relay(viewer.window.main_menu.window())
         self._soon = QtCore.QTimer(self._relay, singleShot=True, timeout=self.redraw)
         self._relay.called.connect(self._soon.start)
         self._unsubscribe: Callable[[], object] = lambda: None
-        when_closed(viewer, self._viewer_closed)
+        when_closed(viewer, self._let_go)
 
     @classmethod
     def of(cls, viewer: Viewer) -> Session:
@@ -158,11 +158,6 @@ class Session:
             review.close()
             if drafts.is_draft(review.study) and not drafts.holds_work(review.study):
                 drafts.discard(review.study)
-
-    def _viewer_closed(self) -> None:
-        self._let_go()
-        self._soon.timeout.disconnect()
-        self.layer.cancel()
 
     def _failed(self, error: Exception) -> None:
         self.said.emit(describe(error))

@@ -75,6 +75,7 @@ class SlideLayer:
         """The study is closed."""
         self.cancel()
         self._names, self.adopted = {}, set()
+        self.show(None)
 
     def show(self, screen: Screen | None) -> None:
         self.is_changing = True
@@ -85,6 +86,8 @@ class SlideLayer:
 
     def _show(self, screen: Screen | None) -> None:
         shown, known = (screen.shown, screen.study.by_name) if screen else (None, {})
+        if screen and screen.activity and not screen.slides:
+            return self._announce(f"{screen.activity}…")
         if self._layer is not None and self.name_of(Choice((self._layer,))) not in known:
             self._remove()
         self._names = {image: name for image, name in self._names.items() if name in known}
@@ -104,7 +107,7 @@ class SlideLayer:
             self.image = Choice((self._put(shown, *self._pixels),))
         self._blind(screen if screen and screen.study.header.settings.blind else None)
         is_loading = shown and self.image is None and (shown.is_loading or self.busy)
-        self._announce(f"Loading {shown.title}…" if shown and is_loading else "")
+        return self._announce(f"Loading {shown.title}…" if shown and is_loading else "")
 
     def _was_read(self, pixels: _Pixels) -> None:
         self._pixels = pixels

@@ -32,7 +32,7 @@ from napari_hueseg.gui.inputs import Choice
 from napari_hueseg.gui.panel import Panel
 from napari_hueseg.gui.study import class_dots
 from napari_hueseg.gui.study.activity import Activity
-from napari_hueseg.gui.study.listing import FIRST_TYPED, Listing, ListingView
+from napari_hueseg.gui.study.listing import Listing, ListingView
 from napari_hueseg.gui.study.pooled import PooledView
 from napari_hueseg.gui.study.session import Session
 from napari_hueseg.gui.study.sheet_dialog import SheetDialog
@@ -237,7 +237,9 @@ class StudyWidget(Panel):
 
         def ask(sheet: sheets.Sheet) -> None:
             dialog = SheetDialog(self.native, sheet, notes, partial(study.sheet_of, path))
-            if dialog.exec():
+            is_agreed = dialog.exec()
+            dialog.setParent(None)
+            if is_agreed:
                 with self.telling():
                     study.use_sheet(dialog.sheet)
                     self.say(f"Read {path.name}.", *notes(dialog.sheet))
@@ -348,7 +350,7 @@ class StudyWidget(Panel):
     def _draw_list(self, screen: Screen | None) -> None:
         """The selection follows the slide in the viewer, but stays among cells that are typed."""
         now, shown = self.view.currentIndex(), screen.shown.name if screen and screen.shown else ""
-        stays = now.column() >= FIRST_TYPED and shown == self._followed
+        stays = now.column() >= self.listing.first_typed and shown == self._followed
         name, column = (self.listing.names[now.row()], now.column()) if stays else (shown, 0)
         self._followed = None
         self.listing.draw(screen)
@@ -360,7 +362,7 @@ class StudyWidget(Panel):
 
     def _row_chosen(self, index: QModelIndex, _: object = None) -> None:
         """Going through the cells that are typed in opens no slide, which could take a while."""
-        if 0 <= index.column() < FIRST_TYPED and self._followed is not None:
+        if 0 <= index.column() < self.listing.first_typed and self._followed is not None:
             self.say()
             self.session.choose(self.listing.slides[index.row()].name)
 
@@ -401,7 +403,7 @@ class StudyWidget(Panel):
 
 def _title(screen: Screen | None, is_draft: bool) -> str:
     if screen is None or not screen.slides:
-        return "Open a study or a folder of slides."
+        return (screen and screen.activity) or "Open a study or a folder of slides."
     statuses = [slide.status for slide in screen.slides]
     counts = ", ".join(f"{statuses.count(status)} {status}" for status in sorted(set(statuses)))
     return f"{'Unsaved study' if is_draft else screen.study.folder.name}: {counts}"
