@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from napari_hueseg.assays.cells.counts import counted, pixel_side, values_at
 from napari_hueseg.assays.inputs import AssayInput
@@ -107,4 +108,15 @@ def _contact(cells: Cells, surface: Outline, side: float | None) -> tuple[Array,
     touching, covered = np.zeros(len(cells), bool), np.zeros(len(surface.lengths), bool)
     touching[cell[faces & (middle - half <= gap)]] = True
     covered[edge[faces & touching[cell] & (middle - half <= gap + axes[:, 1])]] = True
+    if covered.any():
+        covered = _closed(covered, surface.points, float(np.median(gap)) / 2)
     return touching, covered
+
+
+def _closed(covered: Array, points: Array, radius: float) -> Array:
+    """A morphological closing along the surface: neighbouring cells shrink apart too."""
+
+    def near(chosen: Array) -> Array:
+        return np.isfinite(KDTree(points[chosen]).query(points, distance_upper_bound=radius)[0])
+
+    return covered | ~near(~near(covered))
