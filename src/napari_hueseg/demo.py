@@ -37,9 +37,9 @@ def write_demo(folder: Path) -> str:
     pictures = {
         "image": Image.fromarray(image),
         "overlay": Image.fromarray(
-            image // 2 + class_colours(len(result.palette))[result.labels - 1] // 2
+            image // 2 + class_colours(len(result.palette))[np.asarray(result.labels) - 1] // 2
         ),
-        "intensity": Image.fromarray((result.intensity * 255).astype(np.uint8)),
+        "intensity": Image.fromarray((np.asarray(result.intensity) * 255).astype(np.uint8)),
         "hue": Image.merge("HSV", planes).convert("RGB"),
     }
     for name, picture in pictures.items():

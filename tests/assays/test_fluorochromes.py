@@ -83,6 +83,30 @@ def test_it_says_what_is_missing():
     assert "MAR" not in found and found.units["Ir.L.Wi"] == "px"
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "present", "expected"),
+    [
+        ([5, 10], [], (1, 2, 3), ["labels-close"]),
+        ([5, 17], [], (1, 2, 3), []),
+        ([5, 17], [], (1, 2, 3, 4), ["labels-unequal"]),
+        ([5], [10], (1, 2, 3, 4), []),
+    ],
+)
+def test_doubts_about_the_colours(first, second, present, expected):
+    bone, *masks = plate(80, first, second)
+    labels = np.select([*masks, bone], [3, 4, 1], 2).astype(np.uint8)
+    roles = "bone", "background", "first label", "second label"
+    found = measure(AssayInput(labels, "abcd", roles, 1, present=present, interval=6))
+    assert [flag.code for flag in found.flags] == expected
+
+
+def test_a_rough_surface_does_not_lengthen_the_distance():
+    bone, *masks = plate(80, [30], [15])
+    y, x = np.indices(bone.shape)
+    bone &= y > 25 + 5 * np.sin(x / 7)
+    assert hs.measure_bone(bone, 1, fluorochromes=masks)["Ir.L.Wi"] == pytest.approx(15, rel=0.005)
+
+
 def test_tiles_change_nothing(monkeypatch, small_blocks):
     bone, *masks = disc()
     roi = np.indices(bone.shape)[1] > 150

@@ -91,7 +91,9 @@ def agreement(given: AssayInput, tracing: AnyArray, obliquity: float | None = No
         names,
         given.roles,
         scaled(size, shape, theirs.shape),
-        roi if roi is None or isinstance(roi, Roi) else _resized(given.region.mask, theirs.shape),
+        roi
+        if roi is None or isinstance(roi, Roi)
+        else _resized(checked_plane("roi", roi), theirs.shape),
         given.base or shape,
         cortex=given.cortex,
         present=present,

@@ -121,9 +121,10 @@ def _label_masks(
 ) -> list[AnyArray]:
     if masks is None:
         return []
-    if getattr(masks, "ndim", None) == 2:
-        masks = [masks]
-    if not hasattr(masks, "__len__") or len(masks) not in (1, 2):
+    if not isinstance(masks, Sequence):
+        is_stack = getattr(masks, "ndim", 0) == 3 and masks.shape[0] <= 2
+        masks = [masks[i] for i in range(masks.shape[0])] if is_stack else [masks]
+    if len(masks) not in (1, 2):
         raise HuesegError(
             "fluorochromes must be a mask for each of the two labels, or one mask that has both."
         )

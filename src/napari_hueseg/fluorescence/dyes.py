@@ -67,7 +67,7 @@ class Dyes:
                 least[i] = max(least[i], _OF_USUAL * usual)
         # A dab on a faint label lowers the threshold of its colour.
         for colour in (colour for colour in dabbed if colour is not None):
-            i = np.argmax(dyes.colours @ colour)
+            i = int(np.argmax(dyes.colours @ colour))
             least[i] = max(min(least[i], np.linalg.norm(colour) / 2), _OVER_NOISE * _NOISE_LEFT)
         return replace(dyes, least=least)
 

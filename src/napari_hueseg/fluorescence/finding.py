@@ -157,7 +157,7 @@ def _outline_flags(
     deepest, buried = round(glow.planes.pixels(DEEPEST)), 0
     for (light, scanned), on_line in zip(sample, lines, strict=True):
         near_marrow = Bits.of(glow.score(light) < 0).opened(5).grown(deepest).mask()
-        buried += np.count_nonzero(on_line & scanned & ~near_marrow)
+        buried += int(np.count_nonzero(on_line & scanned & ~near_marrow))
     if not glow.is_clear:
         yield Flag(
             "bone-unclear",

@@ -60,7 +60,9 @@ class Planes:
     def read(self, window: Window) -> tuple[Array, Array]:
         """float32 (planes, h, w), and which (h, w) pixels were scanned."""
         (height, width), step = window.shape, self.step
-        fine = Window(*(step * edge for edge in window[:4]))
+        fine = Window(
+            step * window.top, step * window.bottom, step * window.left, step * window.right
+        )
         parts = [
             np.atleast_3d(cut(array, fine))[..., : 3 if self.is_colour else 1]
             for array in self.arrays
