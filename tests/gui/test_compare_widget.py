@@ -142,3 +142,13 @@ def test_a_further_run_keeps_the_zoom_and_any_painting(viewer, dock, settle, lay
     settle(widget)
     assert (painted.name, painted.visible) == ("by hue (painted)", False)
     assert (layer("by hue").name, layer("by hue").visible) == ("by hue", True)
+
+
+@pytest.mark.parametrize("everything", [False, True])
+def test_deleting_the_image_ends_the_comparison(viewer, dock, settle, section, everything):
+    widget, image = dock("Compare"), viewer.add_image(section.image[:99, :99])
+    widget.run()
+    settle(widget)
+    viewer.layers.clear() if everything else viewer.layers.remove(image)
+    settle(widget)
+    assert (list(viewer.layers), viewer.canvas.grid.enabled) == ([], False)

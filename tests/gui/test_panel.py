@@ -1,8 +1,13 @@
 """What all widgets share."""
 
+import threading
+
+import numba
 import pytest
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QInputDialog, QTextBrowser
+from qtpy.QtWidgets import QInputDialog, QLabel, QTextBrowser
+
+from napari_hueseg.core.jit import COMPILING
 
 
 def test_tab_enters_a_folded_section_only_when_it_is_open(dock, qtbot):
@@ -56,3 +61,15 @@ def test_a_line_along_a_scale_bar_gives_the_pixel_size(viewer, dock, section, qt
     qtbot.waitUntil(lambda: widget.placement().pixel_size == pytest.approx(0.25))
     assert list(viewer.layers) == [image]
     assert not widget.pixel_size.draw_button.native.isChecked()
+
+
+def test_compiling_is_announced_beside_the_progress_bar(dock, qtbot, settle):
+    widget, seen = dock("Segment"), threading.Event()
+    widget.runner.start(lambda: (numba.njit(lambda: 1)(), seen.wait(60)), lambda _: None)
+    labels = widget.runner.native.findChildren(QLabel)
+    qtbot.waitUntil(
+        lambda: COMPILING in [a.text() for a in labels if a.isVisible()], timeout=60_000
+    )
+    seen.set()
+    settle(widget)
+    assert not widget.runner.visible

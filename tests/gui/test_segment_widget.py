@@ -93,6 +93,7 @@ def test_live_updates_reuse_layers_and_follow_the_method(viewer, widget, settle,
     assert layer("classes") is classes
     np.testing.assert_array_equal(classes.data, expected.labels)
     np.testing.assert_array_equal(layer("regions").data, expected.regions(0.2))
+    np.testing.assert_array_equal(layer("class 1 membership").data, expected.memberships[..., 0])
     assert [a for a in viewer.layers[1:] if a.visible] == [layer("regions")]
     assert len(viewer.layers) == 6
 
@@ -404,9 +405,9 @@ def test_one_step_measures_a_folder_with_the_named_classes(
 ):
     shares = {}
     for name, blue in (("a", 60), ("b", 20), ("c", 100)):
-        image = stripes([RED, (20, 40, 130), WHITE, RED], [60, blue, 40, 140 - blue], 240)[0]
+        image = stripes([RED, (20, 40, 130), WHITE, RED], [60, blue, 40, 200 - blue], 240)[0]
         tifffile.imwrite(tmp_path / f"{name}.tif", image)
-        shares[name] = 100 * blue / 240
+        shares[name] = 100 * blue / 260
     widget.open(tmp_path / "a.tif")
     settle(widget)
     press()
@@ -415,6 +416,6 @@ def test_one_step_measures_a_folder_with_the_named_classes(
     study = dock("Study")
     settle(study)
     rows = study.session.study.table()
-    found = {row["slide"]: row["share of collagen"] for row in rows}
+    found = {row["slide"]: row["foreground share of collagen"] for row in rows}
     assert found == pytest.approx(shares, abs=1.5)
     assert not layer("classes").visible

@@ -106,3 +106,10 @@ def test_rois_and_exclusions_are_saved_in_the_image_s_pixels(tmp_path, viewer, s
     assert roi.geometry.equals(expected)
     for before, after in zip(drawn, viewer.open(tmp_path / "a.geojson", **OURS), strict=True):
         np.testing.assert_allclose(after.extent.world, before.extent.world)
+
+
+def test_objects_of_one_class_are_not_merged(viewer, tmp_path):
+    objects = np.arange(400, dtype=np.uint16).reshape(20, 20)
+    layer = viewer.add_labels(objects, features={"class": ["cell"] * 400})
+    layer.save(str(tmp_path / "a.ome.tif"), plugin="napari-hueseg")
+    np.testing.assert_array_equal(saved_labels(tmp_path / "a.ome.tif").levels[0], objects)

@@ -11,6 +11,7 @@ from napari.layers import Labels
 from napari.utils import Colormap
 
 from napari_hueseg.core.types import AnyArray, Array
+from napari_hueseg.gui.inputs import MADE_BY
 from napari_hueseg.gui.placement import Placement
 from napari_hueseg.image.color.overlay import class_colours
 from napari_hueseg.image.lazy import BLOCK, LazyArray, cut
@@ -99,9 +100,12 @@ def class_looks(names: Sequence[str], colours: Array | None = None) -> dict[str,
     return {"colormap": (table / 255).tolist(), "features": {"class": ["none", *names]}}
 
 
-def classes_of(layer: Labels) -> Classes:
-    """The classes that ``class_looks`` has named."""
-    return Classes(tuple(map(str, layer.features.get("class", [])))[1:256])
+def named_labels(layer: Labels, labels: AnyArray) -> tuple[AnyArray, tuple[str, ...]]:
+    """A layer's labels at some resolution and their names, with any merges made in Segment."""
+    names = tuple(map(str, layer.features.get("class", [])))[1:]
+    if MADE_BY not in layer.metadata:
+        return labels, names
+    return Classes(names).merged(labels), Classes(names).distinct
 
 
 def map_view(shown: Map, sources: list[Source], placement: Placement) -> View:

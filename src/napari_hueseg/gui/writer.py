@@ -15,7 +15,7 @@ from napari_hueseg.gui.inputs import MADE_BY, levels_of, path_of
 from napari_hueseg.gui.placement import Placement
 from napari_hueseg.gui.reader import LayerData
 from napari_hueseg.gui.underlying import images_on_screen, layers_on_screen
-from napari_hueseg.gui.views import classes_of
+from napari_hueseg.gui.views import named_labels
 from napari_hueseg.image.polygons import Roi
 from napari_hueseg.io.labels.saving import save_image, save_labels
 from napari_hueseg.io.rois.drawings import says_exclude
@@ -46,11 +46,10 @@ def write_labels(path: str, data: AnyArray, meta: dict[str, object]) -> list[str
         shape = np.divide(labels.shape[-2:], spans).round().astype(int).tolist()
         labels = labels_on(layer, image.resampled((*image.shape[:-2], *shape)))
     size = (image.resampled((*image.shape[:-2], *labels.shape[-2:])) if image else place).pixel_size
-    classes, made_by = classes_of(layer), layer.metadata.get(MADE_BY)
+    made_by = layer.metadata.get(MADE_BY)
     save_labels(
         path,
-        classes.merged(labels),
-        classes.distinct,
+        *named_labels(layer, labels),
         size,
         image_shape=image.shape[-2:] if image else _base(place),
         made_by=made_by and made_by._asdict(),

@@ -41,8 +41,3 @@ class MadeBy(NamedTuple):
         """For each row of a saved table."""
         settings = "; ".join(f"{name}: {value}" for name, value in self.settings.items())
         return {"method": self.method, "settings": settings, "version": version("napari-hueseg")}
-
-
-def class_names(count: int) -> tuple[str, ...]:
-    """Names for classes that the user has not named."""
-    return tuple(f"class {label}" for label in range(1, count + 1))

@@ -90,7 +90,7 @@ def lloyd(
     model = np.empty((count, axes), np.float32), np.empty(count, np.float32)
     total = (np.square(points, dtype=float) @ weights).sum()
     error = _lloyd(
-        points, weights, centres, *model, scratch(), labels, sums, total, rounds, tolerance
+        points, weights, centres, *model, scratch(), labels, sums, total, rounds, float(tolerance)
     )
     used = sums[:-1, -1] > 0
     return Clusters(centres[used], sums[:-1, -2][used], error)

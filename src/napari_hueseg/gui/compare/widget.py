@@ -22,7 +22,7 @@ from napari_hueseg.gui.key import KeyView
 from napari_hueseg.gui.outputs import OF_IMAGE, Outputs, to_top
 from napari_hueseg.gui.placement import Placement
 from napari_hueseg.gui.segment.within import Within, within_menu
-from napari_hueseg.gui.views import classes_of
+from napari_hueseg.gui.views import named_labels
 from napari_hueseg.image.resample import halvings
 from napari_hueseg.image.slide import Slide
 from napari_hueseg.image.windows import Window
@@ -151,9 +151,9 @@ class CompareWidget(Dock):
     def leave(self) -> None:
         """Restore the view. Of the grid's layers, only the painted or renamed ones stay."""
         before, self._before, self.leave_button.enabled = self._before, [], False
+        self.runner.cancel()
         if not before:
             return
-        self.runner.cancel()
         self.viewer.canvas.grid.enabled = False  # napari lays it out again for every change
         self._panels.keep_only([])
         for key in self.keys:
@@ -270,4 +270,4 @@ def _levels_on(layer: Labels, image: Placement) -> list[AnyArray]:
     levels = [labels_on(layer, image.resampled(shape)) for shape in shapes]
     if levels[0].shape != image.shape:
         raise HuesegError(f"{layer.name} has other planes than the image. Choose another layer.")
-    return [classes_of(layer).merged(level) for level in levels]
+    return [named_labels(layer, level)[0] for level in levels]

@@ -46,6 +46,12 @@ class Stepper(Container[Widget]):
         self._show_chosen()
         self.show()
 
+    def pause(self) -> None:
+        """Until the maps of a new run are offered."""
+        self._shown = None
+        if self.menu.currentData() == IMAGE:
+            self.menu.setCurrentIndex(0)
+
     def clear(self) -> None:
         self._shown = None
         self.menu.clear()
@@ -68,7 +74,8 @@ class Stepper(Container[Widget]):
         roles = [*list(found)[:2], *in_turn[:1]]
         outputs.keep_only([CLASSES, REGIONS, *roles])
         for role in roles:
-            if outputs.get(role) is None:
+            if role not in run.drawn or (role == chosen and outputs.get(role) is None):
+                run.drawn.add(role)
                 outputs.put(views.map_view(found[role], run.sources, run.picture.placement))
         for role in (CLASSES, REGIONS, *roles):
             if (layer := outputs.get(role)) is not None:

@@ -153,11 +153,9 @@ class SegmentWidget(Dock):
         """Name or merge the classes, or mark the background."""
         with self.telling():
             run, _ = self._current()
-            outputs = self.outputs(self.chosen())
-            if classes.names != run.classes.names:  # so that the memberships are made anew
-                outputs.keep_only([CLASSES, REGIONS, "I", "H"])
             run.classes = classes
-            outputs.restyle(CLASSES, run.looks)
+            run.drawn &= {"I", "H"}  # the memberships follow the classes
+            self.outputs(self.chosen()).restyle(CLASSES, run.looks)
             self._show_run()
 
     def measure_folder(self, folder: Path) -> None:
@@ -265,8 +263,9 @@ class SegmentWidget(Dock):
         outputs, before = self.outputs(choice), self._runs.get(choice)
         if before and np.array_equal(before.model.palette, run.model.palette):
             run.classes = before.classes
-        outputs.keep_only([CLASSES])
-        outputs.put(classes._replace(looks=classes.looks | run.looks))
+        self.stepper.pause()
+        outputs.drop(REGIONS)
+        outputs.put(classes._replace(looks=classes.looks | run.looks)).visible = True
         self._runs[choice] = run
         self._show_run()
         self._count()

@@ -1,7 +1,7 @@
 """The Segment widget's work: from a picture to the views of its result. No Qt is involved."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -51,6 +51,8 @@ class Run:
     explained: Explained | None = None
     #: Of the labels as they stand, or None until they have been counted.
     counts: Counts | None = None
+    #: The maps whose layers have been brought up to date.
+    drawn: set[str] = field(default_factory=set)
 
     @property
     def looks(self) -> dict[str, object]:
