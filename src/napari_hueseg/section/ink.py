@@ -28,8 +28,8 @@ LEAST_COVER = 0.88
 SAME_SHADE = 0.025
 
 
-class Ink(NamedTuple):
-    """(h, w) masks of a view: what is left out, and what stays but may be ink."""
+class Artefact(NamedTuple):
+    """(h, w) masks of a view: what is left out, and what stays but is flagged."""
 
     found: Array
     possible: Array
@@ -88,7 +88,7 @@ def may_have_strokes(through: Array) -> bool:
     return False
 
 
-def ink_on_field(through: Array) -> Ink:
+def ink_on_field(through: Array) -> Artefact:
     """Ink on a picture that is tissue all over, where only a stroke's shape can tell."""
     ink, possible = np.zeros((2, *through.shape[1:]), bool)
     for colour, trace in _candidates(through):
@@ -106,10 +106,10 @@ def ink_on_field(through: Array) -> Ink:
     if ink.any():  # over tissue as dark as itself, a stroke cannot be followed
         dark = morph.opened((through.min(axis=0) < 0.25) & ~ink, 2)
         possible |= dark & morph.dilated(ink, 2)
-    return Ink(ink, possible & ~ink)
+    return Artefact(ink, possible & ~ink)
 
 
-def ink_on_slide(through: Array, stained: Array) -> Ink:
+def ink_on_slide(through: Array, stained: Array) -> Artefact:
     """Ink on a section or on the glass around it."""
     ink, possible = np.zeros((2, *stained.shape), bool)
     red = (through[0] > 0.55) & (through[1:].max(axis=0) < 0.3)
@@ -117,7 +117,7 @@ def ink_on_slide(through: Array, stained: Array) -> Ink:
         red &= ~morph.touching(morph.dilated(red, 6), stained & ~morph.dilated(red, 5))
     colours = [pair for pair in (*pen_colours(through), (red, red)) if pair[0].sum() > LEAST_CELLS]
     if not colours:
-        return Ink(ink, possible)
+        return Artefact(ink, possible)
     coloured = np.any([colour for colour, _ in colours], axis=0)
     faint = np.any([trace for _, trace in colours], axis=0) | (through.min(axis=0) > 0.92)
     rest = stained & ~morph.dilated(coloured, HALO)
@@ -125,14 +125,14 @@ def ink_on_slide(through: Array, stained: Array) -> Ink:
     tissue = morph.opened(morph.closed(morph.without_small(rest, 9), 3), 2)
     tissue = morph.without_small(tissue, tissue.sum() / 200)
     if not tissue.any():  # bone with no counterstain
-        return Ink(ink, possible)
+        return Artefact(ink, possible)
     for colour, trace in colours:
         marks = _of_one_colour(colour, trace, tissue, rest | coloured)
         ink, possible = ink | marks.found, possible | marks.possible
-    return Ink(ink, possible & ~ink)
+    return Artefact(ink, possible & ~ink)
 
 
-def _of_one_colour(cells: Array, trace: Array, tissue: Array, stained: Array) -> Ink:
+def _of_one_colour(cells: Array, trace: Array, tissue: Array, stained: Array) -> Artefact:
     """Ink among the cells of one colour, given the tissue of other colours."""
     found, possible, penlike = np.zeros((3, *cells.shape), bool)
     colour = morph.opened(morph.closed(morph.opened(cells, 1), 3), 1.5)
@@ -143,7 +143,7 @@ def _of_one_colour(cells: Array, trace: Array, tissue: Array, stained: Array) ->
         if cells[box.slices][shape].mean() > LEAST_COVER
     ]
     if not shapes:
-        return Ink(found, possible)
+        return Artefact(found, possible)
     beyond = morph.distance_to(morph.hull(tissue))
 
     def may_be_bone(box: Window, shape: Array) -> bool:
@@ -195,11 +195,11 @@ def _of_one_colour(cells: Array, trace: Array, tissue: Array, stained: Array) ->
             radius = max(radius, stroke.radius)
             possible[box.slices] |= morph.dilated(shape, 3) & colour[box.slices] & ~shape
     if not found.any():
-        return Ink(found, possible)
+        return Artefact(found, possible)
     letters = morph.touching(cells, morph.dilated(found, 8 * radius))  # as by a scale bar
     letters &= ~morph.touching(cells, (beyond <= 2 * HALO) | morph.eroded(cells, radius + 1))
     found |= morph.without_small(letters, LEAST_CELLS)
-    return Ink(_with_traces(found, trace & ~cells & (not is_stain), radius), possible)
+    return Artefact(_with_traces(found, trace & ~cells & (not is_stain), radius), possible)
 
 
 def _with_traces(ink: Array, trace: Array, radius: float) -> Array:

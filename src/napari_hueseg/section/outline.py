@@ -14,8 +14,9 @@ from napari_hueseg.image.slide import Slide, as_slide
 from napari_hueseg.image.windows import Window, whole
 from napari_hueseg.section import pieces
 from napari_hueseg.section.field import kind_of
+from napari_hueseg.section.folds import find_fold
 from napari_hueseg.section.glass import Glass, find_glass, find_lamp, smoothed, stained
-from napari_hueseg.section.ink import Ink, ink_on_field, ink_on_slide, may_have_strokes
+from napari_hueseg.section.ink import Artefact, ink_on_field, ink_on_slide, may_have_strokes
 from napari_hueseg.section.light import Light, find_light
 from napari_hueseg.section.result import Section, combined, flag_for
 from napari_hueseg.section.views import COARSE, FINE, View, Viewer
@@ -90,7 +91,7 @@ class _Cells:
     through: Array
     #: (h, w) masks: what is lighter or darker than glass, what is ink or may be, what is tissue.
     differs: Array
-    ink: Ink
+    ink: Artefact
     tissue: Array
 
     @classmethod
@@ -148,16 +149,19 @@ def _survey(viewer: Viewer, window: Window, is_field: bool) -> Section:
         if kind == "section" and pieces.is_bare_bone(tissue, cells.through):
             outline = view.area(morph.hull(tissue) & view.valid)
             guess = Section(outline, glass=glass.colour, flags=(flag_for("no-marrow"),))
-            return combined([*parts, guess, _inked(view, cells.ink)])
+            return combined([*parts, guess, _marked("ink", view, cells.ink)])
         if kind == "section":
             return combined([*parts, _on_glass(picture, cells, may_zoom=True)])
         if kind == "unsure":
             parts.append(Section(flags=_flag_at("field-or-glass", view, ~morph.hull(tissue))))
     lamp = find_lamp(coarse)
-    if may_have_strokes(np.where(coarse.valid, coarse.rgb / lamp, 1)):
+    through, clean = np.where(coarse.valid, coarse.rgb / lamp, 1), coarse.valid
+    if may_have_strokes(through):
         fine = picture.view(window, FINE)
-        parts.append(_inked(fine, ink_on_field(np.where(fine.valid, fine.rgb / lamp, 1))))
-    return combined([*parts, Section(scanned - white)])
+        parts.append(_marked("ink", fine, ink_on_field(np.where(fine.valid, fine.rgb / lamp, 1))))
+        clean = clean & morph.eroded(~coarse.mask(parts[-1].artefacts[0].geometry), 1)
+    fold = _marked("fold", coarse, find_fold(through, clean))
+    return combined([*parts, Section(scanned - white), fold])
 
 
 def _with_soft_edge(dark: Array, view: View) -> Array:
@@ -204,7 +208,11 @@ def _on_glass(picture: _Picture, cells: _Cells, may_zoom: bool) -> Section:
         inside = pieces.section_of(tissue, ink, view.valid)
         flags = (flag_for("no-marrow"),) if pieces.is_loose(inside, tissue | ink) else ()
         parts.append(Section(view.area(inside), glass=cells.glass.colour, flags=flags))
-    return combined([*parts, _inked(view, Ink(ink, possible))])
+        if inside.any():
+            coarse = view.part(morph.bounds(inside), COARSE)
+            clean = morph.eroded(coarse.mask(parts[-1].outline - view.area(ink)), 2)
+            parts.append(_marked("fold", coarse, find_fold(cells.glass.through(coarse), clean)))
+    return combined([*parts, _marked("ink", view, Artefact(ink, possible))])
 
 
 def _reaching_out(mask: Array, window: Window) -> Array:
@@ -218,9 +226,9 @@ def _box(window: Window) -> shapely.Geometry:
     return shapely.box(window.left, window.top, window.right, window.bottom)
 
 
-def _inked(view: View, ink: Ink) -> Section:
-    flags = _flag_at("possible-ink", view, ink.possible)
-    return Section(artefacts=(Roi("ink", view.area(ink.found)),), flags=flags)
+def _marked(kind: str, view: View, artefact: Artefact) -> Section:
+    flags = _flag_at(f"possible-{kind}", view, artefact.possible)
+    return Section(artefacts=(Roi(kind, view.area(artefact.found)),), flags=flags)
 
 
 def _flag_at(code: str, view: View, where: Array) -> tuple[Flag, ...]:

@@ -29,6 +29,10 @@ FLAG_TEXTS = {
         "A stroke on the tissue may be a pen mark, and was counted as tissue. If it is one, draw "
         "an exclusion over it."
     ),
+    "possible-fold": (
+        "A long, dense band may be a fold. See that an exclusion covers all of it if it is "
+        "one, and none of it if it is bone."
+    ),
     "uneven-light": (
         "The corners are much darker than the middle, and the light could not be estimated. "
         "Draw a ROI in the evenly lit part, or take the picture again with shading correction."
@@ -42,7 +46,7 @@ class Section:
 
     #: The tissue with its fat, marrow spaces and small tears: a polygon a piece, largest first.
     outline: shapely.Geometry = field(default_factory=shapely.MultiPolygon)
-    #: What is not tissue but lies on it or beside it: "ink" or "black fill".
+    #: What is not tissue but lies on it or beside it: "ink", "black fill" or "fold".
     artefacts: tuple[Roi, ...] = ()
     #: The 8-bit RGB of bare glass after ``evened``, if the picture shows any.
     glass: tuple[float, float, float] | None = None

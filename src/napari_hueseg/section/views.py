@@ -64,6 +64,16 @@ class View:
         moved = shapely.transform(area, lambda points: points - corner)
         return Roi("", moved).mask(self.window.shape, self.valid.shape)[...]
 
+    def part(self, cells: Window, side: int) -> View:
+        """A window of cells, averaged down to at most ``side`` along its longer side."""
+        step = math.ceil(max(cells.shape) / side)
+        rows, columns = (max(length // step, 1) for length in cells.shape)
+        down, across = min(step, cells.shape[0]), min(step, cells.shape[1])
+        cells = cells._replace(bottom=cells.top + rows * down, right=cells.left + columns * across)
+        rgb = self.rgb[:, *cells.slices].reshape(3, rows, down, columns, across)
+        valid = self.valid[cells.slices][::down, ::across]
+        return View(rgb.mean(axis=2).mean(axis=3), valid, self.window_of(cells), self.pixel_size)
+
     def window_of(self, cells: Window) -> Window:
         """A window of cells in full-resolution pixels."""
         (height, width), top, left = self.cell, self.window.top, self.window.left
