@@ -5,7 +5,7 @@ from functools import cache
 
 from napari_hueseg.assays.areas.assay import AREAS
 from napari_hueseg.assays.assay import Index
-from napari_hueseg.assays.bone.structure import BONE
+from napari_hueseg.assays.bone.assay import BONE
 from napari_hueseg.assays.cells.assay import CELLS
 from napari_hueseg.assays.fluorochromes.assay import FLUOROCHROMES
 from napari_hueseg.core.roles import Role
