@@ -1,12 +1,16 @@
 """MAR and MS/BS from image to animal, on synthetic sections whose truth is known.
 
-python benchmarks/fluorochromes.py [tuning|held-out]
+python benchmarks/fluorochromes.py [tuning|held-out|study]
 """
 
 import sys
+import tempfile
+from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
+from napari_hueseg import Study
 from napari_hueseg.assays.inputs import AssayInput
 from napari_hueseg.assays.results import measure, pooled
 from napari_hueseg.core.roles import Roles
@@ -89,9 +93,35 @@ def errors(first_seed, channels=False, **options):
     return 100 * (animal["MAR"] / mar - 1), 100 * (animal["M.Pm/B.Pm"] / mineralising - 1), flags
 
 
+def study_rows():
+    """From files and a sheet to the group table, for two groups of three animals."""
+    with tempfile.TemporaryDirectory() as scratch:
+        study, truth = Study.open(Path(scratch, "study")), {"slow": [], "fast": []}
+        sheet = ["slide,animal,group,label interval (days)"]
+        for i in range(6):
+            group, distance, labelled = ("slow", 10, 0.35) if i < 3 else ("fast", 16, 0.55)
+            section = labelled_section(
+                2000 + i, distance=distance, labelled=labelled, noise=6, blur=1.3
+            )
+            Image.fromarray(section.image).save(path := Path(scratch, f"s{i}.png"))
+            study.add(path, section.pixel_size)
+            sheet.append(f"{path.name},m{i},{group},5")
+            truth[group].append((section.distance / 5, section.mineralising))
+        (path := Path(scratch, "sheet.csv")).write_text("\n".join(sheet), "utf-8")
+        study.read_sheet(path)
+        study.measure()
+        for row in study.table("group"):
+            found = row["MAR mean"], row["M.Pm/B.Pm mean"]
+            mar, mineralising = 100 * (found / np.mean(truth[row["group"]], axis=0) - 1)
+            yield f"| {row['group']} group | {mar:+.1f}% | {mineralising:+.1f}% | {row['flags']} |"
+
+
 def main(name="held-out"):
-    first_seed, animals = SETS[name]
     print("| Sections | MAR | MS/BS | Flags |\n|---|---|---|---|")
+    if name == "study":
+        print(*study_rows(), sep="\n")
+        return
+    first_seed, animals = SETS[name]
     for place, (title, options) in enumerate(animals.items()):
         mar, mineralising, flags = errors(first_seed + place * SECTIONS, **options)
         print(f"| {title} | {mar:+.1f}% | {mineralising:+.1f}% | {', '.join(flags)} |", flush=True)
