@@ -79,7 +79,7 @@ def write_slides(folder: Path) -> str:
         sheets["sheet"].append({"slide": name} | row | interval)
 
         counted = trap.trap_section(
-            number, bone=share, osteoclasts=(9 if is_ovx else 5) + spread / 2
+            number, bone=share, osteoclasts=(18 if is_ovx else 5) + spread / 2
         )
         name = _save(folder / "trap", f"{animal}-trap", counted.image, trap.PIXEL_SIZE)
         sheets["trap"].append({"slide": name} | row)
