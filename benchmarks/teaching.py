@@ -1,12 +1,10 @@
-"""How a recipe improves when a user dabs where it is most wrong.
+"""How a recipe improves when a user dabs where it is most wrong, and how quickly it works.
 
-python benchmarks/teaching.py DATA [--forest] [--network] [--ablation] [--sheet worst.png]
+python benchmarks/teaching.py DATA [--forest] [--network] [--speed] [--sheet worst.png]
 """
 
 import argparse
-from contextlib import ExitStack
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 from peers import Forest, ForestPeer, NetworkPeer
@@ -15,63 +13,56 @@ from scipy import ndimage
 from timing import HEADER, beside
 
 import napari_hueseg as hs
-from napari_hueseg.classify import settings
+from napari_hueseg.classify.specimen import Specimen
+from napari_hueseg.classify.teaching import lesson_from
+from napari_hueseg.image.marks import Marks
 from napari_hueseg.image.slide import as_slide
-from napari_hueseg.section.outline import survey
 
+#: The constants of the fit saw up to this many images of a set, and none of the sets named here.
+TUNING_IMAGES = 5
+HELD_OUT_SETS = "bone-dura", "blood-smear", "ihc-dab", "bone-reticulin", "bone-he"
 STEPS = (10, 20, 40)
 
 
-def in_every_fit(**changes):
-    return {
-        f"settings.{n}": getattr(settings, n)._replace(**changes) for n in ("TAUGHT", "STRANGE")
-    }
-
-
-#: What to set in ``napari_hueseg.classify`` to leave each part out.
-ABLATIONS = {
-    "Nothing": {},
-    "Context": {"learning.ENOUGH": -np.inf},
-    "Palette shares": in_every_fit(shares=0),
-    "Grain": in_every_fit(grain=0),
-    "Shapes": in_every_fit(shape=0),
-    "Weights from the dabs": in_every_fit(direction=0) | {"metric.RELEVANCE": 0},
-    "Typical places": in_every_fit(typical=0) | {"learning._TYPICAL_CLAIM": 0},
-    "The slide's own places": in_every_fit(unmarked=0),
-    "Corrections for rare classes": in_every_fit(commonness=0, support=0),
-    "Moving lessons to the slide": in_every_fit(following=(0, 0, 0)),
-    "Smoothing of scores": {"classifier.SMOOTHING": 0},
-    "Looser fit on other slides": {"settings.STRANGE": settings.TAUGHT},
-}
+def recipe_of(lessons, pixel_size=None):
+    return hs.Recipe.of(("bone", "other"), ("bone", "background"), lessons, pixel_size, 1.0)
 
 
 class Ours:
     """A recipe. ``keep`` adds a slide for good, and ``taught`` gives a function of images."""
 
     def __init__(self):
-        self.recipe, self.last = None, (None, None)
+        self.lessons, self.last = [], (None, None)
 
     def keep(self, image, examples):
-        self.recipe = self._with(image, examples)
+        self.lessons.append(self.lesson(image, examples))
 
     def taught(self, image=None, examples=None):
-        recipe = self.recipe if image is None else self._with(image, examples)
+        recipe = recipe_of(self.lessons + ([] if image is None else [self.lesson(image, examples)]))
 
         def find(image):
-            result = recipe.apply(image, section=self._section(image))
-            return result.labels == 1, [flag.code for flag in result.flags]
+            result = recipe.extract(self.specimen(image))
+            return result.labels == 1, result
 
         return find
 
-    def _with(self, image, examples):
-        teach = self.recipe.with_examples if self.recipe else hs.Recipe.from_examples
-        return teach(image, examples, section=self._section(image))
+    def lesson(self, image, examples):
+        return lesson_from(self.specimen(image), Marks.of(examples))
 
-    def _section(self, image):
+    def specimen(self, image):
         """What a recipe would find by itself, found once for all the dabs on an image."""
         if self.last[0] is not image:
-            self.last = image, survey(as_slide(image))
+            self.last = image, Specimen.of(as_slide(image), None, 1.0)
         return self.last[1]
+
+
+def random_dabs(mask, rng):
+    """Six of radius 3 on the target and twelve on the rest, each kept within its class."""
+    examples, (y, x) = np.zeros(mask.shape, np.uint8), np.ogrid[: len(mask), : mask.shape[1]]
+    for label, count in ((1, 6), (2, 12)):
+        for row, column in rng.choice(np.argwhere(mask == label), count):
+            examples[((y - row) ** 2 + (x - column) ** 2 <= 9) & (mask == label)] = label
+    return examples
 
 
 def deepest(wrong):
@@ -126,53 +117,68 @@ def guided(make, sets, careless=False, cases=None):
     return scores
 
 
-def three_slides(make, sets, outcomes=None):
-    """{set: its mean Dice on the other images, as they are and drifted}."""
+def taught_on(make, images):
+    """After 20 guided dabs on each image in turn."""
+    learner = make()
+    for _, image, mask in images:
+        *_, (_, examples, _) = dabbing(learner, image, mask, 20)
+        learner.keep(image, examples)
+    return learner
+
+
+def three_slides(make, sets):
+    """{set: for each of its other images, the Dice as it is and drifted}."""
     scores = {}
     for title, images in sets.items():
-        if len(images) < 5:
-            continue
-        learner, rows = make(), []
-        for _, image, mask in images[:3]:
-            *_, (_, examples, _) = dabbing(learner, image, mask, 20)
-            learner.keep(image, examples)
-        find = learner.taught()
-        for name, image, mask in images[3:]:
-            results = [find(image), find(drifted(image, seeded(name, 0)))]
-            rows.append([dice(found, mask) for found, _ in results])
-            if outcomes is not None:
-                outcomes += [(dice(found, mask), codes) for found, codes in results]
-        scores[title] = np.mean(rows, axis=0)
+        if len(images) >= 5:
+            find = taught_on(make, images[:3]).taught()
+            scores[title] = [
+                [dice(find(each)[0], mask) for each in (image, drifted(image, seeded(name, 0)))]
+                for name, image, mask in images[3:]
+            ]
     return scores
 
 
-def mean(scores, prefix=""):
-    return np.mean([v for title, v in scores.items() if title.startswith(prefix)], axis=0).tolist()
-
-
-def ablation(sets):
-    for title, changes in ABLATIONS.items():
-        with ExitStack() as stack:
-            for name, value in changes.items():
-                stack.enter_context(patch(f"napari_hueseg.classify.{name}", value))
-            yield [title, float(np.mean(mean(guided(Ours, sets)))), *mean(three_slides(Ours, sets))]
+def held_out(sets):
+    """The images that the constants never saw."""
+    kept = {
+        t: images if t in HELD_OUT_SETS else images[TUNING_IMAGES:] for t, images in sets.items()
+    }
+    return {title: images for title, images in kept.items() if images}
 
 
 def speed(sets):
     """Beside the forest, with 40 dabs on textured tissue."""
-    _, image, mask = sets["bone-dura"][0]
-    *_, (_, examples, _) = dabbing(Ours(), image, mask, 40)
+    for title in ("bone-dura", "glands-colon"):
+        _, image, mask = sets[title][0]
+        *_, (_, examples, _) = dabbing(Ours(), image, mask, 40)
+        yield from _speed(title, image, examples)
+    lessons = [
+        Ours().lesson(each, random_dabs(mask, seeded(name, seed)))
+        for name, image, mask in sets["glands-colon"]
+        for seed in range(4)
+        for each in [drifted(image, seeded(name, seed))]
+    ]
+
+    def dab_and_apply(count):
+        recipe = recipe_of(lessons[: count - 1])
+        return lambda: recipe.with_examples(image, examples).apply(image).labels
+
+    yield beside("A dab, with 30 lessons", dab_and_apply(30), "with 3", dab_and_apply(3))
+
+
+def _speed(title, image, examples):
     recipe, forest = hs.Recipe.from_examples(image, examples), Forest(image, examples)
-    large = np.tile(image, (3, 3, 1))[:2048, :2048].copy()
+    large = np.tile(image, (4, 4, 1))[:2048, :2048].copy()
     yield beside(
-        "Teach and preview, 0.6 Mpx",
+        f"Teach and preview, {title}",
         lambda: hs.Recipe.from_examples(image, examples).apply(image).labels,
         "random forest",
         lambda: Forest(image, examples).predict(image),
         3,
     )
     ours, peer = lambda: recipe.apply(large).labels, lambda: forest.predict(large)
-    yield beside("Apply a textured recipe, 4 Mpx", ours, "random forest", peer, 3)
+    yield beside(f"Apply to 4 Mpx, {title}", ours, "random forest", peer, 1)
 
 
 def contact_sheet(cases, path, side=320):
@@ -199,28 +205,32 @@ if __name__ == "__main__":
     parser.add_argument("data")
     parser.add_argument("--forest", action="store_true", help="takes about half an hour")
     parser.add_argument("--network", action="store_true", help="needs torch and transformers")
-    parser.add_argument("--ablation", action="store_true", help="takes about a quarter of an hour")
+    parser.add_argument("--speed", action="store_true", help="only the times")
     parser.add_argument("--sheet")
     arguments = parser.parse_args()
     sets, learners = labelled_sets(Path(arguments.data, "tissue")), {"Recipe": Ours}
+    if arguments.speed:
+        print_table(HEADER, speed(sets))
+        raise SystemExit
     learners |= {"Forest": ForestPeer} if arguments.forest else {}
     learners |= {"Network": NetworkPeer} if arguments.network else {}
-    rows, by_set, cases = [], [], []
+    rows, cases = [], []
+
+    def add(title, headings, scores):
+        for index, heading in enumerate(headings):
+            cells = {name: float(found[index]) for name, found in scores.items()}
+            overall = float(np.mean(list(cells.values())))
+            rows.append([f"{title}, {heading}", overall, *(cells.get(name, "") for name in sets)])
+
     for name, make in learners.items():
-        careful = guided(make, sets, cases=cases if make is Ours else None)
-        careless, others = guided(make, sets, careless=True), three_slides(make, sets)
-        rows.append([name, *mean(careful), float(np.mean(mean(careful))), *mean(careful, "bone")])
-        rows[-1] += [float(np.mean(mean(careless))), *mean(others), *mean(others, "bone")]
-        for index, step in enumerate(STEPS):
-            by_set.append([f"{name}, {step} dabs", *(float(careful[t][index]) for t in sets)])
-        for index, kind in enumerate(("three slides", "drifted")):
-            cells = (float(others[t][index]) if t in others else "" for t in sets)
-            by_set.append([f"{name}, {kind}", *cells])
-    header = ["Dice", "Guided: 10", "20", "40", "mean", "Bone: 10", "20", "40", "Careless"]
-    print_table([*header, "Three slides", "drifted", "Bone", "drifted"], rows)
-    print_table(["Dice", *sets], by_set)
-    print_table(HEADER, speed(sets))
-    if arguments.ablation:
-        print_table(["Left out", "Guided", "Three slides", "drifted"], ablation(sets))
+        steps = [f"{step} dabs" for step in STEPS]
+        add(name, steps, guided(make, sets, cases=cases if make is Ours else None))
+        add(f"{name}, held out", steps, guided(make, held_out(sets)))
+        add(f"{name}, careless, held out", steps, guided(make, held_out(sets), careless=True))
+        others, kinds = three_slides(make, sets), ("three slides", "drifted")
+        add(name, kinds, {title: np.mean(found, axis=0) for title, found in others.items()})
+        unseen = {title: found[TUNING_IMAGES - 3 :] for title, found in others.items()}
+        add(f"{name}, held out", kinds, {t: np.mean(f, axis=0) for t, f in unseen.items() if f})
+    print_table(["Dice", "overall", *sets], rows)
     if arguments.sheet:
         contact_sheet(cases, arguments.sheet)

@@ -61,6 +61,14 @@ def restained(image, degrees, strength, lamp=(1, 1, 1)):
     return ((256 * np.exp(-turned * strength) - 1).clip(0, 255) * lamp).astype(np.uint8)
 
 
+def rescanned(image, seed):
+    """Through a random affine map in optical density, as far from none as another scanner is."""
+    rng = np.random.default_rng(seed)
+    matrix = (np.eye(3) + rng.uniform(-0.2, 0.2, (3, 3))) * np.exp(rng.uniform(-0.5, 0.4))
+    density = -np.log((image + 1.0) / 256) @ matrix + rng.uniform(0, 0.08, 3)
+    return (256 * np.exp(-density) - 1).round().clip(0, 255).astype(np.uint8)
+
+
 def write_slide(path, image, pixel_size=2.0, levels=3, compression="zlib"):
     """A tiled, pyramidal OME-TIFF."""
     size = {"PhysicalSizeX": pixel_size, "PhysicalSizeY": pixel_size} if pixel_size else {}

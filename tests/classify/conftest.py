@@ -61,6 +61,4 @@ def other_field():
 @pytest.fixture(scope="session")
 def textured(field):
     """A recipe that needs context."""
-    recipe = hs.Recipe.from_examples(field.image, field.dabs(6, 5, 5), pixel_size=2.0)
-    assert recipe.apply(field.image, 2.0).reading.uses_texture
-    return recipe
+    return hs.Recipe.from_examples(field.image, field.dabs(6, 5, 5), pixel_size=2.0)

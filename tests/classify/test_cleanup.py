@@ -97,6 +97,13 @@ def test_osteoid_must_lie_on_bone():
     assert cleaned(SLAB, stray, Cleanup(seams=0).in_pixels(2))[150, 50] == OSTEOID
 
 
+def test_a_long_seam_stays_where_a_pale_band_parts_it_from_the_bone():
+    seam, short = (X > 210) & (X < 220), (X > 210) & (X < 220) & (np.abs(Y - 150) < 10)
+    assert (cleaned(SLAB, seam)[20:-20, 212:218] == OSTEOID).all()
+    assert not (cleaned(SLAB, short) == OSTEOID).any()
+    assert not (cleaned(SLAB, np.roll(seam, 40, 1)) == OSTEOID).any()
+
+
 def test_spots_in_a_seam_are_osteoid_and_lacunae_in_bone_are_bone():
     labels = labelled(SLAB, (X > 200) & (X < 230))
     labels[disc(50, 215, 4.2)], labels[disc(100, 215, 4.2)] = BONE, OTHER

@@ -4,7 +4,6 @@ from scenes import GREEN, RED, WHITE, dabs, dice, restained, stripes
 from scipy import ndimage
 
 import napari_hueseg as hs
-from napari_hueseg.classify.risk import Signs
 from napari_hueseg.samples import bone_section
 
 
@@ -73,34 +72,6 @@ def test_classes_that_shade_into_each_other_are_uncertain():
     assert flags(recipe, middle, None)["uncertain"].places
 
 
-def test_each_sign_of_a_poor_mask_is_seen_and_adds_to_the_risk(field, textured, monkeypatch):
-    seen = []
-    monkeypatch.setattr(Signs, "risk", property(lambda signs: seen.append(signs) or -1))
-    apart, band = stripes([GREEN, RED], [150, 150])
-    ramp = np.linspace((130, 70, 150), (190, 140, 200), 300)
-    ramp = (ramp + np.random.default_rng(0).normal(0, 2, (len(band), 300, 3))).astype(np.uint8)
-    for image in (apart, ramp):
-        hs.Recipe.from_examples(image, dabs(band + 1)).apply(image)
-    textured.apply(field.image, 2.0)
-    plain, shading, look_alike = seen
-    assert plain.hangs_on_stain == plain.hangs_on_context == 0
-    assert shading.hangs_on_stain > 0.05
-    assert look_alike.hangs_on_context > 0.1
-    assert plain.strays_from_dabs < min(0.2, look_alike.strays_from_dabs)
-    monkeypatch.undo()
-    middling = Signs(0.05, 0.1, 0.3)
-    assert middling.risk < 0
-    assert all(middling._replace(**{sign: 0.7}).risk > 0 for sign in Signs._fields)
-
-
-def test_a_new_texture_in_a_taught_colour_is_flagged():
-    image, band = stripes([GREEN, RED], [150, 150], 200, noise=1)
-    recipe = hs.Recipe.from_examples(image, dabs(band + 1))
-    grain = np.random.default_rng(0).uniform(-28, 28, (35, 150, 3)).repeat(2, 0).repeat(2, 1)
-    image[:70] = image[:70] + grain
-    assert all(y < 70 for _, y in flags(recipe, image, None)["unfamiliar-tissue"].places)
-
-
 @pytest.mark.parametrize(
     "image", [bone_section(size=400, bone_share=0).image, stripes([WHITE], [200])[0]]
 )
@@ -110,12 +81,24 @@ def test_a_slide_without_bone_gets_none_and_says_so(recipe, image):
     assert "class-absent" in [flag.code for flag in result.flags]
 
 
+def test_with_no_bone_and_no_background_every_class_is_found():
+    image, band = stripes([RED, GREEN], [150, 50])
+    recipe = hs.Recipe.from_examples(image, dabs(band + 1), ("tumour", "stroma"))
+    result = recipe.apply(image)
+    assert (recipe.roles, result.status) == (("none", "none"), "ok")
+    assert np.mean(result.labels == band + 1) > 0.99
+
+
+def test_the_explanation_says_how_the_stain_differs(section, recipe):
+    assert "look like those of a taught slide" in recipe.apply(section.image, 2.0).explanation
+    assert "much paler" in recipe.apply(restained(section.image, 0, 0.5), 2.0).explanation
+    assert "is darker" in recipe.apply(restained(section.image, 0, 1.3), 2.0).explanation
+
+
 def test_scales_that_do_not_fit(field, textured):
-    plain = hs.Recipe.from_examples(field.image, field.dabs(4, 4), pixel_size=2.0)
     assert "no-scale" in flags(textured, field.image, None)
     assert "too-coarse" in flags(textured, field.image, 3.5)
-    assert "too-coarse" not in flags(plain, field.image, 3.5)
-    assert "too-coarse" in flags(plain, field.image, 8)
+    assert "too-coarse" not in flags(textured, field.image, 2.5)
     unscaled = hs.Recipe.from_examples(field.image, field.dabs(4, 4))
     assert "recipe-without-scale" in flags(unscaled, field.image, 8)
     assert not flags(unscaled, field.image, None)
@@ -124,7 +107,7 @@ def test_scales_that_do_not_fit(field, textured):
 def test_bone_is_chosen_and_never_guessed():
     image, band = stripes([RED, GREEN], [150, 50])
     recipe = hs.Recipe.from_examples(image, dabs(band + 1), ("marrow", "trabeculae"))
-    assert "no-bone-class" in flags(recipe, image, None)
+    assert not flags(recipe, image, None)
     assert "B.Ar" not in recipe.apply(image).measure()
     chosen = recipe.model_copy(update={"roles": ("background", "bone")}).apply(image)
     assert chosen.status == "ok"

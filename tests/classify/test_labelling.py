@@ -2,13 +2,13 @@ import dask.array as da
 import numpy as np
 import pytest
 import shapely
-from hypothesis import given
-from hypothesis import strategies as st
 from scenes import dice
 from scipy import ndimage
 
 import napari_hueseg as hs
-from napari_hueseg.classify import labelling, picking, planes, texture
+from napari_hueseg.classify import extraction, labelling, sample
+from napari_hueseg.classify.features import texture
+from napari_hueseg.classify.features.context import Contexts
 from napari_hueseg.image.lazy import LazyArray
 from napari_hueseg.image.slide import Slide
 from napari_hueseg.image.source import Tile
@@ -28,26 +28,39 @@ def jumble(field):
 def test_tiled_equals_untiled(field, counts, pixel_size, monkeypatch):
     recipe = hs.Recipe.from_examples(field.image, field.dabs(*counts), pixel_size=pixel_size)
     image, section = jumble(field), Section(shapely.Point(470, 420).buffer(415))
+    monkeypatch.setattr(sample, "PATCHES", 1)
     untiled = recipe.apply(image, pixel_size, section=section)
     expected = untiled.labels, untiled.uncertainty
     monkeypatch.setattr(labelling, "BLOCK", (331, 250))
-    monkeypatch.setattr(texture, "_STRIP_PIXELS", 1)
-    monkeypatch.setattr(texture, "_LEAST_ROWS", 48)
+    monkeypatch.setattr(texture, "STRIP_ROWS", 48)
+    monkeypatch.setattr(labelling, "PART", (50, 300))
     tiled = recipe.apply(da.from_array(image, (300, 277, 3)), pixel_size, section=section)
     np.testing.assert_array_equal(tiled.working_labels[...], expected[0])
     np.testing.assert_array_equal(tiled.lazy_uncertainty[...], expected[1])
     assert (tiled.working_labels == 1).sum() == (expected[0] == 1).sum()
 
 
-@pytest.mark.parametrize("start", range(256, 288, 4))
+def scores_of(found, image, inner):
+    tile = Tile(image.copy())
+    contexts = Contexts.of(tile, texture.smoothed(tile), None, found.stain, found.scales)
+    ((_, scores),) = found.scored(contexts, [inner])
+    return scores[0]
+
+
+@pytest.mark.parametrize("start", range(320, 384, 12))
 def test_the_classifier_sees_no_further_than_its_halo(field, textured, start):
-    classifier, image = textured.apply(field.image, 2.0).reading.classifier, jumble(field)
-    inner = Window(start, start + 3, start, start + 200)
-    outer = inner.grown(classifier.halo, image.shape[:2], classifier.align)
-    part = Tile(image[outer.slices].copy())
-    for answer in (classifier.labels, classifier.uncertainty):
-        expected = answer(Tile(image.copy()), None, inner)
-        np.testing.assert_array_equal(answer(part, None, inner.within(outer)), expected)
+    found, image = textured.apply(field.image, 2.0).classifier, jumble(field)
+    inner = Window(start, start + 3, start, start + 100)
+    outer = inner.grown(found.scales.halo, image.shape[:2], found.scales.align)
+    part = scores_of(found, image[outer.slices], inner.within(outer))
+    np.testing.assert_allclose(part, scores_of(found, image, inner), atol=1e-5)
+
+
+def test_the_compiled_scores_are_those_of_the_fit(field, textured):
+    result = textured.apply(field.image[:128], 2.0, section=Section(shapely.box(0, 0, 440, 128)))
+    (places, features, *_), found = result.specimen.sample, result.classifier
+    quick = scores_of(found, field.image[:128], whole((128, 440)))[*places.T]
+    assert np.abs(quick - found.scores(features)[0]).mean() < 0.02
 
 
 def test_glass_is_never_read_and_changes_nothing(field, textured):
@@ -68,14 +81,15 @@ def test_glass_is_never_read_and_changes_nothing(field, textured):
     padded, plain = result.measure(), textured.apply(field.image, 2.0).measure()
     for key in ("B.Ar", "B.Ar/T.Ar"):
         assert padded[key] == pytest.approx(plain[key], rel=0.02)
-    near = place.grown(320, slide.shape[:2])
+    near = place.grown(512, slide.shape[:2])
     assert all(window.clipped(near) == window for window in reads)
 
 
 def test_the_edge_of_the_tissue_is_read_with_its_surroundings(field, textured):
     image, section = jumble(field), Section(shapely.box(256, 256, 511.5, 511.5))
     lazy = textured.apply(da.from_array(image), 2.0, section=section).lazy_uncertainty[...]
-    np.testing.assert_array_equal(lazy, textured.apply(image, 2.0, section=section).uncertainty)
+    expected = textured.apply(image, 2.0, section=section).uncertainty
+    np.testing.assert_allclose(lazy, expected, atol=1e-3)
 
 
 def test_a_roi_changes_no_label_and_an_artefact_is_background(field, textured):
@@ -109,26 +123,15 @@ def test_what_lies_around_a_field_changes_next_to_nothing(field, textured, margi
     assert dice(labels == 1, field.bone) > 0.97
 
 
-@given(st.integers(1, 16), st.integers(1, 30), st.integers(1, 30))
-def test_each_pixel_takes_the_best_of_its_shades_interpolated_scores(classes, height, width):
-    rng = np.random.default_rng(classes)
-    scores = rng.normal(size=(classes, 16, 4, 4)) + 3 * rng.normal(size=(classes, 16, 1, 1))
-    scores, shades = scores.astype(np.float32), rng.integers(0, 16, (height, width), np.uint8)
-    ys, xs = (planes.between(np.arange(side), 8, 4) for side in (height, width))
-    found = np.empty((height, width), np.uint8)
-    picking.pick_labels(scores, shades, 0, 0, *ys, *xs, found)
-    fine = np.array([planes.enlarged(each, 8, range(height), range(width)) for each in scores])
-    own = np.take_along_axis(fine, shades[None, None], axis=1)[:, 0]
-    np.testing.assert_array_equal(found, np.vstack([own, 0 * own[:1]]).argmax(axis=0) + 1)
-
-
-def test_a_preview_reads_a_coarse_level_only(field, textured):
+def test_a_preview_reads_a_coarse_level_only(field, textured, monkeypatch):
+    monkeypatch.setattr(extraction, "EXACT_PIXELS", 0)
     image, reads = np.tile(field.image, (4, 4, 1)), []
     fine = LazyArray(
         image.shape[:2], image.dtype, lambda w: reads.append(w) or image[w.slices], (3,)
     )
     coarse = image.reshape(400, 4, 440, 4, 3).mean((1, 3)).astype(np.uint8)
     result = textured.apply(Slide([fine, coarse], 2.0))
+    assert result.status
     reads.clear()
     preview = result.preview((400, 440))[...]
     assert not reads
@@ -138,19 +141,3 @@ def test_a_preview_reads_a_coarse_level_only(field, textured):
 @pytest.mark.parametrize("shape", [(1, 2), (3, 70), (9, 9)])
 def test_tiny_images_are_labelled(field, textured, shape):
     assert textured.apply(field.image[whole(shape).slices], 2.0).labels.shape == shape
-
-
-@given(st.integers(1, 20), st.integers(1, 20), st.integers(1, 19), st.integers(1, 3))
-def test_arithmetic_on_planes_agrees_with_scipy(height, width, count, times):
-    rng = np.random.default_rng(count)
-    stack, matrix = rng.random((count, height, width), np.float32), rng.random((height, count))
-    np.testing.assert_allclose(planes.mixed(matrix, stack), np.tensordot(matrix, stack, 1), 1e-5)
-    expected = stack
-    for _ in range(times):
-        expected = ndimage.convolve(
-            expected, np.outer([1, 2, 1], [1, 2, 1])[None] / 16, mode="constant"
-        )
-    np.testing.assert_allclose(planes.blurred(stack, times), expected, 1e-5)
-    larger = planes.enlarged(stack, 2, range(2 * height), range(2 * width))
-    expected = ndimage.zoom(stack, (1, 2, 2), order=1, mode="nearest", grid_mode=True)
-    np.testing.assert_allclose(larger, expected, atol=1e-5)

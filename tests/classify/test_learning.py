@@ -6,10 +6,9 @@ from scenes import GREEN, RED, WHITE, dabs, dice, restained, stripes
 from scipy import ndimage
 
 import napari_hueseg as hs
-from napari_hueseg.classify import learning, voting
-from napari_hueseg.classify.adaptation import adapt
-from napari_hueseg.classify.context import Scales
 from napari_hueseg.classify.dabs import split_into_dabs
+from napari_hueseg.classify.features.context import Scales
+from napari_hueseg.classify.fit import regression
 from napari_hueseg.image.marks import Marks
 
 
@@ -20,11 +19,6 @@ def found(recipe, image, pixel_size=None):
 def disc(shape, row, column, radius=4):
     y, x = np.ogrid[: shape[0], : shape[1]]
     return (y - row) ** 2 + (x - column) ** 2 <= radius**2
-
-
-def test_context_is_left_out_where_colour_is_enough(field):
-    recipe = hs.Recipe.from_examples(field.image, field.dabs(4, 4))
-    assert not recipe.apply(field.image).reading.uses_texture
 
 
 def test_dabs_on_a_look_alike_put_it_right_here_and_on_another_batch(field, other_field, textured):
@@ -66,15 +60,6 @@ def test_the_dabs_of_other_slides_do_not_set_a_dab_aside(field, other_field):
     assert np.mean(result.labels[odd] == 1) > 0.5 or result.uncertainty[odd].mean() > 0.2
 
 
-def test_on_a_new_slide_the_taught_slide_most_like_it_counts_most(field, other_field):
-    recipe = hs.Recipe.from_examples(field.image, field.dabs(6, 5, 5))
-    other = hs.samples.bone_section("he", 400)
-    recipe = recipe.with_examples(other.image, dabs(np.where(other.truth == 1, 1, 2)))
-    specimen = recipe.apply(np.tile(other_field.image[:, 60:300], (1, 2, 1))).specimen
-    problem = adapt(recipe.lessons, recipe.palette, 2, 2, specimen).problem
-    assert problem.trust[problem.slides == 1].max() < 0.8 * problem.trust[problem.slides == 0].min()
-
-
 @pytest.mark.parametrize("canal_is_marked", [False, True])
 def test_dabs_that_half_cover_a_canal_do_not_make_canals_bone(canal_is_marked):
     image, band = stripes([GREEN, WHITE, GREEN, WHITE, GREEN, RED], [90, 24, 90, 24, 60, 90], 240)
@@ -83,19 +68,6 @@ def test_dabs_that_half_cover_a_canal_do_not_make_canals_bone(canal_is_marked):
     result = hs.Recipe.from_examples(image, examples).apply(image)
     assert dice(result.labels == 1, band % 2 == 0) > 0.995
     assert len(result.outvoted(examples)) == 2
-
-
-def test_only_the_pale_end_of_a_dab_can_have_spilled():
-    pink, white = (200, 120, 160), (240, 240, 240)
-    colours = np.array([[pink] * 3, [white] * 3, [pink, white, white], [pink, pink, white]], float)
-    spilled = voting.spilled(colours, np.array([1, 2, 1, 2]))
-    assert spilled.sum(axis=1).tolist() == [0, 0, 2, 0]
-
-
-def test_a_stray_lies_among_another_class_and_a_new_tissue_beside_it():
-    points = np.array([[0.0], [0.1], [0.2], [5], [5.2], [5.4], [5.6], [5.3], [7]])
-    found = voting.strays(points, np.array([1, 1, 1, 2, 2, 2, 2, 1, 1]))
-    assert np.flatnonzero(found).tolist() == [7]
 
 
 def test_glass_is_background_though_no_one_marked_it():
@@ -127,7 +99,7 @@ def test_a_further_slide_can_bring_a_class(field, tmp_path):
     examples = np.array([0, 2, 1], np.uint8)[field.dabs(1, 0, 5, seed=1)]
     recipe = hs.Recipe.load(tmp_path / "r.json")
     recipe = recipe.with_examples(field.image, examples, names=("muscle", "Bone"))
-    assert (recipe.names, recipe.roles[2]) == (("bone", "other", "muscle"), "none")
+    assert (recipe.names, recipe.roles[2]) == (("bone", "other", "muscle"), "not marrow")
     assert np.mean(recipe.apply(field.image).labels == field.tissue) > 0.96
     assert pickle.loads(pickle.dumps(recipe)) == recipe
 
@@ -143,10 +115,10 @@ def test_a_dab_counts_on_its_own_slide_among_dozens(field, other_field):
 
 
 def test_more_dabs_than_centres_are_all_fitted(field, monkeypatch):
-    monkeypatch.setattr(learning, "MOST_CENTRES", 12)
+    monkeypatch.setattr(regression, "CENTRES", 12)
     recipe = hs.Recipe.from_examples(field.image, field.dabs(20, 20, 20))
     result = recipe.apply(field.image)
-    assert len(result.reading.classifier.classifier.centres) == 12
+    assert len(result.classifier.layers[0].scorer.centres) == 12
     assert dice(result.labels == 1, field.bone) > 0.98
 
 
@@ -161,8 +133,8 @@ def test_painting_everything_keeps_the_file_small_and_a_lone_dab_in_it(field):
 
 
 def test_context_keeps_its_size_in_micrometres():
-    sizes = [Scales.for_pixels_of(size).cells[-1] * size for size in (0.5, 1, 2)]
-    assert sizes == [64, 64, 64]
+    sizes = [Scales.for_pixels_of(size).align * size for size in (0.5, 1, 2)]
+    assert sizes == [128, 128, 128]
 
 
 def test_suggestions_lie_on_what_was_not_taught(field, textured):

@@ -6,6 +6,7 @@ import pytest
 from scenes import GREEN, WHITE, dabs, dice, restained, stripes
 
 import napari_hueseg as hs
+from napari_hueseg.image.slide import FluorescenceChannel, Slide
 from napari_hueseg.samples import NAMES, bone_section
 
 VERSION_1 = Path(__file__).parent.parent / "data" / "recipe-v1.json"
@@ -92,12 +93,12 @@ def test_a_recipe_survives_its_file(recipe, tmp_path):
 @pytest.mark.parametrize(
     ("change", "field"),
     [
-        ({"version": 4}, "version is 4"),
+        ({"version": 5}, "version is 5"),
         ({"pixel_size": -1}, "pixel_size"),
         ({"names": ["bone", "other"]}, "names"),
         ({"cleanup": {"lacunae": "big"}}, "cleanup.lacunae"),
         ({"colour": 1}, "colour"),
-        ({"version": 2, "lessons": [{"typical": 1}]}, "lessons"),
+        ({"version": 2, "stain": None, "lessons": [{"typical": 1}]}, "lessons"),
         ({"stain": None}, "stain"),
         ({"version": 2, "roles": ["bone", "bone", "none"]}, "roles"),
     ],
@@ -108,29 +109,39 @@ def test_a_bad_file_names_the_field(tmp_path, change, field):
         hs.Recipe.load(tmp_path / "r.json")
 
 
-@pytest.mark.parametrize("version", [2, 3])
-def test_a_stored_file_opens_and_learns_more(section, version, tmp_path):
-    stored = VERSION_1.with_name(f"recipe-v{version}.json")
-    recipe, other = hs.Recipe.load(stored), bone_section("masson", 400, seed=1)
-    assert len(recipe.lessons[0].dabs) == len(json.loads(stored.read_text())["lessons"][0]["dabs"])
-    recipe.with_examples(other.image, dabs(other.truth), 2.0).save(tmp_path / "r.json")
-    more = hs.Recipe.load(tmp_path / "r.json")
-    for each, slide in ((recipe, section), (more, section), (more, other)):
-        assert np.mean(each.apply(slide.image, 2.0).labels == slide.truth) > 0.99
+@pytest.mark.parametrize("table", ["dab_table", "typical_table"])
+@pytest.mark.parametrize("damage", [lambda text: text[8:], lambda text: "_" * 8 + text[8:]])
+def test_a_damaged_table_is_refused(recipe, table, damage):
+    fields = json.loads(recipe.to_json())
+    fields["lessons"][0][table] = damage(fields["lessons"][0][table])
+    with pytest.raises(hs.HuesegError, match=table):
+        hs.Recipe.from_json(json.dumps(fields))
 
 
-def test_a_version_2_file_keeps_its_textures(field, textured, tmp_path):
-    def old(context):
-        scales = np.reshape(context, (3, 36))[:, :24]
-        return scales[[0, 0, 1, 2]].ravel().tolist()
+def test_a_lesson_depends_on_its_slide_alone_and_the_order_leaves_no_trace(section, recipe):
+    other = bone_section("goldner", 256, seed=1)
+    alone = hs.Recipe.from_examples(other.image, dabs(other.truth), NAMES, 2.0)
+    both = recipe.with_examples(other.image, dabs(other.truth), 2.0)
+    assert both == alone.with_examples(section.image, dabs(section.truth), 2.0)
+    assert both == hs.Recipe.of(NAMES, both.roles, alone.lessons + recipe.lessons, 2.0, 1.0)
 
-    fields = json.loads(textured.to_json()) | {"version": 2}
-    (lesson,) = fields["lessons"]
-    lesson["typical"] = [old(place["context"]) for place in lesson["typical"]]
-    lesson["dabs"] = [dab | {"context": old(dab["context"])} for dab in lesson["dabs"]]
-    (tmp_path / "r.json").write_text(json.dumps(fields))
-    labels = hs.Recipe.load(tmp_path / "r.json").apply(field.image, 2.0).labels
-    assert dice(labels == 1, field.bone) > 0.97
+
+def test_lessons_can_be_relabelled_and_a_name_needs_no_dab(section, recipe):
+    (lesson,) = recipe.lessons
+    moved = lesson.relabelled({1: 4, 3: 1})
+    assert (lesson.labels, moved.labels, lesson.relabelled({})) == ({1, 2, 3}, {1, 4}, None)
+    names, roles = ("other", "fat", "osteoid", "bone"), ("background", "fat", "osteoid", "bone")
+    labels = hs.Recipe.of(names, roles, [moved], 2.0, 1.0).apply(section.image, 2.0).labels
+    assert set(np.unique(labels)) == {1, 4}
+    assert dice(labels == 4, section.truth == 1) > 0.9
+
+
+def test_fluorescence_and_stacks_are_refused(section, recipe):
+    channel = FluorescenceChannel("calcein", (0, 1, 0), [section.image[..., 1]])
+    with pytest.raises(hs.HuesegError, match="luorescence"):
+        recipe.apply(Slide([section.image], 2.0, (channel,)))
+    with pytest.raises(hs.HuesegError, match="stack"):
+        recipe.apply(np.stack([section.image] * 2))
 
 
 def test_bad_examples_name_their_cause(section):

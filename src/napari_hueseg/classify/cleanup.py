@@ -23,6 +23,8 @@ CRACK_LENGTH, CRACK_FLANK = 3, 4
 SEAM_LENGTH = 4
 #: Osteoid lies on bone if a path of this length through osteoid leads there, in the recipe's unit.
 DEEPEST_SEAM = 100.0
+#: A seam that is longer than that may lie off the bone, by up to this many times less.
+SEAM_GAP = 3
 MAX_RADIUS, MAX_AREA, MAX_DEPTH = 32, 250_000, 400
 
 
@@ -86,7 +88,7 @@ class PixelCleanup(NamedTuple):
     def halo(self) -> int:
         """How far away a pixel can change the result: the sum of what each step can see."""
         cracks = self.cracks and (CRACK_FLANK + 2 + CRACK_LENGTH) * self.cracks
-        seams = self.seams and (1 + SEAM_LENGTH) * self.seams + self.seam_depth
+        seams = self.seams and (1 + SEAM_LENGTH) * self.seams + 2 * self.seam_depth
         return self.radius + cracks + _extent(self.lacunae) + _extent(self.specks) + seams
 
     def __call__(self, labels: Array, count: int, roles: Roles) -> Array:
@@ -138,7 +140,12 @@ def _keep_seams(labels: Array, roles: Roles, width: int, depth: int) -> None:
     repaint_small(patches, True, length**2, length, 0, patches.view(np.uint8))
     wide = Bits.of(patches)
     lining = mineral.grown(width, osteoid | mineral) & osteoid
-    seams = (lining & wide).grown(depth, wide)
+    # A long seam stays even where a pale band, such as the mineralising front, parts it from bone.
+    repaint_small(patches, True, depth**2, depth, 0, patches.view(np.uint8))
+    parted = (mineral.grown(depth // SEAM_GAP) & Bits.of(patches)).grown(
+        depth - depth // SEAM_GAP, wide
+    )
+    seams = (lining & wide).grown(depth, wide) | parted
     labels[(osteoid & ~seams).mask()] = roles.background
     labels[(lining & ~seams).mask()] = roles.bone
 

@@ -130,14 +130,13 @@ class Extraction:
     @cached_property
     def lazy_labels(self) -> LazyArray:
         """The ``working_labels``, computed only where they are sliced."""
-        tissue, classifier = self.specimen.tissue, self.classifier
-        roles = Roles.of(self.roles)
-        return labelling.lazy_labels(tissue, classifier, self.cleanup, len(self.names), roles)
+        count, roles = len(self.names), Roles.of(self.roles)
+        return labelling.lazy_labels(self.specimen, self.classifier, self.cleanup, count, roles)
 
     @cached_property
     def lazy_uncertainty(self) -> LazyArray:
         """The uncertainty at the working resolution, computed only where it is sliced."""
-        return labelling.lazy_uncertainty(self.specimen.tissue, self.classifier)
+        return labelling.lazy_uncertainty(self.specimen, self.classifier)
 
     def preview(self, shape: tuple[int, ...]) -> LazyArray:
         """Quick, approximate labels at a coarser (h, w), for looking at and not for measuring."""

@@ -7,6 +7,8 @@ scales. Version 1 holds only colours. What a version did not record is NaN.
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
 
 from napari_hueseg.classify.features import columns
 from napari_hueseg.classify.features.columns import AT, SIZE
@@ -23,7 +25,7 @@ type Json = dict[str, Any]
 
 #: The planes of one scale of version 3: palette shares, I, C1 and C2, grain, and 3 × 4 shapes.
 _SHARES, _COLOUR, _FINE, _SHAPES, _PLANES = slice(0, 16), slice(16, 19), 19, slice(24, 36), 36
-#: In version 2, the grain of the intensity at 2 and 4 px, which is about half the curvature.
+#: In version 2, the grain of the intensity at 2 and 4 px, which is a little under the curvature.
 _GRAINS = [20, 22]
 #: A swatch of version 1 was the mean of several dabs.
 _DABS_PER_SWATCH = 6
@@ -80,7 +82,7 @@ def _from_swatches(stain: Json) -> Lesson:
         features(stain["landmarks"]), [mark["weight"] for mark in stain["landmarks"]]
     )
     dabs = [Dab(label=swatch["label"], place=None) for swatch in swatches]
-    white, strength, _ = _stain_of(typical)
+    white, strength, _ = _stain_of(stain["landmarks"])
     return Lesson.of(white, strength, typical, dabs, features(swatches)[:, None].repeat(THIRDS, 1))
 
 
@@ -96,7 +98,7 @@ def _from_lesson(lesson: Json, palette: list[list[float]], version: int) -> Less
         contexts = contexts.reshape(-1, 3, _PLANES)
     features = np.full((len(contexts), SIZE), np.nan)
     features[: len(places), :3] = density_of(colours)
-    stain = Stain.of(features[: len(places), :3].T)
+    stain = _stain_of(lesson["landmarks"], **lesson["restaining"])
     features[:, AT[:3]] = _converted(contexts, np.array(palette), stain)
     thirds = features[len(places) :, None].repeat(THIRDS, axis=1)
     thirds[..., :3] = density_of(np.array([dab["colours"] for dab in dabs]))
@@ -121,7 +123,7 @@ def _converted(old: Array, palette: Array, stain: Stain) -> Array:
     dark, bright, lines, skew = np.moveaxis(old[..., _SHAPES].reshape(-1, 3, 3, 4), -1, 0)
     grain = np.exp(lines / 50) / (1 - (dark**2 + bright**2) / 100**2).clip(0.1) - 0.3
     if np.isnan(grain).any():
-        grain[..., :2] = 2 * (np.exp(old[..., _GRAINS] / 50) - 0.5)
+        grain[..., :2] = 1.15 * (np.exp(old[..., _GRAINS] / 50) - 0.5)
     out[..., columns.GRAIN] = np.log(grain.clip(0) * per_level + NOISE)
     out[..., columns.DARK], out[..., columns.BRIGHT] = dark / 100, bright / 100
     out[..., columns.SKEW] = -skew / 50
@@ -141,5 +143,11 @@ def _typical(features: Array, weights: list[float]) -> Typical:
     return Typical(features[chosen], shares / shares.sum())
 
 
-def _stain_of(typical: Typical) -> Stain:
-    return Stain.of(typical.features[:, :3].repeat((1000 * typical.shares).astype(int), axis=0).T)
+def _stain_of(
+    landmarks: list[Json], turn: float = 0, strength: float = 1, shift: ArrayLike = 0
+) -> Stain:
+    """From a slide's main colours, whose logarithms are turned about grey, scaled and shifted."""
+    logs = np.log(np.array([mark["look"][:3] for mark in landmarks]) + 2)
+    logs = strength * Rotation.from_rotvec(np.full(3, turn / np.sqrt(3))).apply(logs) + shift
+    counts = [int(1000 * min(mark["weight"], 1)) for mark in landmarks]
+    return Stain.of(density_of((np.exp(logs) - 2).clip(0, 255)).repeat(counts, axis=0).T)

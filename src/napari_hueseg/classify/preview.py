@@ -36,7 +36,7 @@ def coarse_labels(
     labels = classifier.decided(classifier.scores(specimen.sample.features[:_PLACES]))
     taught = lesson.relabelled(dict(enumerate(labels.tolist(), 1))) or lesson
     quick = Classifier.of(Comparison.of(coarse.sample, [taught]), roles, coarse.scales)
-    found = lazy_labels(coarse.tissue, quick, PixelCleanup(0, 0, 0), len(roles), Roles.of(roles))
+    found = lazy_labels(coarse, quick, PixelCleanup(0, 0, 0), len(roles), Roles.of(roles))
     return found if found.shape == shape else nearest(found, shape)
 
 

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
+from scipy.sparse import coo_array
 
 from napari_hueseg.classify.features.columns import IS_COLOUR
-from napari_hueseg.classify.features.context import Contexts, Scales
+from napari_hueseg.classify.features.context import Contexts, Scales, colours_at
 from napari_hueseg.classify.features.texture import smoothed
 from napari_hueseg.classify.stain.density import Stain, density_of
 from napari_hueseg.classify.tissue import Tissue
@@ -42,13 +43,15 @@ class Typical(NamedTuple):
         spread[:3] /= 4
         points /= spread
         centres = np.resize(points[:TYPICAL], (TYPICAL, points.shape[1]))
-        for _ in range(3):
-            nearness = points @ centres.T
+        for some in (points[: 8 * TYPICAL], points[: 8 * TYPICAL], points):
+            nearness = some @ centres.T
             nearness -= np.square(centres).sum(axis=1) / 2
-            members = np.zeros_like(nearness)
-            members[np.arange(len(points)), nearest := nearness.argmax(axis=1)] = 1
+            nearest, order = nearness.argmax(axis=1), np.arange(len(some))
+            members = coo_array(
+                (np.ones(len(some), np.float32), (nearest, order)), (TYPICAL, len(some))
+            )
             counts = np.bincount(nearest, minlength=TYPICAL).astype(np.float32)
-            centres = members.T @ points / np.maximum(counts, 1)[:, None]
+            centres = members @ some / np.maximum(counts, 1)[:, None]
         return cls(centres * spread + mean, counts / len(points))
 
 
@@ -60,30 +63,35 @@ class Sample(NamedTuple):
     features: Array
     stain: Stain
     typical: Typical
+    #: If the tissue was read whole: its bounds, and their features.
+    whole: tuple[Window, Contexts] | None = None
 
     @classmethod
-    def of(cls, tissue: Tissue, scales: Scales) -> Sample:
+    def of(cls, tissue: Tissue, scales: Scales, glass: tuple[float, ...] | None) -> Sample:
         """Read the sample, or raise ``NoPixels``."""
         patches = list(thread_map(lambda window: _Patch.of(tissue, window), _windows(tissue)))
         if not (patches := [patch for patch in patches if patch.size]):
             raise NoPixels
         per_pixel = _COLOURS * POINTS / sum(patch.size for patch in patches)
         pairs = [(patch, patch.points(per_pixel)) for patch in patches]
-        colours = np.vstack([patch.smooth[*points.T] for patch, points in pairs])
-        stain = Stain.of(density_of(np.ascontiguousarray(colours.T, np.float32)))
+        colours = np.vstack([colours_at(patch.smooth, points) for patch, points in pairs])
+        stain = Stain.of(density_of(np.ascontiguousarray(colours.T, np.float32)), glass)
 
-        def describe(pair: tuple[_Patch, Array]) -> tuple[Array, Array, Array]:
+        read_whole = [patch.window for patch in patches] == [tissue.bounds]
+
+        def describe(pair: tuple[_Patch, Array]) -> tuple[Array, Array, Contexts | None]:
             (window, tile, smooth, counted, _), points = pair
             points = points[: -(-len(points) // _COLOURS)]
-            features = Contexts.of(tile, smooth, counted, stain, scales).features(points)
-            turns = (np.arange(len(points)) + 0.5) / len(points)
-            return points + np.array([window.top, window.left]), features, turns
+            contexts = Contexts.of(tile, smooth, counted, stain, scales)
+            places = points + np.array([window.top, window.left])
+            return places, contexts.features(points), contexts if read_whole else None
 
-        places, features, turns = map(
-            np.concatenate, zip(*thread_map(describe, pairs), strict=True)
+        found, described, (kept, *_) = zip(*thread_map(describe, pairs), strict=True)
+        turns = np.concatenate([(np.arange(len(each)) + 0.5) / len(each) for each in found])
+        places, features = (
+            np.vstack(each)[turns.argsort(kind="stable")] for each in (found, described)
         )
-        order = turns.argsort(kind="stable")
-        return cls(places[order], features[order], stain, Typical.of(features[order]))
+        return cls(places, features, stain, Typical.of(features), kept and (tissue.bounds, kept))
 
 
 class _Patch(NamedTuple):
@@ -106,7 +114,7 @@ class _Patch(NamedTuple):
         points = (scatter(count).T * self.window.shape).astype(int)
         if self.counted is None:
             return points
-        points = points[self.counted[*points.T]]
+        points = points[self.counted.take(points @ (self.counted.shape[1], 1))]
         return points if len(points) else np.argwhere(self.counted)[:1]
 
 

@@ -1,24 +1,21 @@
 """A slide made ready for a recipe: at its working resolution, evenly lit, outlined and sampled."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import shapely
 
-from napari_hueseg.classify.features.context import Scales
+from napari_hueseg.classify.features.context import Contexts, Scales
 from napari_hueseg.classify.sample import Sample
 from napari_hueseg.classify.tissue import Tissue
 from napari_hueseg.core.types import Array, PixelSize
-from napari_hueseg.image.polygons import Roi
 from napari_hueseg.image.resample import at_downsample
 from napari_hueseg.image.sampling import NoPixels
 from napari_hueseg.image.slide import Slide, mean_side, scaled, sides
 from napari_hueseg.image.source import Source
+from napari_hueseg.image.windows import Window
 from napari_hueseg.section.outline import Section, survey
-
-#: The longest side of a small section, in working pixels.
-_SMALL = 2048
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -59,7 +56,7 @@ class Specimen:
             pixel_size=size,
             section=section,
             within=found if within is None else within,
-            tissue=replace(tissue, anchor=_anchor(found, shape, source.shape)),
+            tissue=tissue,
             scales=Scales.for_pixels_of(pixel_size and mean_side(size or pixel_size)),
         )
 
@@ -77,10 +74,20 @@ class Specimen:
         if 0 < (self.within - found).area < self.within.area / 2:
             tissue = Tissue.of(self.source, found, self.shape)
         try:
-            return Sample.of(tissue, self.scales)
+            return Sample.of(tissue, self.scales, self.section.glass)
         except NoPixels:
             frame = shapely.box(0, 0, self.shape[1], self.shape[0])
-            return Sample.of(Tissue.of(self.source, frame, self.shape), self.scales)
+            return Sample.of(
+                Tissue.of(self.source, frame, self.shape), self.scales, self.section.glass
+            )
+
+    def kept(self, window: Window) -> tuple[Window, Contexts] | None:
+        """The features of a small section and their window, if they hold that one.
+
+        Their grid starts at the section's corner, so where it lies on the glass changes no label.
+        """
+        whole = self.sample.whole
+        return whole if whole and whole[0].clipped(window) == window else None
 
     def in_full(self, places: Array) -> Array:
         """(n, 2) rows and columns at the working resolution as full-resolution (x, y)."""
@@ -100,14 +107,3 @@ def plane_shape(slide: Slide) -> tuple[int, ...]:
     slide.check_colour()
     slide.check_one_plane()
     return Source.of(slide.levels[0], white=1).shape
-
-
-def _anchor(
-    section: shapely.Geometry, base: tuple[int, ...], shape: tuple[int, ...]
-) -> tuple[int, int]:
-    """A small section's corner, so that where it lies on the glass changes no label.
-
-    On a large one the grid's place evens out, and the image's own corner is quicker to read from.
-    """
-    bounds = Roi("section", section).window(base, shape)
-    return (bounds.top, bounds.left) if max(bounds.shape) <= _SMALL else (0, 0)

@@ -11,12 +11,11 @@ from napari_hueseg.classify.features.texture import smoothed
 from napari_hueseg.classify.lesson import THIRDS, Dab, Lesson
 from napari_hueseg.classify.specimen import Specimen
 from napari_hueseg.classify.stain.density import density_of
-from napari_hueseg.classify.tissue import padded
 from napari_hueseg.core.threads import thread_map
 from napari_hueseg.core.types import Array
 from napari_hueseg.image.marks import Marks
 from napari_hueseg.image.slide import Slide
-from napari_hueseg.image.windows import Window, whole
+from napari_hueseg.image.windows import Window
 from napari_hueseg.section.outline import Section
 
 #: Dabs in one block of this side are read together.
@@ -54,7 +53,7 @@ def lesson_from(specimen: Specimen, marks: Marks, cells: Collection[int] = ()) -
 
 def lesson_of_dabs(specimen: Specimen, dabs: list[Marks]) -> Lesson | None:
     """From the working pixels of each dab. One that is wholly transparent is left out."""
-    _, _, stain, typical = specimen.sample
+    stain, typical = specimen.sample.stain, specimen.sample.typical
     groups = thread_map(lambda group: _described(specimen, group), by_block(dabs, _BLOCK))
     if not (found := [group for group in groups if group]):
         return None
@@ -72,20 +71,23 @@ def _described(specimen: Specimen, dabs: list[Marks]) -> tuple[Array, Array, Arr
     window = Window(
         int(rows.min()), int(rows.max()) + 1, int(columns.min()), int(columns.max()) + 1
     )
-    window = tissue.around(window, scales.halo, scales.align)
-    corner = np.array([window.top, window.left])
-    points = np.stack([rows, columns], axis=1) - corner
-    shown = window.clipped(whole(tissue.source.shape))
-    tile, counted = padded(tissue.source.read(shown), tissue.inside(shown), shown, window)
+    if not (kept := specimen.kept(window)):
+        window = window.grown(scales.halo, tissue.source.shape, scales.align)
+    tile, corner = tissue.source.read(window), np.array([window.top, window.left])
+    points = np.stack([rows, columns], axis=1)
     if tile.valid is not None:
-        seen, counted = (
-            tile.valid[*points.T],
-            tile.valid if counted is None else tile.valid & counted,
-        )
+        seen = tile.valid[*(points - corner).T]
         points, labels, owners = points[seen], labels[seen], owners[seen]
     if not len(points):
         return None
-    contexts = Contexts.of(tile, smoothed(tile), counted, specimen.sample.stain, scales)
+    window, contexts = kept or (
+        window,
+        Contexts.of(
+            tile, smoothed(tile), tissue.counted(window, tile), specimen.sample.stain, scales
+        ),
+    )
+    corner = np.array([window.top, window.left])
+    points = points - corner
     starts = np.flatnonzero(np.diff(owners, prepend=-1))
     sizes = np.diff(starts, append=len(owners))
     places = np.add.reduceat(points, starts) / sizes[:, None]

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import shapely
@@ -32,8 +33,6 @@ class Tissue:
     #: For each block: whether it is read, and whether all of it is in the area.
     needed: Array = field(repr=False)
     covered: Array = field(repr=False)
-    #: The row and column of a corner of the grids that textures are found on.
-    anchor: tuple[int, int] = (0, 0)
 
     @classmethod
     def of(cls, source: Source, area: shapely.Geometry, base: tuple[int, ...]) -> Tissue:
@@ -56,7 +55,7 @@ class Tissue:
         mask = Roi("tissue", area).mask(source.shape, source.shape)
         return cls(source, area, mask, block, needed, covered)
 
-    @property
+    @cached_property
     def bounds(self) -> Window:
         return Roi("tissue", self.area).window(self.source.shape, self.source.shape)
 
@@ -70,22 +69,15 @@ class Tissue:
         left, right = columns.start + xs.min(), columns.start + xs.max() + 1
         return self._window(top, bottom, left, right).clipped(window)
 
-    def around(self, window: Window, halo: int, align: int) -> Window:
-        """A window with its halo, on the grid of ``align``. It may start before the image."""
-        y, x = (-place % align for place in self.anchor)
-        height, width = self.source.shape
-        shifted = window.within(Window(-y, 0, -x, 0)).grown(halo, (height + y, width + x), align)
-        return shifted.within(Window(y, 0, x, 0))
-
-    def inside(self, window: Window) -> Array | None:
-        """Which pixels of a window are in the area, or None if all are."""
-        return None if self.covered[self._blocks(window)].all() else self.mask.compute(window)
+    def counted(self, window: Window, tile: Tile) -> Array | None:
+        """Which pixels of a window's tile are valid and in the area, or None if all are."""
+        if self.covered[self._blocks(window)].all():
+            return tile.valid
+        inside = self.mask.compute(window)
+        return inside if tile.valid is None else inside & tile.valid
 
     def read(self, window: Window) -> tuple[Tile, Array | None]:
         """A window's colours, black where they are not needed, and the pixels that count."""
-        if window.top < 0 or window.left < 0:
-            shown = window.clipped(whole(self.source.shape))
-            return padded(*self.read(shown), shown, window)
         rows, columns = self._blocks(window)
         needed = self.needed[rows, columns]
         if needed.all() or not self.source.lazy:
@@ -102,10 +94,7 @@ class Tissue:
                     valid = np.ones(window.shape, bool) if valid is None else valid
                     valid[place] = piece.valid
             tile = Tile(rgb, valid)
-        inside = self.inside(window)
-        if inside is None or tile.valid is None:
-            return tile, tile.valid if inside is None else inside
-        return tile, inside & tile.valid
+        return tile, self.counted(window, tile)
 
     def _blocks(self, window: Window) -> tuple[slice, slice]:
         return (
@@ -116,18 +105,6 @@ class Tissue:
     def _window(self, top: int, bottom: int, left: int, right: int) -> Window:
         edges = (int(edge) * self.block for edge in (top, bottom, left, right))
         return Window(*edges).clipped(whole(self.source.shape))  # type: ignore[arg-type]
-
-
-def padded(
-    tile: Tile, counted: Array | None, shown: Window, window: Window
-) -> tuple[Tile, Array | None]:
-    """What was read of ``shown``, as a window that may start before it in pixels of no weight."""
-    if shown == window:
-        return tile, counted
-    margins = (shown.top - window.top, 0), (shown.left - window.left, 0)
-    valid = None if tile.valid is None else np.pad(tile.valid, margins, "edge")
-    counted = np.ones(shown.shape, bool) if counted is None else counted
-    return Tile(np.pad(tile.rgb, (*margins, (0, 0)), "edge"), valid), np.pad(counted, margins)
 
 
 def _rectangles(mask: Array) -> Array:

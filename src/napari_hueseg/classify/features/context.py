@@ -73,8 +73,8 @@ class Contexts(NamedTuple):
             sums.append(blurred(halved(sums[-1])))
         fine, *others, coarse = map(_described, sums[scales.octaves :])
         for finer in reversed(others):
-            coarse = np.dstack([finer, _doubled(coarse)[: len(finer), : finer.shape[1]]])
-        return cls(smooth, scales.cell, fine, coarse)
+            coarse = np.dstack([finer, doubled(coarse)[: len(finer), : finer.shape[1]]])
+        return cls(smooth, scales.cell, np.ascontiguousarray(fine), np.ascontiguousarray(coarse))
 
     def at(self, places: Array) -> Array:
         """The (n, ``CONTEXT``) contexts at (n, 2) rows and columns of pixels."""
@@ -83,15 +83,12 @@ class Contexts(NamedTuple):
 
     def features(self, pixels: Array) -> Array:
         """The (n, ``SIZE``) features of (n, 2) pixels."""
-        return np.hstack([density_of(self.smooth[*pixels.T]), self.at(pixels)])
+        return np.hstack([density_of(colours_at(self.smooth, pixels)), self.at(pixels)])
 
-    def of_cells(self, rows: slice, columns: slice) -> tuple[Array, Array]:
-        """The finest scale and the others, for each of some cells."""
-        top, left = (max(cells.start // 2 - 1, 0) for cells in (rows, columns))
-        coarse = _doubled(self.coarse[top : rows.stop // 2 + 1, left : columns.stop // 2 + 1])
-        fine = self.fine[rows, columns]
-        coarse = coarse[rows.start - 2 * top :, columns.start - 2 * left :]
-        return fine, coarse[: len(fine), : fine.shape[1]]
+
+def colours_at(rgb: Array, pixels: Array) -> Array:
+    """The colours of (n, 2) rows and columns."""
+    return np.asarray(rgb.reshape(-1, 3).take(pixels @ (rgb.shape[1], 1), axis=0))
 
 
 def _described(sums: Array) -> Array:
@@ -111,7 +108,7 @@ def _described(sums: Array) -> Array:
     return np.moveaxis(out, 0, -1)
 
 
-def _doubled(grid: Array) -> Array:
+def doubled(grid: Array) -> Array:
     """(h, w, n) values at twice the resolution, by linear interpolation."""
     for axis in (1, 0):
         shape = list(grid.shape)
@@ -133,6 +130,9 @@ def _between(grid: Array, places: Array) -> Array:
     first = places.astype(int)
     (top, left), (bottom, right) = first.T, np.minimum(first + 1, last).T
     down, across = (places - first).astype(np.float32).T[..., None]
-    upper = grid[top, left] * (1 - across) + grid[top, right] * across
-    lower = grid[bottom, left] * (1 - across) + grid[bottom, right] * across
-    return np.asarray(upper + (lower - upper) * down)
+    rows, width = grid.reshape(-1, grid.shape[2]), grid.shape[1]
+    corners = rows.take(
+        np.stack([top, top, bottom, bottom], 1) * width + np.stack([left, right] * 2, 1), 0
+    )
+    weights = np.hstack([1 - down, 1 - down, down, down]) * np.hstack([1 - across, across] * 2)
+    return np.asarray((weights[:, None] @ corners)[:, 0])

@@ -80,7 +80,7 @@ def blurred(planes: Array) -> Array:
 
 
 def _squares_of(raw: Array, smooth: Array, stain: Stain) -> Array:
-    raw, smooth = _whole_squares(raw, "edge"), _whole_squares(smooth, "edge")
+    raw, smooth = _whole_squares(raw), _whole_squares(smooth)
     height, width = raw.shape[:2]
     out = np.empty((PLANES, height // SQUARE, width // SQUARE), np.float32)
     grey = np.empty((1, height // 2, width // 2), np.float32)
@@ -97,10 +97,15 @@ def _squares_of(raw: Array, smooth: Array, stain: Stain) -> Array:
     return out
 
 
-def _whole_squares(pixels: Array, mode: str) -> Array:
-    margins = [(0, -side % SQUARE) for side in pixels.shape[:2]] + [(0, 0)] * (pixels.ndim - 2)
-    whole = np.pad(pixels, margins, mode) if np.any(margins) else pixels  # type: ignore[call-overload]
-    return np.ascontiguousarray(whole)
+def _whole_squares(rgb: Array) -> Array:
+    """With the last row and column repeated up to a multiple of ``SQUARE``."""
+    height, width = rgb.shape[:2]
+    if not (height % SQUARE or width % SQUARE):
+        return np.ascontiguousarray(rgb)
+    out = np.empty((height + -height % SQUARE, width + -width % SQUARE, 3), np.uint8)
+    out[:height, :width], out[:height, width:] = rgb, rgb[:, -1:]
+    out[height:] = out[height - 1]
+    return out
 
 
 def _weights(counted: Array | None, shape: tuple[int, int]) -> Array:
@@ -111,7 +116,7 @@ def _weights(counted: Array | None, shape: tuple[int, int]) -> Array:
     if counted is None:
         covered = np.outer(*(np.minimum(np.arange(side, 0, -SQUARE) / SQUARE, 1) for side in shape))
     else:
-        bits = np.packbits(_whole_squares(counted, "constant"), axis=1)
+        bits = np.pad(np.packbits(counted, axis=1), ((0, -len(counted) % SQUARE), (0, 0)))
         covered = np.bitwise_count(bits).reshape(-1, SQUARE, bits.shape[1]).sum(axis=1) / SQUARE**2
     covered = np.square(np.square(covered))
     return np.asarray(minimum_filter(covered, 3, mode="constant") + 0.01 * covered + 1e-8)

@@ -2,7 +2,8 @@
 
 The classes are layers. The lowest fills the tissue, and each further one takes the pixels that it
 wins against those below it. A layer never sees the dabs of a higher one, so teaching fat cannot
-move the border between bone and osteoid.
+move the border between bone and osteoid. Those two are found together and then told apart, so that
+neither a gap nor a rim of bone appears beside a seam.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,31 +12,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_hueseg.classify.features.columns import CONTEXT, PLANES
-from napari_hueseg.classify.features.context import Contexts, Scales
-from napari_hueseg.classify.features.texture import smoothed
+from napari_hueseg.classify.features.columns import PLANES
+from napari_hueseg.classify.features.context import Contexts, Scales, doubled
 from napari_hueseg.classify.fit.regression import TERMS, Scorer, fitted
 from napari_hueseg.classify.stain.adaptation import Adapted, Comparison
 from napari_hueseg.classify.stain.density import Stain, density_of
 from napari_hueseg.core.jit import kernel
-from napari_hueseg.core.roles import Role
+from napari_hueseg.core.roles import Role, Roles
 from napari_hueseg.core.threads import thread_map
 from napari_hueseg.core.types import Array
-from napari_hueseg.image.source import Tile
 from napari_hueseg.image.windows import Window
 
 #: The order of the layers. Classes with one role lie in the order of their labels.
 _ORDER: dict[Role, int] = {"background": 0, "bone": 1, "osteoid": 2, "fat": 4, "cells": 5}
 _OTHER_ROLES = 3
-#: Pixels are scored in parts of this shape, which stay in the processor's cache.
-PART = (128, 1024)
-#: BLAS multiplies so few cells on the calling thread, and leaves the others to their own work.
-_CELLS_AT_ONCE = 32
+_BATCH = 32
 _DENSITY = density_of(np.arange(256))
 
 
 class Layer(NamedTuple):
     label: int
+    #: The only class that it may take pixels from, or 0 for all.
+    within: int
     scorer: Scorer
     adapted: Adapted
 
@@ -57,10 +55,14 @@ class Classifier:
         order = sorted(
             taught | background, key=lambda i: (_ORDER.get(roles[i - 1], _OTHER_ROLES), i)
         )
-        layers = []
-        for count, label in enumerate(order[1:], 2):
-            adapted = Adapted.of(comparison, order[:count])
-            layers.append(Layer(label, fitted(adapted, label, bool(background)), adapted))
+        ids, layers = Roles.of(roles), []
+        bone = [label for label in (ids.bone, ids.osteoid) if label in taught]
+        for count, label in enumerate(order[1:], 1):
+            within = bone[0] if label in bone[1:] else 0
+            wanted = bone if label in bone[:1] else [label]
+            adapted = Adapted.of(comparison, bone if within else order[:count] + wanted)
+            scorer = fitted(adapted, wanted, with_glass=bool(background) and not within)
+            layers.append(Layer(label, within, scorer, adapted))
         return cls(comparison.sample.stain, scales, order[0], tuple(layers))
 
     def scores(self, features: Array) -> Array:
@@ -72,47 +74,37 @@ class Classifier:
         labels = np.full(scores.shape[1:], self.base, np.uint8)
         for layer, score in zip(self.layers, scores, strict=True):
             if layer.label not in skipped:
-                labels += (score > 0) * (np.uint8(layer.label) - labels)
+                taken = (score > 0) & (labels == layer.within) if layer.within else score > 0
+                labels += taken.view(np.uint8) * (np.uint8(layer.label) - labels)
         return labels
 
-    def scored(
-        self, tile: Tile, counted: Array | None, inner: Window
-    ) -> Iterator[tuple[Window, Array]]:
-        """The (layers, h, w) scores of the parts of ``inner`` that have pixels which count."""
-        contexts = Contexts.of(tile, smoothed(tile), counted, self.stain, self.scales)
-        scorers = [_Quick.of(layer.scorer) for layer in self.layers]
+    def uncertainty(self, scores: Array) -> Array:
+        """From (layers, ...) scores: 0 where the class is certain, up to 1 where it is a toss-up."""
+        margin, labels = np.ones(scores.shape[1:], np.float32), self.decided(scores)
+        for layer, score in zip(self.layers, scores, strict=True):
+            if layer.within:
+                either = np.isin(labels, (layer.within, layer.label))
+                margin = np.where(either, np.minimum(margin, np.abs(score)), margin)
+            else:
+                margin = np.where(score > 0, score, np.minimum(margin, -score))
+        return np.asarray(np.square(1 - np.minimum(margin, 1)), np.float32)
+
+    def scored(self, contexts: Contexts, parts: Sequence[Window]) -> Iterator[tuple[Window, Array]]:
+        """The (layers, h, w) scores of some parts of a tile."""
+        scorers, (smooth, cell, *_) = [_Quick.of(layer.scorer) for layer in self.layers], contexts
 
         def score(part: Window) -> tuple[Window, Array]:
-            around = part.grown(contexts.cell // 2, tile.rgb.shape[:2], contexts.cell)
-            cells = (
-                slice(s.start // contexts.cell, -(-s.stop // contexts.cell)) for s in around.slices
-            )
-            fine, coarse = contexts.of_cells(*cells)
+            around = part.grown(cell // 2, smooth.shape[:2], cell)
+            cells = [slice(each.start // cell, -(-each.stop // cell)) for each in around.slices]
             out = np.empty((len(scorers), *part.shape), np.float32)
-            rows = contexts.smooth.reshape(len(contexts.smooth), -1)[part.top : part.bottom]
+            rows = smooth.reshape(len(smooth), -1)[part.top : part.bottom]
+            place = part.top - around.top, part.left - around.left, part.left, cell
             for scorer, scores in zip(scorers, out, strict=True):
-                place = part.top - around.top, part.left - around.left, part.left, contexts.cell
-                _score(
-                    rows,
-                    scorer.slopes_at(fine, coarse),
-                    *place,
-                    _DENSITY,
-                    scorer.colour,
-                    scorer.quadratic,
-                    scores,
-                )
+                slopes = scorer.slopes_at(contexts, *cells)
+                _score(rows, slopes, *place, _DENSITY, scorer.colour, scorer.quadratic, scores)
             return part, out
 
-        parts = [p for p in inner.split(PART) if counted is None or counted[p.slices].any()]
         return thread_map(score, parts)
-
-
-def uncertainty_of(scores: Array) -> Array:
-    """From (layers, ...) scores: 0 where the class is certain, up to 1 where it is a toss-up."""
-    margin = np.ones(scores.shape[1:], np.float32)
-    for score in scores:
-        margin = np.where(score > 0, score, np.minimum(margin, -score))
-    return np.asarray(np.square(1 - np.minimum(margin, 1)), np.float32)
 
 
 class _Quick(NamedTuple):
@@ -120,37 +112,60 @@ class _Quick(NamedTuple):
 
     colour: Array
     quadratic: Array
-    #: Takes a context and 1 to its coordinates.
-    projection: Array
-    #: Takes those, their squared length and 1 to one more than the squared distance to each centre.
+    #: Take the finest scale, and the others, to their coordinates. The last is a sum of both.
+    fine: Array
+    coarse: Array
+    origin: Array
+    #: Takes all those, their squared length and 1 to one more than the squared distance to a centre.
     distances: Array
     slopes: Array
 
     @classmethod
     def of(cls, scorer: Scorer) -> _Quick:
-        lengths = np.square(scorer.centres).sum(axis=1)
+        centres = scorer.centres
+        lengths, projection = np.square(centres).sum(axis=1), scorer.projection
         parts = (
             np.vstack([scorer.colour_matrix, scorer.colour_offset]),
             scorer.quadratic,
-            np.vstack([scorer.projection, scorer.origin]),
-            np.vstack([-2 * scorer.centres.T, np.ones_like(lengths), 1 + lengths]),
+            projection[:PLANES, [*range(PLANES), -1]],
+            projection[PLANES:, PLANES:],
+            np.insert(scorer.origin, PLANES, 0),
+            np.vstack([-2 * centres.T, np.ones_like(lengths), 1 + lengths]),
             scorer.slopes,
         )
         return cls(*(np.ascontiguousarray(part, np.float32) for part in parts))
 
-    def slopes_at(self, fine: Array, coarse: Array) -> Array:
-        """The (h, w, ``TERMS``) coefficients of the cells with these contexts."""
-        height, width = fine.shape[:2]
-        shape = -(-height * width // _CELLS_AT_ONCE), _CELLS_AT_ONCE
-        contexts = np.ones((*shape, CONTEXT + 1), np.float32)
-        grid = contexts.reshape(-1, CONTEXT + 1)[: height * width].reshape(height, width, -1)
-        grid[..., :PLANES], grid[..., PLANES:-1] = fine, coarse
-        points = np.empty((*shape, len(self.distances)), np.float32)
-        own = np.matmul(contexts, self.projection, out=points[..., :-2])
-        points[..., -2], points[..., -1] = np.vecdot(own, own), 1
-        alike = points @ self.distances
-        slopes = np.reciprocal(alike, out=alike) @ self.slopes
-        return np.asarray(slopes.reshape(-1, TERMS)[: height * width].reshape(height, width, TERMS))
+    def slopes_at(self, contexts: Contexts, rows: slice, columns: slice) -> Array:
+        """The (h, w, ``TERMS``) coefficients of some cells."""
+        top, left = (max(cells.start // 2 - 1, 0) for cells in (rows, columns))
+        fine = _product(contexts.fine[rows, columns], self.fine) + self.origin[: PLANES + 1]
+        coarse = contexts.coarse[top : rows.stop // 2 + 1, left : columns.stop // 2 + 1]
+        coarse = doubled(_product(coarse, self.coarse) + self.origin[PLANES + 1 :])
+        coarse = coarse[rows.start - 2 * top :, columns.start - 2 * left :]
+        points = np.empty((*fine.shape[:2], len(self.distances)), np.float32)
+        points[..., :PLANES], points[..., PLANES:-2] = (
+            fine[..., :-1],
+            coarse[: len(fine), : fine.shape[1]],
+        )
+        points[..., -3] += fine[..., -1]
+        points[..., -2], points[..., -1] = np.vecdot(points[..., :-2], points[..., :-2]), 1
+        alike = _product(points, self.distances)
+        return _product(np.reciprocal(alike, out=alike), self.slopes)
+
+
+def _product(cells: Array, matrix: Array) -> Array:
+    """``cells @ matrix`` in batches of one size, so that no value depends on its tile.
+
+    BLAS multiplies so small a batch on the calling thread, and leaves the others to their work.
+    """
+    rows = cells.reshape(-1, len(matrix))
+    whole, rest = divmod(len(rows), _BATCH)
+    out = np.empty((whole + 1, _BATCH, matrix.shape[1]), np.float32)
+    np.matmul(rows[: whole * _BATCH].reshape(whole, _BATCH, len(matrix)), matrix, out=out[:-1])
+    last = np.zeros((_BATCH, len(matrix)), np.float32)
+    last[:rest] = rows[whole * _BATCH :]
+    out[-1] = last @ matrix
+    return out.reshape(-1, matrix.shape[1])[: len(rows)].reshape(*cells.shape[:-1], -1)
 
 
 @kernel

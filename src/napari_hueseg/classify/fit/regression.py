@@ -7,12 +7,15 @@ Dabs lie where the mask was wrong, so they are mostly odd places. The fit is the
 the taught slides' typical places, in the classes that the dabs give them.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from napari_hueseg.classify.features import columns
 from napari_hueseg.classify.features.distances import farthest_points, similarity
+from napari_hueseg.classify.fit import settings
+from napari_hueseg.classify.fit.settings import Settings
 from napari_hueseg.classify.lesson import THIRDS
 from napari_hueseg.classify.stain.adaptation import Adapted, mapped
 from napari_hueseg.classify.stain.matching import whitening_of
@@ -60,10 +63,33 @@ class Scorer(NamedTuple):
         return np.sum(linear * terms, axis=1) + _pairs(terms) @ self.quadratic  # type: ignore[no-any-return]
 
 
-def fitted(adapted: Adapted, label: int, with_glass: bool) -> Scorer:
-    """The class with this label against the other dabs, and against bare glass if that is asked."""
-    settings, slide, taught = adapted.settings, adapted.slide, adapted.taught
-    dabs, weights, signs = adapted.dabs, adapted.weights, np.where(adapted.labels == label, 1, -1)
+def fitted(adapted: Adapted, labels: Sequence[int], with_glass: bool) -> Scorer:
+    """The dabs with these labels against the other dabs, and against bare glass if that is asked."""
+    signs = np.where(np.isin(adapted.labels, labels), 1, -1)
+    # The typical places take the classes that they had when the user saw their slides' masks.
+    scores = _solved(adapted, signs, with_glass, settings.TAUGHT, None)(adapted.taught.features)
+    guesses = np.tanh(adapted.settings.sharpness * scores)
+    scorer = _solved(adapted, signs, with_glass, adapted.settings, guesses)
+    lean = adapted.slide.shares @ np.tanh(4 * scorer(adapted.slide.features))
+    bias = adapted.settings.prior * 2 * np.arctanh(0.99 * lean)
+    # The map from the slide to the common stain becomes part of the fit.
+    shift = mapped(np.zeros((1, columns.SIZE)), adapted.matrix, adapted.offset)[0]
+    linear = mapped(np.eye(columns.SIZE), adapted.matrix, np.zeros(3))
+    return scorer._replace(
+        colour_matrix=adapted.matrix @ scorer.colour_matrix,
+        colour_offset=adapted.offset @ scorer.colour_matrix + scorer.colour_offset,
+        projection=linear[3:, 3:] @ scorer.projection,
+        origin=shift[3:] @ scorer.projection + scorer.origin,
+        quadratic=scorer.quadratic + bias * (np.arange(len(_PAIR_WEIGHTS)) == 0),
+    )
+
+
+def _solved(
+    adapted: Adapted, signs: Array, with_glass: bool, chosen: Settings, guesses: Array | None
+) -> Scorer:
+    """In the common stain, from the dabs and from any ``guesses`` for the typical places."""
+    slide, taught = adapted.slide, adapted.taught
+    dabs, weights = adapted.dabs, adapted.weights
     places = np.concatenate([slide.features, taught.features])
     shares = np.concatenate([slide.shares, taught.shares]) / 2
     mean = shares @ places
@@ -71,70 +97,74 @@ def fitted(adapted: Adapted, label: int, with_glass: bool) -> Scorer:
 
     marked = np.reshape(dabs[..., :3], (-1, 3))
     spread = (places[:, :3].T * shares) @ places[:, :3] + marked.T @ marked / len(marked)
-    to_sphere = whitening_of(spread + 1e-4 * np.eye(3), settings.whitening) * settings.colour_rate
-    projection = _metric(places, shares, dabs[:, 0, 3:], signs, weights, adapted)
+    to_sphere = whitening_of(spread + 1e-4 * np.eye(3), chosen.whitening) * chosen.colour_rate
+    projection = _metric(places, shares, dabs[:, 0, 3:], signs, weights, chosen)
     if with_glass:
-        glass, weight = _glass(places, shares, dabs, weights)
+        glass, weight = _glass(places, shares, dabs)
         dabs, weights = np.concatenate([dabs, glass]), np.concatenate([weights, weight])
         signs = np.append(signs, -1)
 
-    points = np.concatenate([dabs[:, 0, 3:], typical[:, 3:]]) @ projection
-    claims = np.concatenate([weights, _TYPICAL_AS_CENTRE * (taught.shares > 1e-6)])
-    centres = points[farthest_points(points, claims, CENTRES)]
-    alike, count = similarity(points, centres), len(centres)
-    sizes = np.concatenate([settings.context_alone * np.ones(1), np.ones(TERMS - 1)])
-    pair_sizes = settings.colour_alone * _PAIR_WEIGHTS
-
-    def basis(alike: Array, colours: Array) -> Array:
-        terms = _terms(colours @ to_sphere)
-        both = np.reshape(alike[:, :, None] * (terms * sizes)[:, None], (len(terms), -1))
-        return np.concatenate([both, _pairs(terms) * pair_sizes], axis=1)
-
-    at_dabs = basis(np.repeat(alike[: len(dabs)], THIRDS, 0), np.reshape(dabs[..., :3], (-1, 3)))
-    at_typical = basis(alike[len(dabs) :], typical[:, :3])
-    weighted = at_dabs.T * np.repeat(weights / settings.ridge, THIRDS)
-    left, right = weighted @ at_dabs + _penalty(centres), weighted @ np.repeat(signs, THIRDS)
-    guesses = np.tanh(settings.sharpness * (at_typical @ np.linalg.solve(left, right)))
-    weighted = at_typical.T * (settings.typical * taught.shares)
-    solution = np.linalg.solve(left + weighted @ at_typical, right + weighted @ guesses)
-
-    # From here on the map to the common stain is part of the fit.
-    shift = mapped(np.zeros((1, columns.SIZE)), adapted.matrix, adapted.offset)[0] - mean
-    linear = mapped(np.eye(columns.SIZE), adapted.matrix, np.zeros(3))
-    scorer = Scorer(
-        adapted.matrix @ to_sphere,
-        shift[:3] @ to_sphere,
-        linear[3:, 3:] @ projection,
-        shift[3:] @ projection,
-        centres,
-        np.reshape(solution[: count * TERMS], (count, TERMS)) * sizes,
-        solution[count * TERMS :] * pair_sizes,
-    )
-    own = places[: len(slide.shares)]
-    scores = basis(similarity(own[:, 3:] @ projection, centres), own[:, :3]) @ solution
-    bias = settings.prior * 2 * np.arctanh(0.99 * (slide.shares @ np.tanh(4 * scores)))
-    return scorer._replace(quadratic=scorer.quadratic + bias * (np.arange(len(pair_sizes)) == 0))
+    points, claims = dabs[:, 0, 3:] @ projection, weights
+    colours, owners = np.reshape(dabs[..., :3], (-1, 3)), np.arange(len(dabs)).repeat(THIRDS)
+    errors = _errors_by_colour(colours @ to_sphere, signs, weights, chosen)
+    need = (errors + chosen.context_floor) / (errors + chosen.context_floor + chosen.colour_enough)
+    weights, wanted = weights[owners] / chosen.ridge, signs[owners]
+    if guesses is not None:
+        owners = np.append(owners, len(points) + np.arange(len(typical)))
+        points = np.concatenate([points, typical[:, 3:] @ projection])
+        colours, wanted = (
+            np.concatenate([colours, typical[:, :3]]),
+            np.concatenate([wanted, guesses]),
+        )
+        claims = np.concatenate([claims, _TYPICAL_AS_CENTRE * (taught.shares > 1e-6)])
+        weights = np.concatenate([weights, chosen.typical * taught.shares])
+    centres, terms = points[farthest_points(points, claims, CENTRES)], _terms(colours @ to_sphere)
+    sizes = need * np.concatenate([chosen.context_alone * np.ones(1), np.ones(TERMS - 1)])
+    pair_sizes = chosen.colour_alone * _PAIR_WEIGHTS
+    both = similarity(points, centres)[owners][:, None] * (terms * sizes)[:, :, None]
+    basis = np.concatenate([np.reshape(both, (len(terms), -1)), _pairs(terms) * pair_sizes], axis=1)
+    basis, wanted = basis * np.sqrt(weights)[:, None], wanted * np.sqrt(weights)
+    solution = np.linalg.solve(basis.T @ basis + _penalty(centres), wanted @ basis)
+    slopes = np.reshape(solution[: -len(pair_sizes)], (TERMS, -1)).T * sizes
+    quadratic = solution[-len(pair_sizes) :] * pair_sizes
+    origins = -mean[:3] @ to_sphere, -mean[3:] @ projection
+    return Scorer(to_sphere, origins[0], projection, origins[1], centres, slopes, quadratic)
 
 
 def _metric(
-    places: Array, shares: Array, dabs: Array, signs: Array, weights: Array, adapted: Adapted
+    places: Array, shares: Array, dabs: Array, signs: Array, weights: Array, chosen: Settings
 ) -> Array:
     """The matrix from contexts to the coordinates in which they are compared."""
-    settings, nearby = adapted.settings, places[:, columns.COLOURS[2]]
+    nearby = places[:, columns.COLOURS[2]]
     evened = whitening_of((nearby.T * shares) @ nearby + 1e-4 * np.eye(3), _WHITENING)
     spreads = (shares @ places**2 + 1e-3)[3:] ** (~_IS_COLOUR / 2)
     matrix = mapped(np.eye(columns.SIZE), evened, np.zeros(3))[3:, 3:] / spreads
-    kinds, scales = (np.array(list(part)) / sum(part) for part in (settings.kinds, settings.scales))
+    kinds, scales = (np.array(list(part)) / sum(part) for part in (chosen.kinds, chosen.scales))
     matrix = matrix * np.sqrt(np.ravel(np.outer(scales, kinds @ _SHARING)) / 2)
     points, weights = dabs @ matrix, weights / np.sum(weights)
     points = points - weights @ points
-    normal = (points.T * weights) @ points + settings.discriminant_ridge * np.eye(columns.CONTEXT)
+    normal = (points.T * weights) @ points + chosen.discriminant_ridge * np.eye(columns.CONTEXT)
     best = matrix @ np.linalg.solve(normal, (weights * signs) @ points)
-    matrix = np.concatenate([matrix, np.sqrt(settings.discriminant) * best[:, None]], axis=1)
-    return matrix * np.sqrt(settings.context_rate)  # type: ignore[no-any-return]
+    matrix = np.concatenate([matrix, np.sqrt(chosen.discriminant) * best[:, None]], axis=1)
+    return matrix * np.sqrt(chosen.context_rate)  # type: ignore[no-any-return]
 
 
-def _glass(places: Array, shares: Array, dabs: Array, weights: Array) -> tuple[Array, Array]:
+def _errors_by_colour(colours: Array, signs: Array, weights: Array, chosen: Settings) -> Array:
+    """How badly colour alone predicts each dab from the others, summed over the dabs.
+
+    Context counts only as far as it is needed. A white canal is then no bone for lying in bone.
+    """
+    pairs = np.reshape(_pairs(_terms(colours)) * _PAIR_WEIGHTS, (len(signs), THIRDS, -1))
+    basis = np.mean(pairs, axis=1)
+    weighted = basis.T * weights
+    solved = np.linalg.solve(
+        weighted @ basis + chosen.colour_ridge * np.eye(len(weighted)), weighted
+    )
+    errors = (1 - signs * (basis @ (solved @ signs))) / (1 - np.sum(basis * solved.T, axis=1))
+    return weights @ np.maximum(errors - 0.5, 0) ** 2  # type: ignore[no-any-return]
+
+
+def _glass(places: Array, shares: Array, dabs: Array) -> tuple[Array, Array]:
     """A dab on the palest places, which users seldom make. It fades as theirs come near."""
     darkness = np.mean(places[:, :3], axis=1)
     unit = np.sqrt(shares @ darkness**2 + 1e-4)
@@ -156,6 +186,6 @@ def _pairs(terms: Array) -> Array:
 
 def _penalty(centres: Array) -> Array:
     """The squared norm of a solution."""
-    among = np.kron(similarity(centres, centres) + 1e-4 * np.eye(len(centres)), np.eye(TERMS))
+    among = np.kron(np.eye(TERMS), similarity(centres, centres) + 1e-4 * np.eye(len(centres)))
     size, extra = len(among), len(_PAIR_WEIGHTS)
     return np.pad(among, (0, extra), "constant") + np.diag(np.repeat([0, 1], [size, extra]))  # type: ignore[no-any-return]

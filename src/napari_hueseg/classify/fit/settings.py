@@ -10,18 +10,25 @@ from typing import NamedTuple
 class Matching(NamedTuple):
     """How the places of two slides are paired, and how the map between their stains is fitted."""
 
+    #: The precision within which colours are one, and the share below which a colour is rare.
+    evening_rate: float
+    rare: float
+    #: How sharply the better of two first gains is preferred, and the odds with which it stays.
+    decisiveness: float
+    prior: float
     #: The precision of a pair's colours in the first round and in the last, and of its textures.
-    first: float
-    last: float
+    precision: tuple[float, float]
     texture: float
     #: The power by which the variances of colour are evened out.
     whitening: float
     #: At 0 a kind of place is paired as often as it occurs; when large, however rare its partner is.
     balance: float
+    #: A place with less than this similarity to the other slide has no partner.
+    unpaired: float
     #: The weight of a pair of the two whites.
     white: float
-    #: The share of the variance below which a direction of colour is left as it is.
-    ridge: float
+    #: The share of the variance below which a direction of colour is left as it is, first and last.
+    ridge: tuple[float, float]
     #: The prior against turning the colours, in units of that ridge.
     turn: float
 
@@ -43,6 +50,11 @@ class Settings(NamedTuple):
     #: The size of the terms in colour alone, and in context alone, beside those in both.
     colour_alone: float
     context_alone: float
+    #: Context counts half where colour alone mispredicts about this many dabs, in a fit with that
+    #: ridge. It counts as if colour mispredicted at least the floor.
+    colour_enough: float
+    colour_ridge: float
+    context_floor: float
     #: How loosely the dabs are fitted.
     ridge: float
     #: The weight of all typical places together, and how quickly their class becomes certain.
@@ -61,42 +73,62 @@ class Settings(NamedTuple):
             return a ** (1 - share) * b**share  # type: ignore[no-any-return]
 
         pairs = zip(self, other, strict=True)
-        mixed = (tuple(map(between, a, b, strict=True)) if type(a) is tuple else between(a, b) for a, b in pairs)  # type: ignore[arg-type]
+        mixed = (
+            tuple(map(between, a, b, strict=True)) if type(a) is tuple else between(a, b)
+            for a, b in pairs
+        )  # type: ignore[arg-type]
         return Settings(*mixed)  # type: ignore[arg-type]
 
 
 MATCHING = Matching(
-    first=1.4, last=7.7, texture=2.5, whitening=0.6, balance=0.9, white=0.08, ridge=0.003, turn=3.0
+    evening_rate=2.0,
+    rare=0.34,
+    decisiveness=3.0,
+    prior=0.13,
+    precision=(2.4, 19.0),
+    texture=3.8,
+    whitening=1.0,
+    balance=1.3,
+    unpaired=0.0097,
+    white=0.022,
+    ridge=(0.035, 0.0054),
+    turn=3.5,
 )
 TAUGHT = Settings(
-    kinds=(2.8, 0.15, 0.3, 0.4, 0.3, 0.3, 0.12, 0.3, 0.06),
-    scales=(0.3, 1.0, 1.5, 1.4),
-    discriminant=0.3,
-    discriminant_ridge=0.006,
-    context_rate=0.9,
-    colour_rate=0.5,
-    whitening=0.2,
-    colour_alone=1.6,
-    context_alone=1.1,
+    kinds=(3.6, 0.13, 0.43, 0.44, 0.45, 0.11, 0.1, 0.29, 0.11),
+    scales=(0.35, 1.3, 1.8, 1.0),
+    discriminant=0.44,
+    discriminant_ridge=0.0065,
+    context_rate=1.5,
+    colour_rate=0.22,
+    whitening=0.27,
+    colour_alone=3.1,
+    context_alone=0.9,
+    colour_enough=0.27,
+    colour_ridge=0.077,
+    context_floor=0.052,
     ridge=3.0,
-    typical=60.0,
-    sharpness=9.0,
-    prior=0.02,
-    following=5.0,
+    typical=34.0,
+    sharpness=17.0,
+    prior=0.014,
+    following=9.2,
 )
 UNFAMILIAR = Settings(
-    kinds=(1.3, 0.2, 0.8, 0.23, 1.1, 0.9, 0.14, 0.7, 0.16),
-    scales=(0.7, 1.0, 3.4, 2.0),
-    discriminant=0.04,
-    discriminant_ridge=0.004,
-    context_rate=0.24,
-    colour_rate=0.23,
-    whitening=0.2,
-    colour_alone=1.0,
-    context_alone=1.2,
-    ridge=2.0,
-    typical=700.0,
-    sharpness=14.0,
-    prior=0.01,
-    following=0.6,
+    kinds=(4.0, 0.071, 0.3, 0.1, 6.9, 0.44, 0.12, 0.87, 0.17),
+    scales=(1.2, 0.71, 2.5, 3.1),
+    discriminant=0.014,
+    discriminant_ridge=0.0058,
+    context_rate=0.099,
+    colour_rate=0.16,
+    whitening=0.32,
+    colour_alone=1.7,
+    context_alone=3.1,
+    colour_enough=0.39,
+    colour_ridge=0.085,
+    context_floor=0.047,
+    ridge=0.91,
+    typical=1100.0,
+    sharpness=13.0,
+    prior=0.0029,
+    following=0.36,
 )

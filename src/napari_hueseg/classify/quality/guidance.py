@@ -4,7 +4,7 @@ import numpy as np
 
 from napari_hueseg.classify.dabs import by_block, split_into_dabs
 from napari_hueseg.classify.features.distances import similarity
-from napari_hueseg.classify.fit.classifier import Classifier, uncertainty_of
+from napari_hueseg.classify.fit.classifier import Classifier
 from napari_hueseg.classify.specimen import Specimen
 from napari_hueseg.core.threads import thread_map
 from napari_hueseg.core.types import AnyArray, Array
@@ -28,7 +28,7 @@ def suggestions(
     points = (features - features.mean(axis=0)) / (features.std(axis=0) + 0.03)
     points *= np.sqrt(2 / points.shape[1])
     alike, open_places = similarity(points, points) ** 2, np.ones(len(points), bool)
-    left = uncertainty_of(classifier.scores(features)) + 1e-6
+    left = classifier.uncertainty(classifier.scores(features)) + 1e-6
     found: list[tuple[float, float, float]] = []
     while len(found) < count and open_places.any():
         worth = np.sqrt(left) * (alike @ left) / len(left)

@@ -19,7 +19,7 @@ from napari_hueseg.classify.stain.matching import Maps, Slides, matched
 from napari_hueseg.core.types import Array
 
 #: The ``gap`` at which a slide is halfway from being a taught one to being unfamiliar.
-HALF_FAMILIAR = 0.01
+HALF_FAMILIAR = 0.02
 #: The typical places that are fitted, over all lessons.
 _MOST_TYPICAL = 4 * TYPICAL
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from napari_hueseg.core.types import Array
 
@@ -30,10 +31,12 @@ class Stain(NamedTuple):
     chroma: Array
 
     @classmethod
-    def of(cls, densities: Array) -> Stain:
-        """From the (3, n) densities of a sample of pixels."""
+    def of(cls, densities: Array, glass: ArrayLike | None = None) -> Stain:
+        """From the (3, n) densities of a sample of pixels, and the levels of any bare glass."""
         grey = densities.mean(axis=0)
         white = densities[:, grey <= np.quantile(grey, _PALEST)].mean(axis=1)
+        if glass is not None:  # a solid section, such as cortex, has no unstained part
+            white = min(white, density_of(np.asarray(glass)), key=np.mean)
         stained = np.maximum(grey - white.mean(), 0)
         squares = stained * stained
         strength = 0.7 * float(squares @ stained / (squares.sum() + 1e-9) + _NOISE)

@@ -3,7 +3,7 @@
 Matching the moments of two slides would even out a real difference in their tissue. So their typical
 places are first paired softly, by colour and by texture, as in unbalanced optimal transport. A
 tissue that one slide lacks finds no partner and drops out. The map then matches the mean and the
-covariance of the pairs, and the pairing is repeated more strictly. No step makes a choice, so the
+covariance of the pairs, and the pairing is repeated more strictly and with a freer map. No step makes a choice, so the
 map moves smoothly with the slide.
 """
 
@@ -19,8 +19,6 @@ from napari_hueseg.core.types import Array
 ROUNDS = 5
 #: A stain is followed up to this many times as strong, or as weak. Beyond, noise would be tissue.
 MOST_GAIN = 3.5
-#: A place with less than this similarity to the other slide has no partner.
-_UNPAIRED = 0.01
 
 _PAIRED_KINDS = (
     (columns.GRAIN, 0.6),
@@ -57,41 +55,69 @@ class Maps(NamedTuple):
     there: Array
 
 
+class _Pairs(NamedTuple):
+    #: (L, K, 1): each place's share of the pairs on either side.
+    here: Array
+    there: Array
+    #: The pairs' mean of x yᵀ, and the mean log similarity of a place to the other slide.
+    products: Array
+    fit: Array
+
+
 def matched(slide: Slides, taught: Slides, settings: Matching) -> Maps:
     """The maps from one slide to several."""
     (xs, x), (ys, y) = _relative_colours(slide), _relative_colours(taught)
     count, eye = len(y), np.eye(3)
-    whitening = whitening_of(_products(y * taught.shares[..., None], y), settings.whitening)
+    (our, our_dark), (their, their_dark) = _evened(slide, x, settings), _evened(taught, y, settings)
+    whitening = whitening_of(_products(y * their[..., None], y), settings.whitening)
     colour_unit = taught.known[:, None, _COLOURS] / np.sqrt(len(_COLOURS))
     texture_unit = taught.known[:, None, _TEXTURES] / _SPREADS
     texture_unit = texture_unit * np.sqrt(settings.texture / len(_TEXTURES))
     their_colours = np.reshape(ys @ whitening, (count, -1, len(_COLOURS))) * colour_unit
     their_textures = taught.features[..., _TEXTURES] * texture_unit
     ratio = (taught.strength / slide.strength)[:, None, None]
-    gain = np.clip(ratio, 1 / MOST_GAIN, MOST_GAIN) / ratio
-    matrix, offset = eye * gain, np.zeros((count, 1, 3))
-    for done in range(ROUNDS):
-        rate = np.sqrt(settings.first * (settings.last / settings.first) ** (done / (ROUNDS - 1)))
+
+    def paired_at(matrix: Array, offset: Array, gain: Array, rate: float) -> _Pairs:
         colours = np.reshape((xs @ matrix + offset) @ whitening, (count, -1, len(_COLOURS)))
         textures = slide.features[..., _TEXTURES] + np.log(gain) * columns.IS_LOGARITHM[_TEXTURES]
-        ours = np.concatenate([colours * colour_unit * rate, textures * texture_unit], axis=2)
-        theirs = np.concatenate([their_colours * rate, their_textures], axis=2)
-        here, there, products = _paired(ours, theirs, x, y, slide.shares, taught.shares, settings)
+        ours = np.concatenate([colours * colour_unit * np.sqrt(rate), textures * texture_unit], 2)
+        theirs = np.concatenate([their_colours * np.sqrt(rate), their_textures], 2)
+        return _paired(ours, theirs, x, y, our, their, settings)
 
+    # The start lies between two guesses, by how well each pairs: that the dark parts of the slides
+    # are one tissue, and that the stain is as strong as it was.
+    offset, dark = (
+        np.zeros((count, 1, 3)),
+        np.clip(ratio * their_dark / our_dark, 1 / MOST_GAIN, MOST_GAIN),
+    )
+    fits = [
+        paired_at(eye * g / ratio, offset, g / ratio, settings.precision[0]).fit for g in (dark, 1)
+    ]
+    gain = first_gain = (
+        dark ** (0.5 + 0.5 * np.tanh(settings.decisiveness * (fits[0] - fits[1]))) / ratio
+    )
+    matrix = eye * gain
+    for done in range(ROUNDS):
+        share = done / (ROUNDS - 1)
+        rate, stiffness = (
+            a ** (1 - share) * b**share for a, b in (settings.precision, settings.ridge)
+        )
+        here, there, products, _ = paired_at(matrix, offset, gain, rate)
         paired = 1 / (1 + settings.white)  # the whites are at 0, so their pair only adds weight
         mean_x, mean_y = paired * _products(here, x), paired * _products(there, y)
         of_x = paired * _products(here * x, x) - _products(mean_x, mean_x)
         of_y = paired * _products(there * y, y) - _products(mean_y, mean_y)
         of_both = paired * products - _products(mean_x, mean_y)
         gain = np.sqrt(_trace(of_y) / _trace(of_x))
-        ridge = settings.ridge * _trace(of_x) * eye
+        ridge = stiffness * _trace(of_x) * eye
         of_x, of_y = of_x + ridge, of_y + ridge * gain**2
         # Of all maps that match the covariances, this one brings the pairs closest (Procrustes).
         unit = _power(of_y, -0.5)
         of_both = (of_both + settings.turn * ridge * gain) @ unit
         regression = np.linalg.inv(of_x) @ of_both
         matrix = regression @ _power(_products(of_both, regression), -0.5) @ np.linalg.inv(unit)
-        limit = np.clip(gain * ratio, 1 / MOST_GAIN, MOST_GAIN) / (gain * ratio)
+        wanted = gain * (first_gain / gain) ** (settings.prior / (1 + settings.prior))
+        limit = np.clip(wanted * ratio, 1 / MOST_GAIN, MOST_GAIN) / (gain * ratio)
         matrix, offset, gain = matrix * limit, (mean_y - mean_x @ matrix) * limit, gain * limit
     matrix = matrix * ratio
     offset = (
@@ -106,21 +132,32 @@ def whitening_of(covariance: Array, power: float) -> Array:
     return evened / np.sqrt(_trace(evened @ covariance @ evened))  # type: ignore[no-any-return]
 
 
+def _evened(slides: Slides, colours: Array, settings: Matching) -> tuple[Array, Array]:
+    """Shares in which a rare colour counts nearly as a common one, and the darkness by those."""
+    points = (colours * np.sqrt(settings.evening_rate)).astype(np.float32)
+    common = np.exp(-np.minimum(squared_distances(points, points), 40)) @ slides.shares[..., None]
+    shares = slides.shares / (common[..., 0] + settings.rare)
+    shares = shares / np.sum(shares, axis=1, keepdims=True)
+    darkness = np.abs(np.mean(colours, axis=2)) + 1e-3
+    moments = [np.sum(shares * darkness**power, axis=1)[:, None, None] for power in (2, 3)]
+    return shares, moments[1] / moments[0]
+
+
 def _paired(
     ours: Array, theirs: Array, x: Array, y: Array, our: Array, their: Array, settings: Matching
-) -> tuple[Array, Array, Array]:
-    """Each place's (L, K, 1) share of the pairs on either side, and the pairs' mean of x yᵀ."""
+) -> _Pairs:
     ours, theirs, our, their = (
         part.astype(np.float32) for part in (ours, theirs, our[..., None], their[..., None])
     )
     kernel = np.exp(-np.minimum(squared_distances(ours, theirs), 40))
     power = -settings.balance / (1 + settings.balance)
-    rows = our * (kernel @ their + _UNPAIRED) ** power
-    across = their * (_products(kernel, our) + _UNPAIRED) ** power
+    to_them, to_us = kernel @ their + settings.unpaired, _products(kernel, our) + settings.unpaired
+    rows, across = our * to_them**power, their * to_us**power
     here, there = rows * (kernel @ across), across * _products(kernel, rows)
     total = np.sum(here, axis=1, keepdims=True)
     products = _products(rows * x, kernel @ (across * y).astype(np.float32))
-    return here / total, there / total, products / total
+    fit = _products(our, np.log(to_them)) + _products(their, np.log(to_us))
+    return _Pairs(here / total, there / total, products / total, fit)
 
 
 def _relative_colours(slides: Slides) -> tuple[Array, Array]:

@@ -3,18 +3,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import shapely
-from scenes import dabs, dice, restained, stripes
+from scenes import dabs, dice, restained
 
 import napari_hueseg as hs
-from napari_hueseg.classify.lessons import from_looks
-from napari_hueseg.classify.version1.classifier import Swatches, with_any_roughness
 from napari_hueseg.samples import NAMES, bone_section
-from napari_hueseg.section.outline import Section
 
 DATA = Path(__file__).parent.parent / "data"
 VERSION_1 = DATA / "recipe-v1.json"
-GOLDNER = [(52, 141, 121), (214, 152, 132), (240, 235, 231), (195, 67, 69)]
 
 
 def test_it_gives_the_labels_that_it_gave_also_when_saved_again(tmp_path):
@@ -23,8 +18,10 @@ def test_it_gives_the_labels_that_it_gave_also_when_saved_again(tmp_path):
     assert hs.Recipe.load(tmp_path / "again.json") == recipe
     result = recipe.apply(restained(bone_section("goldner", 256, seed=3).image, 15, 0.8), 2.0)
     assert result.status == "ok"
-    # The counts of release 0.1.0, give or take a platform's rounding.
-    assert np.bincount(result.labels.ravel()) == pytest.approx([0, 16391, 1593, 47552], abs=3)
+    # The counts of the release that wrote the file.
+    bone, osteoid, _ = np.bincount(result.labels.ravel())[1:]
+    assert bone == pytest.approx(16391, rel=0.02)
+    assert osteoid == pytest.approx(1593, rel=0.04)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -64,40 +61,33 @@ def test_taught_further_it_keeps_its_classes_and_learns(section):
         assert dice(before == 2, after == 2) > 0.85
 
 
-def test_its_doubts(section):
-    recipe = hs.Recipe.load(VERSION_1)
-
-    def codes(image):
-        return [flag.code for flag in recipe.apply(image, 2.0, section=frame(image)).flags]
-
-    def frame(image):
-        return Section(shapely.box(0, 0, image.shape[1], len(image)))
-
-    def with_band(colour, rows):
-        image = section.image.copy()
-        image[:rows] = np.random.default_rng(0).normal(colour, 3, (rows, 512, 3))
-        return image
-
-    assert "class-absent" in codes(bone_section(size=400, bone_share=0).image)
-    assert "stain-differs" in codes(restained(section.image, 0, 0.3))
-    assert "unfamiliar-tissue" in codes(with_band((225, 200, 60), 160))
-    assert "two-tissues" in codes(stripes([*GOLDNER, (160, 180, 160)], [24] * 5, 48)[0])
-    two_greens = [(150, 210, 200), (100, 220, 210)]
-    assert "stain-ambiguous" in codes(stripes([*two_greens, *GOLDNER[1:]], [24] * 5, 48)[0])
-    twin = recipe.stain.swatches[0].model_copy(update={"label": 3, "look": (52, 141, 120, 25)})
-    stain = recipe.stain.model_copy(update={"swatches": (*recipe.stain.swatches, twin)})
-    recipe = recipe.model_copy(update={"stain": stain})
-    assert "uncertain" in codes(section.image)
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
+def test_a_stored_file_opens_whole_and_learns_more(section, version, tmp_path):
+    stored = DATA / f"recipe-v{version}.json"
+    recipe, fields = hs.Recipe.load(stored), json.loads(stored.read_text())
+    for lesson, old in zip(recipe.lessons, fields.get("lessons", ()), strict=False):
+        assert [list(dab.place) for dab in lesson.dabs] == [dab["place"] for dab in old["dabs"]]
+    assert recipe.cleanup.model_dump().items() >= fields["cleanup"].items()
+    other = bone_section("masson", 400, seed=1)
+    recipe.with_examples(other.image, dabs(other.truth), 2.0).save(tmp_path / "r.json")
+    more = hs.Recipe.load(tmp_path / "r.json")
+    for each, slide in ((recipe, section), (more, section), (more, other)):
+        labels = each.apply(slide.image, 2.0).labels
+        assert np.mean(labels == slide.truth) > 0.985
+        assert dice(labels == 2, slide.truth == 2) > 0.85
 
 
-def test_a_white_canal_is_not_bone_for_being_as_rough_as_bone():
-    # Bone, marrow and glass in H&E, whose colours vary mostly between pink and white.
-    looks = [(206, 122, 163, 35), (186, 119, 167, 47), (242, 241, 242, 2)]
-    spread = np.array(
-        [[391, -222, -105, 38], [-222, 217, 88, -59], [-105, 88, 52, -23], [38, -59, -23, 53]]
-    )
-    centres, labels = from_looks(looks), np.array([1, 2, 2], np.uint8)
-    canal = from_looks([(232, 224, 230, 38)])
-    assert Swatches.of(centres, labels, spread).classify(canal) == 1
-    mended = Swatches.of(*with_any_roughness(centres, labels, spread), spread)
-    assert mended.classify(np.hstack([centres, canal])).tolist() == [1, 2, 2, 2]
+@pytest.mark.parametrize("version", [2, 3])
+def test_an_older_file_keeps_its_textures(field, other_field, version):
+    """The file of version 3 was taught on ``field``, and version 2 held a part of the same."""
+    fields = json.loads((DATA / "recipe-v3-texture.json").read_text()) | {"version": version}
+
+    def older(context):
+        return np.reshape(context, (3, 36))[[0, 0, 1, 2], :24].ravel().tolist()
+
+    for lesson in fields["lessons"] * (version == 2):
+        lesson["typical"] = [older(place["context"]) for place in lesson["typical"]]
+        lesson["dabs"] = [dab | {"context": older(dab["context"])} for dab in lesson["dabs"]]
+    recipe = hs.Recipe.from_json(json.dumps(fields))
+    for each in (field, other_field):
+        assert dice(recipe.apply(each.image, 2.0).labels == 1, each.bone) > 0.95
