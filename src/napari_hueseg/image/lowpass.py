@@ -15,8 +15,6 @@ OFF = 0
 KEEP_EDGES = 16
 PLAIN = 255
 
-_NO_MASK = np.ones((0, 0), bool)
-
 
 def lowpass(tile: Tile, limit: int = PLAIN, rows: Array | None = None) -> Array:
     """Filter a tile, or only some of its ``rows``, to (h, w, 3) uint8.
@@ -32,12 +30,6 @@ def lowpass(tile: Tile, limit: int = PLAIN, rows: Array | None = None) -> Array:
     if tile.valid is not None:
         _redo_beside_invalid(tile.rgb, np.ascontiguousarray(tile.valid), rows, limit, out)
     return out
-
-
-def lowpass_at(tile: Tile, points: Array, bounds: Array, limit: int) -> Array:
-    """The filter at (n, 2) points, each as if its (top, bottom, left, right) were the frame."""
-    valid = _NO_MASK if tile.valid is None else tile.valid
-    return _filter_points(tile.rgb, valid, points, bounds, limit)
 
 
 @kernel
@@ -65,19 +57,8 @@ def _filter_rows(rows: Array, chosen: Array, limit: np.uint8, out: Array) -> Non
 
 
 @kernel
-def _filter_points(rgb: Array, valid: Array, points: Array, bounds: Array, limit: int) -> Array:
-    out = np.empty((len(points), 3), np.uint8)
-    for i in range(len(points)):
-        frame = (bounds[i, 0], bounds[i, 1], bounds[i, 2], bounds[i, 3])
-        colour = _filter_pixel(rgb, valid, points[i, 0], points[i, 1], frame, limit)
-        out[i, 0], out[i, 1], out[i, 2] = colour
-    return out
-
-
-@kernel
 def _redo_beside_invalid(rgb: Array, valid: Array, chosen: Array, limit: int, out: Array) -> None:
     height, width = valid.shape
-    frame = (0, height, 0, width)
     padded, redo = np.ones(width + 4, np.uint8), np.empty(width, np.uint8)
     p0, p1, clean, p3, p4 = padded[0:], padded[1:], padded[2:], padded[3:], padded[4:]
     rows = valid.view(np.uint8)
@@ -95,20 +76,18 @@ def _redo_beside_invalid(rgb: Array, valid: Array, chosen: Array, limit: int, ou
             for i in range(stretch.size if some else 0):
                 if stretch[i]:
                     pixel, x = out[place, start + i], start + i
-                    pixel[0], pixel[1], pixel[2] = _filter_pixel(rgb, valid, y, x, frame, limit)
+                    pixel[0], pixel[1], pixel[2] = _filter_pixel(rgb, valid, y, x, limit)
 
 
 @kernel
-def _filter_pixel(
-    rgb: Array, valid: Array, y: int, x: int, frame: tuple[int, int, int, int], limit: int
-) -> tuple[int, int, int]:
+def _filter_pixel(rgb: Array, valid: Array, y: int, x: int, limit: int) -> tuple[int, int, int]:
     taps = (1, 4, 6, 4, 1)
     red = green = blue = total = 0
     for i in range(5):
-        row = np.uint64(min(max(y + i - 2, frame[0]), frame[1] - 1))
+        row = np.uint64(min(max(y + i - 2, 0), valid.shape[0] - 1))
         for j in range(5):
-            column = np.uint64(min(max(x + j - 2, frame[2]), frame[3] - 1))
-            if valid.size == 0 or valid[row, column]:
+            column = np.uint64(min(max(x + j - 2, 0), valid.shape[1] - 1))
+            if valid[row, column]:
                 weight = taps[i] * taps[j]
                 red += weight * rgb[row, column, 0]
                 green += weight * rgb[row, column, 1]
