@@ -11,8 +11,8 @@ from napari_hueseg.core.types import Array
 
 #: In diameters of the class: the furthest from its peak that a cell reaches, and its surroundings.
 FURTHEST, _SURROUNDINGS = 2.0, 0.7
-#: Two cells are apart if the contrast between them falls below this share of the paler one's.
-_NECK = 0.95
+#: Two cells are apart if the contrast between them falls below this share of theirs.
+_NECK = 0.9
 _RAYS, _STEPS = 24, 32
 _DIRECTIONS = np.exp(1j * np.arange(_RAYS) * (math.tau / _RAYS))
 
@@ -58,7 +58,8 @@ def in_one_cell(levels: list[Array], first: Array, second: Array) -> Array:
     line = _profiles(levels[1], first, np.linspace(0, 1, 7)[:, None] * (second - first)[:, None])
     own, around = ((level[:, *first.T] + level[:, *second.T]).T / 2 for level in levels[1::2])
     contrast = ((line - around[:, None]) * (own - around)[:, None]).sum(axis=2)
-    return np.asarray(contrast.min(axis=1) > _NECK * np.abs(contrast[:, [0, -1]].min(axis=1)))
+    even = np.linspace(contrast[:, 0], contrast[:, -1], 7, axis=1)
+    return np.asarray((contrast > _NECK * np.abs(even)).all(axis=1))
 
 
 @kernel

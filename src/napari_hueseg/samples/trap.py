@@ -55,8 +55,8 @@ def trap_section(
 ) -> TrapSection:
     """A blurred, noisy field, whose stains' strengths and lamp vary with the seed.
 
-    It has about this share of ``bone``, ``osteoclasts`` for each millimetre of surface, share of
-    the surface under ``osteoblasts``, and share of lacunae that are ``empty``.
+    It has this share of ``bone``, and of lacunae that are ``empty``. Where there is room, it has
+    ``osteoclasts`` on each millimetre of surface and this share of it under ``osteoblasts``.
 
     >>> section = trap_section(1, (300, 400))
     >>> section.image.shape, section.truth["N.Oc/B.Pm"] > 0
