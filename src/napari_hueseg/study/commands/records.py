@@ -28,6 +28,8 @@ from napari_hueseg.study.places import folded
 type AnyArea = Roi | tuple[str, shapely.Geometry] | shapely.Geometry | Area
 type Colour = Sequence[int]
 
+_BACKGROUND_COLOUR = 40, 90, 255
+
 
 def with_classes(
     header: Header,
@@ -46,16 +48,25 @@ def with_classes(
             if len(classes) == MAX_CLASSES:
                 raise HuesegError(f"A study holds up to {MAX_CLASSES} classes.")
             is_taken = role not in REPEATABLE and any(c.role == role for c in classes.values())
-            colour = class_colours(len(classes) + 1)[-1] if colours is None else colours[place]
+            role = "none" if is_taken else role
+            colour = _free_colour(classes.values(), role) if colours is None else colours[place]
             classes[folded(name)] = checked(
                 TissueClass,
                 id=len(classes) + 1,
                 name=name,
-                role="none" if is_taken else role,
+                role=role,
                 colour=[int(level) for level in colour],
             )
     ids = [classes[folded(name)].id for name in names]
     return changed(header, classes=tuple(classes.values())), ids
+
+
+def _free_colour(classes: Iterable[TissueClass], role: Role) -> Colour:
+    """The background is never outlined, so it leaves the colours that show best to the others."""
+    if role == "background":
+        return _BACKGROUND_COLOUR
+    taken = {tissue.colour for tissue in classes}
+    return next(c for c in class_colours(MAX_CLASSES).tolist() if tuple(c) not in taken)
 
 
 def with_roles(header: Header, roles: Mapping[int, Role]) -> Header:
