@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scenes import GREEN, WHITE, dabs, dice, restained, stripes
+from scenes import GREEN, RED, WHITE, dabs, dice, restained, stripes
 
 import napari_hueseg as hs
 from napari_hueseg.image.slide import FluorescenceChannel, Slide
@@ -76,7 +76,8 @@ def test_unscanned_area_is_not_tissue(recipe, section):
 
 
 def test_lacunae_are_filled_and_specks_dropped_but_canals_stay():
-    image, truth = stripes([GREEN, WHITE], [200, 200], height=300)
+    image, truth = stripes([GREEN, WHITE, RED], [200, 150, 50], height=300)
+    truth = truth.clip(0, 1)
     recipe = hs.Recipe.from_examples(image, dabs(truth + 1), pixel_size=1.0)
     image[50:60, 50:60] = image[150:190, 50:90] = WHITE
     image[50:60, 300:310] = GREEN

@@ -60,7 +60,9 @@ class Classifier:
         for count, label in enumerate(order[1:], 1):
             within = bone[0] if label in bone[1:] else 0
             wanted = bone if label in bone[:1] else [label]
-            adapted = Adapted.of(comparison, bone if within else order[:count] + wanted)
+            # Fat is never taken for osteoid, whose dabs would only shift its other borders.
+            below = [i for i in order[:count] if (label, i) != (ids.fat, ids.osteoid)]
+            adapted = Adapted.of(comparison, bone if within else below + wanted)
             scorer = fitted(adapted, wanted, with_glass=bool(background) and not within)
             layers.append(Layer(label, within, scorer, adapted))
         return cls(comparison.sample.stain, scales, order[0], tuple(layers))

@@ -10,7 +10,6 @@ import numpy as np
 
 from napari_hueseg.classify.features import columns
 from napari_hueseg.classify.features.columns import IS_COLOUR, IS_LOGARITHM, SIZE
-from napari_hueseg.classify.features.distances import similarity
 from napari_hueseg.classify.fit import settings
 from napari_hueseg.classify.fit.settings import Settings
 from napari_hueseg.classify.lesson import THIRDS, Lesson
@@ -19,12 +18,17 @@ from napari_hueseg.classify.stain.matching import Maps, Slides, matched
 from napari_hueseg.core.types import Array
 
 #: The ``gap`` at which a slide is halfway from being a taught one to being unfamiliar.
-HALF_FAMILIAR = 0.02
+HALF_FAMILIAR = 0.025
 #: The typical places that are fitted, over all lessons.
 _MOST_TYPICAL = 4 * TYPICAL
 
-#: The columns by which slides are told apart, and the matrix that puts colours in their columns.
-_COMPARED = np.concatenate([np.arange(3), columns.AT[2]])
+#: The textures by which slides are told apart, and the matrix that puts colours in their columns.
+_COMPARED = np.hstack(
+    [
+        columns.AT[:, kind][:, -2:]
+        for kind in (columns.PALE, columns.GRAIN, columns.DARK, columns.BRIGHT)
+    ]
+).ravel()
 _BLOCKS = np.eye(SIZE)[:, columns.COLOURS.ravel()]
 
 
@@ -38,7 +42,7 @@ class Comparison(NamedTuple):
     #: (L, ``SIZE``): the step in texture from each lesson that the gain explains, and the rest.
     explained: Array
     unexplained: Array
-    #: (L,): how unlike the slides are once the stain is undone. It is 0 for the taught picture.
+    #: (L,): how unlike the sections are, whatever the scanner. It is 0 for the taught picture.
     gaps: Array
 
     @classmethod
@@ -54,7 +58,8 @@ class Comparison(NamedTuple):
             their_shares / np.sum(their_shares, axis=1, keepdims=True),
             ~np.isnan(theirs[:, 0]),
         )
-        maps = matched(slide, taught, settings.MATCHING)
+        gaps = _gaps(slide, taught)
+        maps = matched(slide, taught, familiarity_of(gaps), settings.MATCHING)
         explained = -np.log(maps.gain)[:, None] * IS_LOGARITHM
         step = maps.here @ features - (maps.there[:, None] @ taught.features)[:, 0]
         step = step * ~IS_COLOUR
@@ -65,7 +70,7 @@ class Comparison(NamedTuple):
             maps,
             explained,
             step - explained,
-            _gaps(slide, taught, maps, step),
+            gaps,
         )
 
 
@@ -92,7 +97,7 @@ class Adapted(NamedTuple):
         sample, lessons, taught, maps, explained, unexplained, gaps = comparison
         used = np.array([i for i, each in enumerate(lessons) if each.labels.intersection(labels)])
         nearest = np.min(gaps[used])
-        unfamiliarity = nearest**2 / (nearest**2 + HALF_FAMILIAR**2)
+        unfamiliarity = float(1 - familiarity_of(nearest))
         chosen = settings.TAUGHT.towards(settings.UNFAMILIAR, unfamiliarity)
         trust = (nearest + HALF_FAMILIAR) / (gaps[used] + HALF_FAMILIAR)
         shares = trust**2 / np.sum(trust**2)
@@ -140,17 +145,27 @@ def mapped(features: Array, matrix: Array, offset: Array) -> Array:
     return features * ~IS_COLOUR + np.reshape(colours, (len(features), -1)) @ _BLOCKS.T  # type: ignore[no-any-return]
 
 
-def _gaps(slide: Slides, taught: Slides, maps: Maps, step: Array) -> Array:
-    """The squared maximum mean discrepancy between the slide and each lesson, on the slide."""
-    ours, shares = slide.features[0][:, _COMPARED], slide.shares[0]
-    theirs, count = (taught.features + step[:, None])[..., _COMPARED], len(step)
-    colours = np.reshape(theirs[..., :6], (count, -1, 3)) - maps.offset
-    colours = np.reshape(colours @ np.linalg.inv(maps.matrix), (count, -1, 6))
-    theirs = np.concatenate([colours, theirs[..., 6:]], axis=2)
-    mean, known = shares @ ours, taught.known[:, None, _COMPARED]
-    unit = ((shares @ (ours - mean) ** 2 + 1e-3) * len(_COMPARED) / 2) ** -0.5
-    ours, theirs = (ours - mean) * unit, ((theirs - mean) * unit * known).astype(np.float32)
-    their = taught.shares[..., None]
-    among = np.sum(their * (similarity(theirs, theirs) @ their), axis=(1, 2))
-    between = np.sum(taught.shares * (similarity(theirs, ours) @ shares), axis=1)
-    return np.abs(shares @ similarity(ours, ours) @ shares + among - 2 * between)  # type: ignore[no-any-return]
+def familiarity_of(gaps: Array) -> Array:
+    """From 1 for a taught section, on any scanner, to 0 for another."""
+    return 1 / (1 + (gaps / HALF_FAMILIAR) ** 6)
+
+
+def _gaps(slide: Slides, taught: Slides) -> Array:
+    """How much the correlations between features differ, which no shift or gain in them changes.
+
+    Another kind of stain, whose colour is far from the taught one, adds to that.
+    """
+
+    def summary(slides: Slides) -> tuple[Array, Array]:
+        features, shares = slides.features, slides.shares[:, None]
+        rows = np.concatenate([features[..., columns.COLOURS].sum(3), features[..., _COMPARED]], 2)
+        rows = rows - shares @ rows
+        rows = rows / np.sqrt(shares @ rows**2 + 1e-6)
+        colour = (shares @ features[..., :3])[:, 0] - slides.white + 1e-3
+        return (rows.swapaxes(1, 2) * shares) @ rows, colour / np.linalg.norm(colour, axis=1)[
+            :, None
+        ]
+
+    (ours, our_colour), (theirs, their_colour) = summary(slide), summary(taught)
+    turn = 2 - 2 * their_colour @ our_colour[0]
+    return np.mean((ours - theirs) ** 2, axis=(1, 2)) + 0.1 * turn**2  # type: ignore[no-any-return]

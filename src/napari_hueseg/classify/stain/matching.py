@@ -19,6 +19,8 @@ from napari_hueseg.core.types import Array
 ROUNDS = 5
 #: A stain is followed up to this many times as strong, or as weak. Beyond, noise would be tissue.
 MOST_GAIN = 3.5
+#: The ridge for two scans of one section, whose minor colours are mostly each scanner's own noise.
+_SAME_SECTION_RIDGE = 0.05
 
 _PAIRED_KINDS = (
     (columns.GRAIN, 0.6),
@@ -64,8 +66,8 @@ class _Pairs(NamedTuple):
     fit: Array
 
 
-def matched(slide: Slides, taught: Slides, settings: Matching) -> Maps:
-    """The maps from one slide to several."""
+def matched(slide: Slides, taught: Slides, familiarity: Array, settings: Matching) -> Maps:
+    """The maps from one slide to L, given how surely each shows the same section, from 0 to 1."""
     (xs, x), (ys, y) = _relative_colours(slide), _relative_colours(taught)
     count, eye = len(y), np.eye(3)
     (our, our_dark), (their, their_dark) = _evened(slide, x, settings), _evened(taught, y, settings)
@@ -102,28 +104,52 @@ def matched(slide: Slides, taught: Slides, settings: Matching) -> Maps:
         rate, stiffness = (
             a ** (1 - share) * b**share for a, b in (settings.precision, settings.ridge)
         )
-        here, there, products, _ = paired_at(matrix, offset, gain, rate)
-        paired = 1 / (1 + settings.white)  # the whites are at 0, so their pair only adds weight
-        mean_x, mean_y = paired * _products(here, x), paired * _products(there, y)
-        of_x = paired * _products(here * x, x) - _products(mean_x, mean_x)
-        of_y = paired * _products(there * y, y) - _products(mean_y, mean_y)
-        of_both = paired * products - _products(mean_x, mean_y)
-        gain = np.sqrt(_trace(of_y) / _trace(of_x))
-        ridge = stiffness * _trace(of_x) * eye
-        of_x, of_y = of_x + ridge, of_y + ridge * gain**2
-        # Of all maps that match the covariances, this one brings the pairs closest (Procrustes).
-        unit = _power(of_y, -0.5)
-        of_both = (of_both + settings.turn * ridge * gain) @ unit
-        regression = np.linalg.inv(of_x) @ of_both
-        matrix = regression @ _power(_products(of_both, regression), -0.5) @ np.linalg.inv(unit)
+        pairs = paired_at(matrix, offset, gain, rate)
+        with_white = (part / (1 + settings.white) for part in pairs[:3])  # both whites are at 0
+        matrix, offset, gain = _moment_map(x, y, *with_white, stiffness, settings)
         wanted = gain * (first_gain / gain) ** (settings.prior / (1 + settings.prior))
         limit = np.clip(wanted * ratio, 1 / MOST_GAIN, MOST_GAIN) / (gain * ratio)
-        matrix, offset, gain = matrix * limit, (mean_y - mean_x @ matrix) * limit, gain * limit
+        matrix, offset, gain = matrix * limit, offset * limit, gain * limit
+    # Two scans of a section have the same tissues in the same shares, so they need no pairing.
+    own = slide.shares[..., None], taught.shares[..., None]
+    plain = _moment_map(x, y, *own, None, _SAME_SECTION_RIDGE, settings)
+    share = familiarity[:, None, None] * np.clip(
+        MOST_GAIN - np.exp(np.abs(np.log(plain[2] * ratio))), 0, 1
+    )
+    matrix, offset, gain = (
+        a + share * (b - a) for a, b in zip((matrix, offset, gain), plain, strict=True)
+    )
     matrix = matrix * ratio
     offset = (
         offset * taught.strength[:, None, None] + taught.white[:, None] - slide.white[None] @ matrix
     )
-    return Maps(matrix, offset, gain[:, 0, 0], here[..., 0], there[..., 0])
+    return Maps(matrix, offset, gain[:, 0, 0], pairs.here[..., 0], pairs.there[..., 0])
+
+
+def _moment_map(
+    x: Array,
+    y: Array,
+    here: Array,
+    there: Array,
+    products: Array | None,
+    stiffness: float,
+    settings: Matching,
+) -> tuple[Array, Array, Array]:
+    """The matrix, offset and gain that give weighted ``x`` the mean and covariance of ``y``.
+
+    Of all such maps it is the one that brings any pairs closest (Procrustes), or else turns least.
+    """
+    mean_x, mean_y = _products(here, x), _products(there, y)
+    of_x = _products(here * x, x) - _products(mean_x, mean_x)
+    of_y = _products(there * y, y) - _products(mean_y, mean_y)
+    of_both = 0 if products is None else products - _products(mean_x, mean_y)
+    gain, ridge = np.sqrt(_trace(of_y) / _trace(of_x)), stiffness * _trace(of_x) * np.eye(3)
+    of_x, of_y = of_x + ridge, of_y + ridge * gain**2
+    unit = _power(of_y, -0.5)
+    of_both = (of_both + settings.turn * gain * (of_x if products is None else ridge)) @ unit
+    regression = np.linalg.inv(of_x) @ of_both
+    matrix = regression @ _power(_products(of_both, regression), -0.5) @ np.linalg.inv(unit)
+    return matrix, mean_y - mean_x @ matrix, gain
 
 
 def whitening_of(covariance: Array, power: float) -> Array:
