@@ -57,8 +57,8 @@ def install(extra):
         shutil.rmtree(ROOT / ".venv", ignore_errors=True)
         run(uv, "venv", "--python", version, ".venv")
     print("Installing into .venv.", flush=True)
-    wheels_only = "--only-binary=:all:", "--no-binary=napari-hueseg"
-    run(uv, "pip", "install", "--python", ".venv", *wheels_only, "--editable", f".[{extra}]")
+    options = "--only-binary=:all:", "--no-binary=napari-hueseg", "--compile-bytecode"
+    run(uv, "pip", "install", "--python", ".venv", *options, "--editable", f".[{extra}]")
 
 
 def viewer_starts(screen):
