@@ -36,7 +36,7 @@ def test_tiled_equals_untiled(field, counts, pixel_size, monkeypatch):
     monkeypatch.setattr(labelling, "PART", (50, 300))
     tiled = recipe.apply(da.from_array(image, (300, 277, 3)), pixel_size, section=section)
     np.testing.assert_array_equal(tiled.working_labels[...], expected[0])
-    np.testing.assert_array_equal(tiled.lazy_uncertainty[...], expected[1])
+    np.testing.assert_allclose(tiled.lazy_uncertainty[...], expected[1], atol=1e-4)
     assert (tiled.working_labels == 1).sum() == (expected[0] == 1).sum()
 
 

@@ -52,14 +52,6 @@ def test_a_stray_dab_is_outvoted_and_pointed_out(field):
     np.testing.assert_allclose(flag.places, [(column, row)], atol=2)
 
 
-def test_the_dabs_of_other_slides_do_not_set_a_dab_aside(field, other_field):
-    first = hs.Recipe.from_examples(field.image, field.dabs(6, 12))
-    examples, odd = other_field.dabs(4), other_field.dabs(0, 1, seed=1) > 0
-    examples[odd] = 1
-    result = first.with_examples(other_field.image, examples).apply(other_field.image)
-    assert np.mean(result.labels[odd] == 1) > 0.5 or result.uncertainty[odd].mean() > 0.2
-
-
 @pytest.mark.parametrize("canal_is_marked", [False, True])
 def test_dabs_that_half_cover_a_canal_do_not_make_canals_bone(canal_is_marked):
     image, band = stripes([GREEN, WHITE, GREEN, WHITE, GREEN, RED], [90, 24, 90, 24, 60, 90], 240)

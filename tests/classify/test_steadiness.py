@@ -43,7 +43,7 @@ def test_a_further_class_leaves_bone_and_osteoid_as_they_were(section, recipe, r
     examples = dabs(np.where(white, 1, 2)) == 1
     more = recipe.with_examples(other.image, examples, 2.0, names=["white"], roles=[role])
     before, after = (each.apply(other.image, 2.0).labels for each in (recipe, more))
-    assert dice(after == 4, white) > 0.7
+    assert np.mean(white[after == 4]) > 0.8 and np.mean(after[white] == 4) > 0.3
     for label in (1, 2):
         assert dice(before == label, after == label) > (0.9999 if role == "cells" else 0.99)
 

@@ -194,7 +194,7 @@ class Extraction:
         options
             ``thickness`` and ``cortex``, as for ``AssayInput``.
         """
-        if getattr(roi, "shape", None) == self.shape != self.source.shape:
+        if not isinstance(roi, Roi | None) and np.shape(roi) == self.shape != self.source.shape:
             roi = nearest(roi, self.source.shape)
         given = AssayInput(
             self.working_labels if labels is None else labels,
@@ -211,4 +211,6 @@ class Extraction:
 
     def _at_full_size(self, working: AnyArray) -> AnyArray:
         full = working if working.shape == self.shape else nearest(working, self.shape)
-        return full.to_dask() if self.source.lazy else np.asarray(full)
+        if isinstance(full, LazyArray) and self.source.lazy:
+            return full.to_dask()
+        return np.asarray(full)

@@ -20,7 +20,7 @@ from napari_hueseg.section.outline import Section, survey
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Specimen:
-    """All that teaching and applying need of the slide alone. Keep it from one recipe to the next."""
+    """All that teaching and applying need of the slide alone. Keep it between recipes."""
 
     slide: Slide
     #: (H, W) at full resolution.

@@ -64,7 +64,7 @@ def lesson_of_dabs(specimen: Specimen, dabs: list[Marks]) -> Lesson | None:
 
 
 def _described(specimen: Specimen, dabs: list[Marks]) -> tuple[Array, Array, Array] | None:
-    """The labels, middles and (n, ``THIRDS``, ``SIZE``) features of dabs that lie close together."""
+    """The labels, middles and (n, ``THIRDS``, ``SIZE``) features of neighbouring dabs."""
     tissue, scales = specimen.tissue, specimen.scales
     rows, columns, labels = map(np.concatenate, zip(*dabs, strict=True))
     owners = np.repeat(np.arange(len(dabs)), [len(dab.rows) for dab in dabs])

@@ -88,7 +88,7 @@ class Contexts(NamedTuple):
 
 def colours_at(rgb: Array, pixels: Array) -> Array:
     """The colours of (n, 2) rows and columns."""
-    return np.asarray(rgb.reshape(-1, 3).take(pixels @ (rgb.shape[1], 1), axis=0))
+    return np.asarray(rgb.reshape(-1, 3).take(np.dot(pixels, (rgb.shape[1], 1)), axis=0))
 
 
 def _described(sums: Array) -> Array:
@@ -105,7 +105,7 @@ def _described(sums: Array) -> Array:
     np.sqrt(out[PALE], out=out[PALE])
     for kind in (CHROMA, FINE, GRAIN):
         np.log(out[kind], out=out[kind])
-    return np.moveaxis(out, 0, -1)
+    return np.asarray(np.moveaxis(out, 0, -1))
 
 
 def doubled(grid: Array) -> Array:

@@ -14,7 +14,7 @@ def squared_distances(first: Array, second: Array) -> Array:
 
 def similarity(first: Array, second: Array) -> Array:
     """The Cauchy kernel: from 1 for equal points to 0 for distant ones."""
-    return 1 / (1 + squared_distances(first, second))
+    return 1 / (1 + squared_distances(first, second))  # type: ignore[no-any-return]
 
 
 def farthest_points(points: Array, weights: Array, most: int) -> Array:

@@ -40,7 +40,7 @@ class Layer(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Classifier:
-    """A pixel depends on those within ``scales.halo``, in a tile on the grid of ``scales.align``."""
+    """A pixel depends on those within ``scales.halo``, on the grid of ``scales.align``."""
 
     stain: Stain = field(repr=False)
     scales: Scales
@@ -81,7 +81,7 @@ class Classifier:
         return labels
 
     def uncertainty(self, scores: Array) -> Array:
-        """From (layers, ...) scores: 0 where the class is certain, up to 1 where it is a toss-up."""
+        """From (layers, ...) scores: 0 where the class is certain, up to 1 for a toss-up."""
         margin, labels = np.ones(scores.shape[1:], np.float32), self.decided(scores)
         for layer, score in zip(self.layers, scores, strict=True):
             if layer.within:
@@ -118,7 +118,7 @@ class _Quick(NamedTuple):
     fine: Array
     coarse: Array
     origin: Array
-    #: Takes all those, their squared length and 1 to one more than the squared distance to a centre.
+    #: Takes all those, their squared length and 1 to 1 + the squared distance to each centre.
     distances: Array
     slopes: Array
 

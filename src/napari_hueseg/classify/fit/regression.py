@@ -64,7 +64,7 @@ class Scorer(NamedTuple):
 
 
 def fitted(adapted: Adapted, labels: Sequence[int], with_glass: bool) -> Scorer:
-    """The dabs with these labels against the other dabs, and against bare glass if that is asked."""
+    """The dabs with these labels against the others, and against bare glass if asked."""
     signs = np.where(np.isin(adapted.labels, labels), 1, -1)
     # The typical places take the classes that they had when the user saw their slides' masks.
     scores = _solved(adapted, signs, with_glass, settings.TAUGHT, None)(adapted.taught.features)
@@ -170,7 +170,7 @@ def _glass(places: Array, shares: Array, dabs: Array) -> tuple[Array, Array]:
     unit = np.sqrt(shares @ darkness**2 + 1e-4)
     palest = shares * np.exp(-8 * (darkness - np.min(darkness)) / unit)
     glass = palest @ places / np.sum(palest)
-    nearest = np.min(np.mean(dabs[:, 1, :3] - glass[:3], axis=1)) / unit
+    nearest = np.min(np.mean(dabs[:, -1, :3] - glass[:3], axis=1)) / unit
     return glass * np.ones((1, THIRDS, 1)), np.tanh(np.maximum(nearest, 0) ** 2) * np.ones(1) + 1e-6
 
 
@@ -181,11 +181,11 @@ def _terms(colours: Array) -> Array:
 
 
 def _pairs(terms: Array) -> Array:
-    return terms[:, PAIRS[0]] * terms[:, PAIRS[1]]  # type: ignore[no-any-return]
+    return terms[:, PAIRS[0]] * terms[:, PAIRS[1]]
 
 
 def _penalty(centres: Array) -> Array:
     """The squared norm of a solution."""
     among = np.kron(np.eye(TERMS), similarity(centres, centres) + 1e-4 * np.eye(len(centres)))
     size, extra = len(among), len(_PAIR_WEIGHTS)
-    return np.pad(among, (0, extra), "constant") + np.diag(np.repeat([0, 1], [size, extra]))  # type: ignore[no-any-return]
+    return np.pad(among, (0, extra), "constant") + np.diag(np.repeat([0, 1], [size, extra]))

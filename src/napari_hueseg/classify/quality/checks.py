@@ -20,12 +20,12 @@ from napari_hueseg.core.types import Array
 LEAST_SHARE = 0.002
 #: A score is known to about this much, on a taught slide and on an unfamiliar one. The area may
 #: move by the given share of itself when the scores do.
-SCORE_ERROR, MOST_SWING = (0.05, 0.15), 0.2
+SCORE_ERROR, MOST_SWING = (0.1, 0.2), 0.12
 #: A colour is new if it is this far from all that was taught, in units of the stain's strength.
-#: So much of the section may be, or of its bone.
-NEW_COLOUR, MOST_NEW = 0.4, 0.1
+#: So much of the section may be, and so much of its bone.
+NEW_COLOUR, MOST_NEW, MOST_NEW_BONE = 0.4, 0.05, 0.15
 #: A map that turns the colours further than this is to another kind of stain.
-MOST_TURN = np.radians(35)
+MOST_TURN = np.radians(20)
 #: A place is blurred if the logarithm of its fine grain over its coarse is this much below what
 #: was taught. So much of the tissue that has any grain may be.
 BLURRED, MOST_BLURRED = 0.35, 0.14
@@ -40,7 +40,7 @@ class Evidence(NamedTuple):
 
     #: Whether it is bone, or failing that the first class over the background.
     found: Array
-    #: The chance that a small error in the scores changes that.
+    #: Whether a small error in the scores could change that.
     swing: Array
     new_colour: Array
     #: Whether it has grain to judge the focus by, and whether it is blurred.
@@ -55,9 +55,11 @@ class Evidence(NamedTuple):
         found = np.isin(classifier.decided(scores, roles.cells), wanted)
         error = np.interp(first.adapted.unfamiliarity, (0, 1), SCORE_ERROR)
         sides = np.where(np.isin([layer.label for layer in classifier.layers], wanted), 1, -1)
-        steps = np.linspace(-1, 1, 4)[:, None, None] * error * sides[:, None]
-        moved = [np.isin(classifier.decided(scores + step, roles.cells), wanted) for step in steps]
-        swing = 2 * np.mean(moved != found, axis=0)
+        more, less = (
+            np.isin(classifier.decided(scores + step * sides[:, None], roles.cells), wanted)
+            for step in (error, -error)
+        )
+        swing = more != less
         return cls(
             found,
             swing,
@@ -90,12 +92,12 @@ def doubts(
         yield flags.stain_differs()
     if new.mean() > MOST_NEW:
         yield flags.unfamiliar(float(new.mean()), where(new))
-    elif not (absent or differs) and new[found].mean() > MOST_NEW:
+    elif not (absent or differs) and new[found].mean() > MOST_NEW_BONE:
         yield flags.two_tissues(name, where(new & found))
     if blurred.sum() > max(MOST_BLURRED * grainy.sum(), 0.02 * len(blurred)):
         yield flags.out_of_focus(float(blurred.sum() / grainy.sum()), where(blurred))
-    if not absent and (share := swing.sum() / found.sum()) > MOST_SWING:
-        yield flags.uncertain(name, float(share), where(swing > 0))
+    if not absent and (share := swing.sum() / found.sum() / 2) > MOST_SWING:
+        yield flags.uncertain(name, float(share), where(swing))
     if lost := _outvoted(comparison, classifier, roles):
         yield flags.outvoted(lost)
 

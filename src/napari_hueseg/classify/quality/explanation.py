@@ -25,7 +25,8 @@ def explained(comparison: Comparison) -> str:
     if abs(tint := tints[channel := int(np.abs(tints).argmax())]) > _TINT:
         words.append(_TINTS[channel][int(tint > 0)])
     if words:
-        return f"The stain is {' and '.join(words)} than on the most similar taught slide, and was matched to it."
+        change = " and ".join(words)
+        return f"The stain is {change} than on the most similar taught slide, and was allowed for."
     if comparison.gaps[nearest] < HALF_FAMILIAR:
         return "The stain and the tissue look like those of a taught slide."
     return "The stain looks like that of a taught slide."

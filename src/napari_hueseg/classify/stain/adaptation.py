@@ -19,6 +19,8 @@ from napari_hueseg.core.types import Array
 
 #: The ``gap`` at which a slide is halfway from being a taught one to being unfamiliar.
 HALF_FAMILIAR = 0.025
+#: However unlike the slide they are, the lessons' dabs together count as those of so many.
+_ELSEWHERE = 2
 #: The typical places that are fitted, over all lessons.
 _MOST_TYPICAL = 4 * TYPICAL
 
@@ -107,7 +109,9 @@ class Adapted(NamedTuple):
 
         onward = np.linalg.inv(maps.matrix[used]) @ matrix
         shifts = offset - maps.offset[used] @ onward
-        steps = (explained + unexplained * chosen.following / (1 + chosen.following))[used]
+        same = familiarity_of(gaps)[:, None]
+        odds = settings.TAUGHT.following**same * settings.UNFAMILIAR.following ** (1 - same)
+        steps = (explained + unexplained * odds / (1 + odds))[used]
         average, count = slide.shares @ slide.features, max(_MOST_TYPICAL // len(used), 1)
         parts = []
         for i, index in enumerate(used):
@@ -120,7 +124,7 @@ class Adapted(NamedTuple):
             # What an older recipe did not record is taken to be average.
             moved = (moved + steps[i]) * known + average * ~known
             part = taught.shares[index, :count] + 1e-9
-            weights = trust[i] * np.ones(kept.sum())
+            weights = max(trust[i], min(_ELSEWHERE / len(used), 1)) * np.ones(kept.sum())
             parts.append(
                 (
                     own[kept],

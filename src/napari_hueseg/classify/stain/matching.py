@@ -1,10 +1,10 @@
 """The affine map in optical density from a slide to each taught slide.
 
-Matching the moments of two slides would even out a real difference in their tissue. So their typical
-places are first paired softly, by colour and by texture, as in unbalanced optimal transport. A
-tissue that one slide lacks finds no partner and drops out. The map then matches the mean and the
-covariance of the pairs, and the pairing is repeated more strictly and with a freer map. No step makes a choice, so the
-map moves smoothly with the slide.
+Matching the moments of two slides would even out a real difference in their tissue. So their
+typical places are first paired softly, by colour and by texture, as in unbalanced optimal
+transport. A tissue that one slide lacks finds no partner and drops out. The map then matches the
+mean and the covariance of the pairs, and the pairing is repeated more strictly and with a freer
+map. No step makes a choice, so the map moves smoothly with the slide.
 """
 
 from typing import NamedTuple
@@ -100,13 +100,14 @@ def matched(slide: Slides, taught: Slides, familiarity: Array, settings: Matchin
     )
     matrix = eye * gain
     for done in range(ROUNDS):
-        share = done / (ROUNDS - 1)
+        progress = done / (ROUNDS - 1)
         rate, stiffness = (
-            a ** (1 - share) * b**share for a, b in (settings.precision, settings.ridge)
+            a ** (1 - progress) * b**progress for a, b in (settings.precision, settings.ridge)
         )
         pairs = paired_at(matrix, offset, gain, rate)
-        with_white = (part / (1 + settings.white) for part in pairs[:3])  # both whites are at 0
-        matrix, offset, gain = _moment_map(x, y, *with_white, stiffness, settings)
+        # The two whites are a further pair, and both are at 0.
+        here, there, products = (part / (1 + settings.white) for part in pairs[:3])
+        matrix, offset, gain = _moment_map(x, y, here, there, products, stiffness, settings)
         wanted = gain * (first_gain / gain) ** (settings.prior / (1 + settings.prior))
         limit = np.clip(wanted * ratio, 1 / MOST_GAIN, MOST_GAIN) / (gain * ratio)
         matrix, offset, gain = matrix * limit, offset * limit, gain * limit
@@ -155,7 +156,7 @@ def _moment_map(
 def whitening_of(covariance: Array, power: float) -> Array:
     """The matrix that evens out (..., 3, 3) variances by a power, and makes their sum 1."""
     evened = _power(covariance / _trace(covariance) + 0.003 * np.eye(3), -power / 2)
-    return evened / np.sqrt(_trace(evened @ covariance @ evened))  # type: ignore[no-any-return]
+    return evened / np.sqrt(_trace(evened @ covariance @ evened))
 
 
 def _evened(slides: Slides, colours: Array, settings: Matching) -> tuple[Array, Array]:
@@ -194,11 +195,11 @@ def _relative_colours(slides: Slides) -> tuple[Array, Array]:
 
 
 def _products(first: Array, second: Array) -> Array:
-    return np.swapaxes(first, -1, -2) @ second  # type: ignore[no-any-return]
+    return np.swapaxes(first, -1, -2) @ second
 
 
 def _trace(matrices: Array) -> Array:
-    return np.sum(matrices * np.eye(3), axis=(-2, -1), keepdims=True) + 1e-6  # type: ignore[no-any-return]
+    return np.sum(matrices * np.eye(3), axis=(-2, -1), keepdims=True) + 1e-6
 
 
 def _power(matrices: Array, power: float) -> Array:
