@@ -404,7 +404,7 @@ def test_one_step_measures_a_folder_with_the_named_classes(
     viewer, widget, press, settle, dock, layer, tmp_path
 ):
     shares = {}
-    for name, blue in (("a", 60), ("b", 20), ("c", 100)):
+    for name, blue in (("a", 60), ("b", 80), ("c", 100)):
         image = stripes([RED, (20, 40, 130), WHITE, RED], [60, blue, 40, 200 - blue], 240)[0]
         tifffile.imwrite(tmp_path / f"{name}.tif", image)
         shares[name] = 100 * blue / 260
