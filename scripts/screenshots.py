@@ -89,9 +89,6 @@ def structure(user, demo):
 
     in_front(user, "Study")
     read_sheet(user, demo / "sheet.csv")
-    study.add_slides(demo / "labels")
-    user.wait()
-    read_sheet(user, demo / "labels.csv")
     user.press("Measure all")
     user.session.choose("mouse1-labels")
     in_front(user, "Bone")

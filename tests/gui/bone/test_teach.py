@@ -192,7 +192,7 @@ def test_stopping_mid_run_adds_nothing(viewer, user, recipe, section, tmp_path, 
     recipe.save(tmp_path / "r.json")
     viewer.add_image(section.image, name="a")
     user.bone.teach.load(tmp_path / "r.json")
-    user.until(started.is_set)
+    user.until(lambda: started.is_set() and not user.bone.files.busy)
     if event == "cancel":
         user.bone.activity.cancel_button.native.click()
     elif event == "delete":

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 import threading
@@ -84,7 +85,7 @@ def all_text(user):
     words += [
         listed.index(r, 0).data(Qt.ItemDataRole.ToolTipRole) for r in range(listed.rowCount())
     ]
-    return " ".join(words)
+    return words
 
 
 def test_the_review_loop(viewer, user, slides, section, tmp_path):
@@ -213,8 +214,8 @@ def test_from_a_workbook_through_blinding_to_a_table_and_figures(
     user.press("Leave out…")
     user.key("n")
     words = all_text(user)
-    assert [w for w in ("rat1", "rat2", "rat3", "tag1", "knockout", "wildtype") if w in words] == []
-    assert user.shown.title in user.layers
+    assert [text for text in words if re.search(r"rat\d|tag\d|knockout|wildtype", text)] == []
+    assert user.row["slide"] == user.shown.title == user.layers[0]
     assert not user.control("Report").isEnabled()
     user.press("Blind")
     assert (statuses(user)["rat1"], "rat1 traced" in user.layers) == ("left out", True)

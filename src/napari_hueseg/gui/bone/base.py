@@ -11,13 +11,13 @@ from napari_hueseg.core.errors import HuesegError
 from napari_hueseg.core.roles import Role, roles_by_name
 from napari_hueseg.gui import controls
 from napari_hueseg.gui.bone.canvas import Canvas
+from napari_hueseg.gui.bone.findings import colour_for
 from napari_hueseg.gui.bone.layers.frame import Frame
 from napari_hueseg.gui.bone.tools import NO_TOOL, Step, Tool
 from napari_hueseg.gui.dock import Dock
 from napari_hueseg.gui.inputs import Choice, choices
 from napari_hueseg.gui.outputs import to_top
 from napari_hueseg.gui.study.session import Session
-from napari_hueseg.image.color.overlay import class_colours
 from napari_hueseg.study.model import EMPTY, Header
 from napari_hueseg.study.screen import ShownSlide
 
@@ -45,6 +45,16 @@ class SlideDock(Dock):
         """The chosen image, if it is not a slide of the study."""
         image: Choice | None = self.image.value
         return None if self.slide or self.session.layer.name_of(image) else image
+
+    @property
+    def is_fluorescence(self) -> bool:
+        image = self.slide.record.entry.image if self.slide else None
+        return image is not None and image.fluorescence
+
+    def name_with(self, role: Role) -> str:
+        """The class that has the role of bone or of background, or would get it."""
+        usual = "bone" if role == "bone" else "other"
+        return next((c.name for c in self.header.classes if c.role == role), usual)
 
     def say(self, *sentences: str) -> None:
         super().say(*map(self.session.unnamed, sentences))
@@ -90,7 +100,7 @@ class SlideDock(Dock):
             return self.session.redraw()
         return self.with_slide(hold)
 
-    def go_to(self, step: Step) -> None:
+    def go_to(self, step: Step, _: object = None) -> None:
         if step != self.canvas.step:
             self.canvas.take(NO_TOOL)
             self.canvas.step = step
@@ -101,9 +111,9 @@ class SlideDock(Dock):
         """A class's label. A new one gets its name's role, and a colour that shows on the stain."""
         study, image = self.session.study, self.session.layer.image
         taken = [tissue.colour for tissue in study.classes]
-        stain = image.layers[0].thumbnail[..., :3] if image else None
+        stain = (image or self.chosen()).layers[0].thumbnail[..., :3]
         role: Role = "cells" if kind_of(name) else roles_by_name([name])[0]
-        return study.add_classes([name], [role], class_colours(1, stain, taken).tolist())[0]
+        return study.add_classes([name], [role], [colour_for(role, stain, taken)])[0]
 
     def uncover(self) -> None:
         """Put the chosen image above any other, or dabs that are meant for one would go to it."""

@@ -122,7 +122,7 @@ class Canvas:
         self.finish()
         self.draw(None, (), None)
 
-    def show_map(self, role: str, levels: list[AnyArray], **looks: object) -> None:
+    def show_map(self, role: str, levels: list[AnyArray], /, **looks: object) -> None:
         """Show levels that cover the image, under the mask."""
         if self.frame is not None:
             place = self.frame.placement.resampled(tuple(levels[0].shape))

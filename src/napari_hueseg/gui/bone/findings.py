@@ -4,12 +4,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import shapely
+from skimage.color import rgb2lab
 
 from napari_hueseg.assays.cells.fat import CELL
 from napari_hueseg.assays.strokes import SurfaceKind
+from napari_hueseg.core.roles import Role
 from napari_hueseg.core.types import AnyArray, Array
 from napari_hueseg.gui.bone.layers.drawing import Circles, Colour, Lines
 from napari_hueseg.gui.bone.layers.overlay import Mask
+from napari_hueseg.image.color.overlay import class_colours
 from napari_hueseg.image.lazy import LazyArray, cut
 from napari_hueseg.image.resample import nearest
 from napari_hueseg.image.windows import Window
@@ -24,10 +27,28 @@ SURFACE_COLOURS: dict[SurfaceKind, Colour] = {
     "single label": (0, 235, 235),
     "double label": (255, 255, 255),
 }
+#: A class gets the first of these that is free, and that differs enough from the stain in CIELAB.
+_CLASS_COLOURS = (255, 225, 0), (0, 225, 255), (255, 110, 0), (170, 255, 0), (255, 0, 190), WHITE
+_LEAST_CONTRAST = 30
+#: The background is never outlined, so its dabs use up none of those.
+_BACKGROUND_COLOUR = 40, 90, 255
+
+
+def colour_for(role: Role, stain: Array, taken: Sequence[Colour]) -> Colour:
+    """The colour of a new class that is to be drawn over these (h, w, 3) uint8 pixels."""
+    if role == "background":
+        return _BACKGROUND_COLOUR
+    pixels = rgb2lab(stain)
+    for colour in (colour for colour in _CLASS_COLOURS if colour not in taken):
+        contrast = np.linalg.norm(pixels - rgb2lab(np.array([[colour]], np.uint8)), axis=2)
+        if np.quantile(contrast, 0.02) > _LEAST_CONTRAST:
+            return colour
+    red, green, blue = class_colours(1, stain, taken)[0].tolist()
+    return red, green, blue
 
 
 def mask_of(shown: ShownSlide, classes: Sequence[TissueClass]) -> Mask | None:
-    """The slide's mask. Of its fat, only what is counted as cells is drawn."""
+    """The slide's mask. Cells get rings instead, and of fat only what is counted is drawn."""
     if (mask := shown.mask) is None:
         return None
     cells = shown.drawings.fat if shown.is_current else None
@@ -44,7 +65,7 @@ def mask_of(shown: ShownSlide, classes: Sequence[TissueClass]) -> Mask | None:
 
         return LazyArray(grid, np.dtype(np.uint8), compute)
 
-    colours = tuple((*c.colour, 0 if c.role == "background" else 255) for c in classes)
+    colours = tuple((*c.colour, 0 if c.role in ("background", "cells") else 255) for c in classes)
     return Mask((mask, id(cells)), mask.shape, at, tuple(c.name for c in classes), colours)
 
 

@@ -13,6 +13,7 @@ from qtpy.QtCore import QTimer
 from napari_hueseg import samples
 from napari_hueseg.assays.indices import default_keys, index_of
 from napari_hueseg.classify.recipe import Recipe
+from napari_hueseg.core.roles import Role
 from napari_hueseg.gui import controls
 from napari_hueseg.gui.bone.base import Menu, Page, SlideDock
 from napari_hueseg.gui.bone.steps.outline import OutlinePage
@@ -47,7 +48,7 @@ class BoneWidget(SlideDock):
         super().__init__(napari_viewer)
         session, canvas = self.session, self.canvas
         #: Whether it is the widget that chooses an image just now, and not the user.
-        self._is_following = True
+        self._is_following, self._is_warm = True, False
         self._added_image: Layer | None = None
         self._details, self._warming = Runner(self._failed), Runner(self._failed, shown=False)
         self._teaching = Runner(self._failed)
@@ -56,7 +57,7 @@ class BoneWidget(SlideDock):
         pages = self.teach, self.outline, self.review, self.results
         self._pages: dict[Step, Page] = dict(zip(STEPS, pages, strict=True))
         self.steps = {
-            step: controls.toggle(step, lambda _, step=step: self.go_to(step), tip)
+            step: controls.toggle(step, partial(self.go_to, step), tip)
             for step, tip in zip(STEPS, _STEP_TIPS, strict=True)
         }
         self.verdict, self.advice, self.activity = (
@@ -66,8 +67,9 @@ class BoneWidget(SlideDock):
         )
         self.tint = CheckBox(text="Tint", value=True, tooltip="Hold H to hide the whole mask")
         self.tint.changed.connect(self._tint_changed)
-        self.all_button = button("All slides", self._size_for_all, "Give every slide this size")
-        self.pixel_size.append(self.all_button)
+        self.all_button = button(
+            "All slides", self._size_for_all, "Give every slide this pixel size"
+        )
         self.undo_button = button(
             "Undo", canvas.undo, "Take back this slide's last change (Ctrl+Z)"
         )
@@ -87,7 +89,7 @@ class BoneWidget(SlideDock):
         }
         self.lay_out(
             group(self.image_row, self.pixel_size, labels=True),
-            group(*self._arrows, self.undo_button, self.tint, row=True),
+            group(*self._arrows, self.undo_button, self.tint, self.all_button, row=True),
             group(*self.steps.values(), row=True),
             *(page.form for page in pages),
             self.advice,
@@ -111,7 +113,6 @@ class BoneWidget(SlideDock):
             self.listen(event, self._view_changed)
         self.viewer.mouse_drag_callbacks.append(canvas.pressed)
         self._bind_keys(True)
-        self._warming.start(_warm_up, lambda _: None)
         session.redraw()
         if session.review is None and (unsaved := drafts.left_behind()):
             self.say(drafts.describe(unsaved), "Recover it under Plugins > hueseg > Study.")
@@ -135,8 +136,6 @@ class BoneWidget(SlideDock):
         self._pages[canvas.step].draw()
         if canvas.step != "Results":
             self.results.leave()
-        if canvas.step == "Teach":
-            self.teach.offer_if_new(self._is_in_front)
         count = len(session.screen.slides) if session.screen else 0
         for arrow in self._arrows:
             arrow.enabled = count > bool(shown)
@@ -144,6 +143,9 @@ class BoneWidget(SlideDock):
         self.undo_button.enabled = bool(shown and shown.can_undo)
         self.pixel_size_changed()
         self.activity.draw()
+        if not (self._is_warm or self.native.visibleRegion().isEmpty()):
+            self._is_warm = True  # behind a tab, it would hold up another widget's compiling
+            self._warming.start(_warm_up, lambda _: None)
         self.say(self.message.value)  # the study may have been blinded since
         self._draw_verdict(shown)
 
@@ -166,7 +168,7 @@ class BoneWidget(SlideDock):
 
     def pixel_size_changed(self) -> None:
         place = self.canvas.frame.placement if self.canvas.frame else None
-        size = self.slide.pixel_size if self.slide else place and place.pixel_size
+        size = self.slide.pixel_size if self.slide else place.pixel_size if place else None
         if not self.pixel_size.box.native.hasFocus():
             self.pixel_size.show_size(size)
 
@@ -179,10 +181,6 @@ class BoneWidget(SlideDock):
         if self.canvas.pressed in self.viewer.mouse_drag_callbacks:
             self.viewer.mouse_drag_callbacks.remove(self.canvas.pressed)
         self.canvas.close()
-
-    @property
-    def _is_in_front(self) -> bool:
-        return not self.native.visibleRegion().isEmpty()
 
     def _parent_changed(self) -> None:
         super()._parent_changed()
@@ -206,7 +204,7 @@ class BoneWidget(SlideDock):
             "stopped": is_stopped or status == "failed",
             "keep": status == "changed",
             "drop": status == "changed",
-            "draft": self.session.is_draft and has_recipe and status != "changed",
+            "draft": self.session.is_draft and bool(shown and shown.mask),
         }
         for name, remedy in self.remedies.items():
             remedy.visible = needed[name]
@@ -241,10 +239,8 @@ class BoneWidget(SlideDock):
         return ""
 
     def _bind_keys(self, on: bool) -> None:
-        def brush(action: Action, role: str) -> None:
-            self.take(
-                Tool(action, self.teach.name_with("bone" if role == "bone" else "background"))
-            )
+        def brush(action: Action, role: Role) -> None:
+            self.take(Tool(action, self.name_with(role)))
 
         def peek(_: Viewer) -> Iterator[None]:
             self.canvas.hide(True)
@@ -256,7 +252,7 @@ class BoneWidget(SlideDock):
             "W": partial(brush, "dab", "background"),
             "Shift-Q": partial(brush, "correct", "bone"),
             "Shift-W": partial(brush, "correct", "background"),
-            "J": self.teach.suggest,
+            "J": self.teach.next_dab.suggest,
             "Y": self.review.accept,
             "N": partial(self.session.step, 1),
             "Shift-N": partial(self.session.step, -1),
@@ -296,7 +292,7 @@ class BoneWidget(SlideDock):
         if ways := [c for _, c in choices(self.viewer.layers) if added in c.layers]:
             self.image.value = ways[0]
         self.session.redraw()
-        can_measure = self.remedies["loose"].visible and self._is_in_front
+        can_measure = self.remedies["loose"].visible and not self.native.visibleRegion().isEmpty()
         if can_measure and self.session.is_scratch and not self.files.busy:
             self._add()
 

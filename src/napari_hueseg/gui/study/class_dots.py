@@ -8,7 +8,7 @@ from napari_hueseg.image.marks import Marks
 from napari_hueseg.image.resample import nearest
 
 #: A class is marked by dots, this many along the image, so that later dabs can outweigh them.
-_DOTS = 96
+_DOTS = 64
 _LARGEST_SIDE = 2048
 
 
@@ -17,16 +17,19 @@ def reduced(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(-(-side // -(-max(shape) // _LARGEST_SIDE)) for side in shape)
 
 
-def dots(labels: AnyArray) -> tuple[tuple[int, ...], Marks]:
+def dots(labels: AnyArray, clear_of: int = 0) -> tuple[tuple[int, ...], Marks]:
     """A lattice of marks that have the (h, w) labels under them, and the grid that they are on.
 
-    Dots at a class's edge are left out, unless the class is too thin to have any others.
+    Dots at a class's edge are left out, unless the class is too thin to have any others. So are
+    those just outside the class ``clear_of``, where a seam may lie that is yet to be taught.
     """
     grid = reduced(tuple(labels.shape))
     plane: Array = np.asarray(nearest(labels, grid)).astype(np.uint8)
     step = max(max(grid) // _DOTS, 2)
     marked = np.zeros(grid, bool)
     marked[step // 2 :: step, step // 2 :: step] = True
+    if clear_of:
+        marked &= (plane == clear_of) | ~ndimage.maximum_filter(plane == clear_of, step + 3)
     inner = ndimage.minimum_filter(plane, 3) == ndimage.maximum_filter(plane, 3)
     marked &= inner | ~np.isin(plane, plane[marked & inner])
     return grid, Marks.of(plane * marked)

@@ -175,6 +175,7 @@ class SlideLayer:
             is_slide = any(layer in image.layers for image in self._names)
             if is_slide or any(name in layer.name for name in screen.study.by_name):
                 self._real_names[layer], layer.name = layer.name, "blinded"
+                self._viewer.status = ""
 
     def _announce(self, sentence: str) -> None:
         if sentence != self._loading:

@@ -5,6 +5,7 @@ slide's cells cost no more than those in view.
 """
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -42,16 +43,21 @@ class Circles(NamedTuple):
 
 
 def outlined(labels: Array, colours: Array) -> Array:
-    """(h, w, 4) uint8: the edges of (h, w) labels. Label i has the RGBA ``colours[i]``."""
-    differs = np.zeros(labels.shape, bool)
-    down, across = labels[1:] != labels[:-1], labels[:, 1:] != labels[:, :-1]
-    differs[1:] |= down
-    differs[:-1] |= down
-    differs[:, 1:] |= across
-    differs[:, :-1] |= across
+    """(h, w, 4) uint8: the edges of (h, w) labels. Label i has the RGBA ``colours[i]``.
+
+    Where two classes meet, the later one's edge is drawn.
+    """
+    drawn = np.pad(
+        (np.arange(len(colours), dtype=np.uint8) * (colours[:, 3] > 0))[labels], 1, "edge"
+    )
+    own, around = (
+        drawn[1:-1, 1:-1],
+        [drawn[:-2, 1:-1], drawn[2:, 1:-1], drawn[1:-1, :-2], drawn[1:-1, 2:]],
+    )
     picture = np.zeros((*labels.shape, 4), np.uint8)
-    edges = colours[labels[differs]]
-    picture[differs] = np.where(edges[:, 3:] > 0, edges, (_RIM,))
+    picture[(own == 0) & (reduce(np.maximum, around) > 0)] = _RIM
+    is_edge = own > reduce(np.minimum, around)
+    picture[is_edge] = colours[own[is_edge]]
     return picture
 
 

@@ -44,7 +44,7 @@ class Overlay:
         self._outputs, self._runner, self._drawn = outputs, runner, drawn
         self._read: _Read | None = None
         self._wanted: object = None
-        self._is_hidden = False
+        self._is_drawn = self._is_hidden = False
         self.is_tinted = True
 
     @property
@@ -61,8 +61,9 @@ class Overlay:
             repr(frame.placement),
             [i if isinstance(i, Lines) else (i.places.tobytes(), *i[1:]) for i in items],
         )
-        if wanted != self._wanted or not (self._outputs.get(OUTLINES) or self._runner.busy):
-            self._wanted = wanted
+        is_there = self._is_drawn and self._outputs.get(OUTLINES) is not None
+        if wanted != self._wanted or not (is_there or self._runner.busy):
+            self._wanted, self._is_drawn = wanted, False
             work = partial(_render, frame.placement.shape, mask, region, last, screen, items)
             self._runner.start(work, partial(self._put, frame, mask, screen))
 
@@ -97,7 +98,7 @@ class Overlay:
             self._outputs.restyle(MASK, looks)
         looks = {"rgb": True, "contrast_limits": (0, 255), "visible": not self._is_hidden}
         self._outputs.put(View(OUTLINES, "image", [picture], screen.placed(frame.placement), looks))
-        self._read = read
+        self._read, self._is_drawn = read, True
         self._drawn()
 
 

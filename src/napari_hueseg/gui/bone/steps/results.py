@@ -117,8 +117,13 @@ class ResultsPage(Page):
         position = self.table.native.verticalScrollBar().value()
         controls.fill(self.table, ("Index", "Unit", *found), cells)
         self.table.native.verticalScrollBar().setValue(position)
+        heading = self.table.native.horizontalHeader()  # a long name must not crowd out the figures
+        heading.setStretchLastSection(False)
+        heading.setSectionResizeMode(
+            0, heading.ResizeMode.Stretch if len(found) < 2 else heading.ResizeMode.ResizeToContents
+        )
         for row, key in enumerate(keys):
-            tip = f"{index_of(key).meaning} Its column is {key}."
+            tip = f"{cells[row][0]}. {index_of(key).meaning} Its column is {key}."
             self.table.native.item(row, 0).setToolTip(controls.plain_tip(tip))
 
 

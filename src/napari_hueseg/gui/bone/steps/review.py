@@ -26,7 +26,7 @@ class ReviewPage(Page):
             menu.native.setMinimumContentsLength(8)
         self.interval = number(
             "Label interval",
-            "The days between the two fluorochrome labels, on every slide that has none of its own",
+            "The days between the fluorochrome labels, for all slides that no sheet gave one",
             " days",
             "unknown",
             max=1000,
@@ -74,7 +74,7 @@ class ReviewPage(Page):
             self.tissue.native.setItemIcon(index, swatch(tissue.colour))
         if tool.action in ("correct", "count") and tool.subject in self.tissue.choices:
             self.tissue.value = tool.subject
-        entry = shown and shown.record.entry
+        entry = shown.record.entry if shown else None
         self.accept_button.text = "Reopen" if entry and entry.accepted else "Accept"
         self.accept_button.enabled = bool(shown and shown.mask)
         self.leave_button.text = "Bring back" if entry and entry.left_out else "Leave out…"
@@ -82,7 +82,9 @@ class ReviewPage(Page):
         self._interval_row.visible = bool(has_labels) or "first label" in dock.header.roles
         if not self.interval.native.hasFocus():
             with self.interval.changed.blocked():
-                self.interval.value = dock.header.settings.interval or 0
+                self.interval.value = (
+                    (entry and entry.interval) or dock.header.settings.interval or 0
+                )
         super().draw()
 
     def accept(self) -> None:
@@ -139,8 +141,13 @@ class ReviewPage(Page):
         self.dock.with_slide(lambda name: self.dock.session.study.set_marks(name, **marks))
 
     def _interval_typed(self, days: float) -> None:
+        """A slide that has its own interval, as from a sheet, keeps one of its own."""
+        study, slide = self.dock.session.study, self.dock.slide
         with self.dock.telling():
-            self.dock.session.study.configure(interval=days or None)
+            if slide and slide.record.entry.interval:
+                study.describe({slide.name: {"interval": days}})
+            else:
+                study.configure(interval=days or None)
 
     def _accept_or_reopen(self) -> None:
         if self.dock.slide and self.dock.slide.record.entry.accepted:

@@ -4,43 +4,28 @@ from functools import partial
 from pathlib import Path
 from typing import get_args
 
-import numpy as np
-import shapely
 from magicgui.widgets import CheckBox, ComboBox, LineEdit, PushButton
-from napari.layers import Labels
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QColorDialog, QGridLayout, QInputDialog
 
+from napari_hueseg.core.errors import describe
 from napari_hueseg.core.roles import Role
-from napari_hueseg.core.types import AnyArray, Array
 from napari_hueseg.gui import controls
-from napari_hueseg.gui.areas import labels_on
 from napari_hueseg.gui.bone.base import Menu, Page, SlideDock
 from napari_hueseg.gui.bone.canvas import UNCERTAINTY
-from napari_hueseg.gui.bone.findings import WHITE
-from napari_hueseg.gui.bone.layers.drawing import Lines
-from napari_hueseg.gui.bone.layers.overlay import Mask, map_levels
+from napari_hueseg.gui.bone.layers.overlay import map_levels
+from napari_hueseg.gui.bone.steps.by_colour import ByColour
+from napari_hueseg.gui.bone.steps.next_dab import NextDab
 from napari_hueseg.gui.bone.tools import NO_TOOL, Tool
 from napari_hueseg.gui.controls import ask_to_open, ask_to_save, button, group, menu_button
 from napari_hueseg.gui.runner import Runner
-from napari_hueseg.gui.study import class_dots
-from napari_hueseg.image.color.overlay import class_colours
-from napari_hueseg.image.resample import nearest
-from napari_hueseg.image.windows import whole
-from napari_hueseg.methods.hue_intensity import HueIntensity
-from napari_hueseg.methods.segmentation import segment
 
 _RECIPES = "Recipe (*.json)"
-_USUAL: dict[Role, str] = {"bone": "bone", "background": "other"}
 _DOUBT = {
     "colormap": {"name": "uncertainty", "colors": [(1, 0, 0, 0), (1, 0, 0, 1)]},
     "contrast_limits": (0.4, 1),
     "opacity": 0.6,
 }
-#: Another slide's best place must be worth this many times more, to be worth leaving this one for.
-_WORTH_LEAVING = 1.5
-#: How many pixels of the working resolution are in view around a suggested place.
-_SPAN = 400
 
 
 class TeachPage(Page):
@@ -52,12 +37,9 @@ class TeachPage(Page):
         self._buttons: dict[str, PushButton] = {}
         self._classes, self._grid = group(), QGridLayout()
         self._classes.native.layout().addLayout(self._grid)
-        self._visited: set[tuple[str, float, float]] = set()
-        #: A suggested place that is to be shown once its slide is.
-        self._going: tuple[str, float, float] | None = None
-        #: What the colour classes and the map of uncertainty were last worked out for.
-        self._offered: object = None
-        self._doubted: object = None
+        self.by_colour, self.next_dab = ByColour(dock, runner, lambda: self._current), NextDab(dock)
+        #: The key of the mask that the uncertainty was last worked out for.
+        self._doubted = ""
         self.new_name = LineEdit(tooltip="Name a further class, such as osteoid, and press Enter")
         self.new_name.native.setPlaceholderText("add a class")
         self.new_name.native.setMaxLength(100)
@@ -69,7 +51,7 @@ class TeachPage(Page):
         self.doubt.changed.connect(dock.session.redraw_soon)
         self.pick_button = controls.toggle(
             "By colour",
-            lambda down: self.offer_colours(True) if down else dock.take(NO_TOOL),
+            lambda down: self.by_colour.offer(True) if down else dock.take(NO_TOOL),
             "Mark a whole class of a segmentation with one click. The rest counts as other.",
             "picker",
         )
@@ -88,25 +70,24 @@ class TeachPage(Page):
             group(
                 self.pick_button,
                 self.tool_button("Delete dab", Tool("delete dab"), "Click a dab", "erase"),
-                button("Next dab", self.suggest, "Go where a dab would help most (J)", "zoom"),
+                button(
+                    "Next dab", self.next_dab.suggest, "Go where a dab would help most (J)", "zoom"
+                ),
                 row=True,
             ),
             group(self.doubt, menu_button("More", more, "Classes and recipes"), row=True),
         )
-        dock.canvas.picked = self._picked
-
-    def name_with(self, role: Role) -> str:
-        """The class that has the role of bone or of background, or would get it."""
-        return next((c.name for c in self.dock.header.classes if c.role == role), _USUAL[role])
 
     def draw(self) -> None:
         dock, classes = self.dock, {c.name: c for c in self.dock.header.classes}
-        names = list(classes)
+        names = [
+            name
+            for name, c in classes.items()
+            if dock.is_fluorescence or not c.role.endswith("label")
+        ]
         if all(c.role == "background" for c in classes.values()):
-            names.insert(0, self.name_with("bone"))
-        if (len(set(names)) > 1 and self.name_with("background") not in names) or len(names) < 2:
-            names.append(self.name_with("background"))
-        self._draw_buttons(list(dict.fromkeys(names)))
+            names.insert(0, "bone")
+        self._draw_buttons(list(dict.fromkeys([*names, self.dock.name_with("background")])))
         for name, made in self._buttons.items():
             colour = classes[name].colour if name in classes else None
             made.native.setIcon(controls.swatch(colour) if colour else controls.icon("paint"))
@@ -120,67 +101,8 @@ class TeachPage(Page):
         self.pick_button.native.setChecked(dock.canvas.tool.action == "pick")
         super().draw()
         self._draw_doubt()
-        self._arrive()
-
-    def offer_if_new(self, in_front: bool) -> None:
-        """A slide that nothing has been taught for shows its colours, to be clicked."""
-        dock, screen, tool = self.dock, self.dock.session.screen, self.dock.canvas.tool
-        subject = dock.canvas.frame and (dock.image.value, dock.slide and dock.slide.name)
-        if tool.action == "pick" and not (in_front and _is_same(subject, self._offered)):
-            self._offered, tool = None, NO_TOOL
-            self._runner.cancel()
-            dock.canvas.take(NO_TOOL)
-            dock.session.redraw_soon()
-        is_taught = dock.header.classes or (screen and screen.has_recipe)
-        is_new = subject and not _is_same(subject, self._offered)
-        if is_new and in_front and not (is_taught or tool.action):
-            self.offer_colours(False)
-
-    def offer_colours(self, from_a_layer: bool) -> None:
-        """Show the classes of the uppermost segmentation, or else those of a new one."""
-        dock, canvas = self.dock, self.dock.canvas
-
-        def show(labels: Array) -> None:
-            count = int(labels.max(initial=1))
-            colours = tuple((*colour, 255) for colour in class_colours(count).tolist())
-            names = tuple(f"colour {label + 1}" for label in range(count))
-            at = partial(nearest, labels)
-            canvas.colour_classes = Mask(object(), labels.shape, at, names, colours)
-            dock.session.redraw()
-
-        with dock.telling():
-            picture = dock.chosen().picture()
-            grid = class_dots.reduced(picture.placement.shape)
-            work = partial(_colour_classes, picture.levels, grid)
-            for layer in dock.viewer.layers if from_a_layer else ():
-                if isinstance(layer, Labels) and layer.visible and layer not in canvas.outputs:
-                    work = partial(np.asarray, labels_on(layer, picture.placement.resampled(grid)))
-            self._offered = dock.image.value, dock.slide and dock.slide.name
-            canvas.colour_classes = None
-            canvas.take(Tool("pick", self._current))
-            self._runner.start(work, show)
-        dock.session.redraw_soon()
-
-    def suggest(self) -> None:
-        """Go to the place that the recipe is least sure of, and that has not been shown yet."""
-        dock, shown, review = self.dock, self.dock.slide, self.dock.session.review
-        if review is None or shown is None or shown.mask is None:
-            return dock.say("Dab some bone and some of the rest first.")
-        dock.go_to("Teach")
-        if not shown.is_current:
-            self._going = "", 0, 0
-            return None
-        places = [
-            (worth * (_WORTH_LEAVING if name == shown.name else 1), name, x, y)
-            for name, x, y, worth in review.suggestions()
-            if (name, x, y) not in self._visited
-        ]
-        if not places:
-            self._visited.clear()
-            return dock.say("No other place is in doubt.")
-        self._going = max(places)[1:]
-        self._visited.add(self._going)
-        return dock.session.choose(self._going[0])
+        self.next_dab.draw()
+        self.by_colour.draw(not dock.native.visibleRegion().isEmpty())
 
     def load(self, path: Path) -> None:
         """Start from a saved recipe. The dabs so far are added to it."""
@@ -195,49 +117,13 @@ class TeachPage(Page):
         study = self.dock.session.study
         self.dock.save(path, lambda file: study.recipe.save(file))
 
-    def _arrive(self) -> None:
-        dock, shown, frame = self.dock, self.dock.slide, self.dock.canvas.frame
-        if not (self._going and shown and frame):
-            return
-        name, x, y = self._going
-        if name == shown.name:
-            self._going, width = None, frame.placement.shape[1]
-            frame.look_at(x, y, _SPAN * width / (shown.mask.shape[1] if shown.mask else width))
-            dock.canvas.pointer = Lines(shapely.Point(x, y), WHITE, "dab here")
-            dock.say("Dab in the ring, with the class that is really there.")
-            dock.session.redraw_soon()
-        elif name or shown.is_current or shown.error:
-            self._going = None
-            if not name and shown.is_current:
-                self.suggest()
-
-    def _picked(self, x: float, y: float) -> None:
-        dock, offered, frame = self.dock, self.dock.canvas.colour_classes, self.dock.canvas.frame
-        if offered is None or frame is None:
-            return
-        labels, subject = np.asarray(offered.at(offered.shape)), dock.canvas.tool.subject
-        row, column = (np.array([y, x]) * labels.shape / frame.placement.shape).astype(int)
-
-        def mark(name: str) -> None:
-            grid, dots = class_dots.dots(labels)
-            ids = dock.class_id(subject), dock.class_id(self.name_with("background"))
-            before = dock.slide.dabs.drawn(grid, whole(grid)) if dock.slide else 0 * labels
-            is_clicked = dots.labels == labels[row, column]
-            dots = dots._replace(labels=np.where(is_clicked, *ids).astype(np.uint8))
-            wanted = is_clicked | (before[dots.rows, dots.columns] == 0)
-            dock.session.study.paint(name, "dabs", grid, dots.take(wanted))
-            dock.take(Tool("dab", subject))
-
-        if labels[row, column]:
-            dock.with_slide(mark)
-
     def _draw_buttons(self, names: list[str]) -> None:
         if names == list(self._buttons):
             return
         for made in self._buttons.values():
             del self._tools[made]
             made.native.setParent(None)
-        keys = {self.name_with("bone"): " (Q)", self.name_with("background"): " (W)"}
+        keys = {self.dock.name_with("bone"): " (Q)", self.dock.name_with("background"): " (W)"}
         self._buttons = {}
         for place, name in enumerate(names):
             title = f"Mark {name if len(name) < 15 else f'{name[:13]}…'}".replace("&", "&&")
@@ -251,10 +137,11 @@ class TeachPage(Page):
         if not self.doubt.value:
             dock.canvas.outputs.drop(UNCERTAINTY)
         if shown and mask and (mask.key != self._doubted or not self._has_doubt):
-            study, show = dock.session.study, partial(dock.canvas.show_map, UNCERTAINTY)
+            study, show = dock.session.study, partial(dock.canvas.show_map, UNCERTAINTY, **_DOUBT)
             self._doubted = mask.key
-            work = lambda: map_levels(study.uncertainty(shown.name))  # noqa: E731
-            self._runner.start(work, partial(show, **_DOUBT), self._no_doubt)
+            self._runner.start(
+                lambda: map_levels(study.uncertainty(shown.name)), show, self._no_doubt
+            )
 
     @property
     def _has_doubt(self) -> bool:
@@ -262,7 +149,7 @@ class TeachPage(Page):
 
     def _no_doubt(self, error: Exception) -> None:
         self.doubt.value = False
-        self.dock.say(str(error))
+        self.dock.say(describe(error))
 
     def _add_typed(self) -> None:
         name, self.new_name.value = self.new_name.value.strip(), ""
@@ -287,17 +174,3 @@ class TeachPage(Page):
 
     def _clear(self) -> None:
         self.dock.with_slide(self.dock.session.study.clear_examples)
-
-
-def _is_same(first: object, second: object) -> bool:
-    """Whether two (image, slide) pairs are one, though the image may have joined the study."""
-    if not (isinstance(first, tuple) and isinstance(second, tuple)):
-        return False
-    return bool(first[0] == second[0] and second[1] in (None, first[1]))
-
-
-def _colour_classes(levels: list[AnyArray], grid: tuple[int, ...]) -> Array:
-    """(h, w): the classes that hue and intensity give on a pyramid."""
-    level = [level for level in levels if level.shape[0] >= grid[0]][-1]
-    image = np.asarray(nearest(level, grid, tuple(level.shape[2:])))
-    return np.asarray(segment(image, HueIntensity(4)).labels)
