@@ -11,8 +11,8 @@ from napari_hueseg.assays.cells.fat import CELL, NO_CELL, RIM, fat_cell_map, fat
 from napari_hueseg.assays.inputs import AssayInput
 from napari_hueseg.assays.results import measure, pooled
 from napari_hueseg.core.errors import HuesegError
-from napari_hueseg.image.source import Source
 from napari_hueseg.image.polygons import Roi
+from napari_hueseg.image.source import Source
 
 Y, X = np.indices((300, 400)) + 0.3
 
