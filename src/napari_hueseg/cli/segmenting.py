@@ -183,7 +183,7 @@ def compared(
     working = Slide(
         [source.data, *(coarser * same_type)], scaled(slide.pixel_size, base, source.shape[-2:])
     )
-    return replace(compare(source, method, truth), slide=working)
+    return replace(compare(source, method, truth), slide=working)  # type: ignore[arg-type]
 
 
 def _each_scene(images: list[Path], scene: str | None) -> list[Job]:

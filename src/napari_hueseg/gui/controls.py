@@ -3,6 +3,7 @@
 import html
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TypedDict, Unpack
 
 from magicgui.widgets import Container, FloatSpinBox, Label, PushButton, Table, Widget
 from napari.resources import ICONS, get_colorized_svg
@@ -101,8 +102,20 @@ class _AgainstSlips(QObject):  # type: ignore[misc]
         return False
 
 
+class _Limits(TypedDict, total=False):
+    value: float
+    min: float
+    max: float
+    step: float
+
+
 def number(
-    label: str, tooltip: str, suffix: str = "", zero: str = "", decimals: int = 1, **limits: float
+    label: str,
+    tooltip: str,
+    suffix: str = "",
+    zero: str = "",
+    decimals: int = 1,
+    **limits: Unpack[_Limits],
 ) -> FloatSpinBox:
     """A spin box with a unit, which says ``zero`` at its minimum."""
     made = FloatSpinBox(label=label, tooltip=tooltip, **limits)

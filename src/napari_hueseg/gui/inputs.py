@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from napari.layers import Image, Layer
@@ -231,7 +232,7 @@ def _colour_last(array: AnyArray, axis: int, order: list[int]) -> AnyArray:
         import dask.array as da
 
         array = array.to_dask() if isinstance(array, LazyArray) else da.asarray(array)
-    moved = np.moveaxis(array, axis, -1)
+    moved = np.moveaxis(cast(Array, array), axis, -1)
     if order == [2, 1, 0]:  # a view, where the list would copy
         return moved[..., ::-1]
     return moved if order == sorted(order) else moved[..., order]
@@ -240,7 +241,7 @@ def _colour_last(array: AnyArray, axis: int, order: list[int]) -> AnyArray:
 def _only_plane(array: AnyArray) -> AnyArray:
     plane = (0,) * (array.ndim - 3)
     if isinstance(array, np.ndarray):
-        return array[plane]
+        return np.asarray(array[plane])
     shape = tuple(array.shape[-3:])
     return LazyArray(
         shape[:2], np.dtype(array.dtype), lambda w: cut(array, w._replace(plane=plane)), shape[2:]

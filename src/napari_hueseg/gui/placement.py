@@ -65,7 +65,7 @@ class Placement:
         """Move a layer here. Only what differs is set, since napari redraws for each."""
         now = Placement.of(layer).properties
         for name, value in self.properties.items():
-            if not np.array_equal(now[name], value):
+            if not np.array_equal(np.asarray(now[name]), np.asarray(value)):
                 setattr(layer, name, value)
 
     @property

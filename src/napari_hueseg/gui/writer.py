@@ -9,7 +9,7 @@ from napari.layers import Image, Labels, Layer
 
 from napari_hueseg.core.errors import HuesegError
 from napari_hueseg.core.files import refuse_overwriting
-from napari_hueseg.core.types import AnyArray
+from napari_hueseg.core.types import AnyArray, Array
 from napari_hueseg.gui.areas import labels_on, rois_of
 from napari_hueseg.gui.inputs import MADE_BY, levels_of, path_of
 from napari_hueseg.gui.placement import Placement
@@ -86,7 +86,7 @@ def write_rois(path: str, layers: list[LayerData]) -> list[str]:
     return [path]
 
 
-def _layer(data: AnyArray, meta: dict[str, object], kind: str) -> Layer:
+def _layer(data: object, meta: dict[str, object], kind: str) -> Layer:
     """The layer that napari has taken apart. Hidden, it reads no pixels."""
     return Layer.create(data, {**meta, "visible": False}, kind)
 
@@ -101,11 +101,11 @@ def _keep_open_files(path: str) -> None:
     refuse_overwriting(path, filter(None, map(path_of, needed)))
 
 
-def _edges(place: Placement, image: Placement) -> AnyArray:
+def _edges(place: Placement, image: Placement) -> Array:
     """[(top, left), (bottom, right)] of an array, as shares of an image's height and width."""
     height, width = place.shape[-2:]
     corners = np.array([(-0.5, -0.5, 1), (height - 0.5, width - 0.5, 1)]) @ place.onto(image).T
-    return ((corners[:, :2] + 0.5) / image.shape[-2:]).round(6)
+    return np.asarray((corners[:, :2] + 0.5) / image.shape[-2:]).round(6)
 
 
 def _is_part(place: Placement, image: Placement) -> bool:

@@ -346,7 +346,7 @@ def _overlaps(first: Array, second: Array) -> Array:
     def count(start: int) -> Array:
         counts = np.zeros((256, 256, 4), np.int32)
         _count_pairs(first[start : start + step], second[start : start + step], counts)
-        return np.asarray(sum(counts.T).T)
+        return counts[..., 0] + counts[..., 1] + counts[..., 2] + counts[..., 3]
 
     return np.asarray(sum(thread_map(count, range(0, first.size, step))), np.int64)
 

@@ -61,7 +61,8 @@ class ClassTable(Container[Widget]):
             classes,
             repr((colours, rows)),
         ) == self._filled:  # filling again would end typing and selecting
-            return self.show()
+            self.show()
+            return
         view, self._filled, self._classes = (
             self.table.native,
             (classes, repr((colours, rows))),

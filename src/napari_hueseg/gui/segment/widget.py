@@ -84,7 +84,8 @@ class SegmentWidget(Dock):
             self.histograms,
         )
         self.method.changed.connect(self._method_changed)
-        for control in (self.method, self.classes, self.mask, self.live, *self.more.body):
+        more = self.channels, self.published, self.regions, self.coarseness, self.white
+        for control in (self.method, self.classes, self.mask, self.live, *more):
             control.changed.connect(self._settings_changed)
         self.listen(self.viewer.layers.events, self._labels_event)
         self.listen(self.viewer.dims.events.current_step, lambda _: self._show_table())
