@@ -87,9 +87,7 @@ def _peaks(view: View, detector: Detector, window: Window) -> tuple[Cells, Array
 
 def _weighed(weights: Array, planes: list[Array]) -> Array:
     """(k, ...) sums, added in a fixed order: a matrix product would round by the tile's shape."""
-    return np.array(
-        [sum(map(np.multiply, row, [*planes, np.float32(1)], strict=True)) for row in weights]
-    )
+    return np.array([sum(row[i] * p for i, p in enumerate(planes)) + row[-1] for row in weights])
 
 
 def _outdone(

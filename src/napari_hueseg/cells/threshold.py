@@ -26,7 +26,7 @@ def threshold(scores: Array, dabbed: float, classes: int) -> float:
     """
     counts = np.histogram(scores, np.append(_SCORES, np.inf))[0]
     likely, unlikely = counts * (_SCORES > 0), counts * (_SCORES < -1)
-    typical = (likely @ _SCORES + _FEW * dabbed) / (likely.sum() + _FEW)
+    typical = float((likely @ _SCORES + _FEW * dabbed) / (likely.sum() + _FEW))
     expected = _DABS_SHARE * dabbed + (1 - _DABS_SHARE) * typical - _BELOW
     # Each class's odds were fitted with the other classes among the unmarked places.
     expected = min(expected - 0.7 * np.log(classes), _HIGHEST)

@@ -62,7 +62,7 @@ class Cells:
 
     @classmethod
     def joined(cls, parts: Iterable[Cells]) -> Self:
-        columns = (part._columns.values() for part in (cls(), *parts))
+        columns = (part._columns.values() for part in (Cells(), *parts))
         return cls(*map(np.concatenate, zip(*columns, strict=True)))
 
     def take(self, chosen: Array) -> Cells:
@@ -76,7 +76,8 @@ class Cells:
             known = self.area[~added & (self.label == label)]
             typical = np.median(known) if len(known) else math.pi * radius**2
             area[added & (self.label == label)] = typical
-        return np.sqrt(np.column_stack([area * self.elongation, area / self.elongation]) / math.pi)
+        squares = np.column_stack([area * self.elongation, area / self.elongation]) / math.pi
+        return np.asarray(np.sqrt(squares))
 
     def outlines(self, corners: int = 16) -> Array:
         """(n, corners, 2): the x and y of a polygon around each cell."""

@@ -57,7 +57,7 @@ def sums(given: AssayInput) -> Sums:
         if (cells := _of_kind(given, lacuna)) is not None:
             cells = cells.take(counted(given, cells))
             in_bone = given.ids.is_bone(values_at(given, given.labels, cells))
-            found[key] = np.count_nonzero(in_bone | np.isnan(cells.area))
+            found[key] = int(np.count_nonzero(in_bone | np.isnan(cells.area)))
     return found
 
 
@@ -119,4 +119,4 @@ def _closed(covered: Array, points: Array, radius: float) -> Array:
     def near(chosen: Array) -> Array:
         return np.isfinite(KDTree(points[chosen]).query(points, distance_upper_bound=radius)[0])
 
-    return covered | ~near(~near(covered))
+    return np.asarray(covered | ~near(~near(covered)))

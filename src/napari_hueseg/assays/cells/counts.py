@@ -19,7 +19,7 @@ def sums(given: AssayInput) -> Sums:
     if given.cells is None or not given.ids.cells:
         return {}
     cells = given.cells.take(counted(given, given.cells))
-    found: Sums = {"all cells": np.count_nonzero(np.isin(cells.label, given.ids.cells))}
+    found: Sums = {"all cells": int(np.isin(cells.label, given.ids.cells).sum())}
     for label in given.ids.cells:
         name, areas = given.classes[label], cells.area[cells.label == label]
         measured = areas[~np.isnan(areas)] * (pixel_side(given) or 1) ** 2
