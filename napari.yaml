@@ -22,7 +22,7 @@ contributions:
       python_name: napari_hueseg.gui.study.widget:StudyWidget
     - id: napari-hueseg.read
       title: Open a slide, its labels, its ROIs or a study
-      python_name: napari_hueseg.gui.reader:get_reader
+      python_name: napari_hueseg.gui.dropping:get_reader
     - id: napari-hueseg.write_labels
       title: Save labels
       python_name: napari_hueseg.gui.writer:write_labels

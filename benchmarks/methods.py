@@ -26,7 +26,10 @@ def speeds(data):
         for size, side in SIZES.items():
             image = crop(slide, side)
             for method, count in ((hs.HueIntensity(), 3), (hs.LowFrequency(), 15)):
-                ours, peer = partial(hs.segment, image, method), partial(sampled_kmeans, image, count)
+                ours, peer = (
+                    partial(hs.segment, image, method),
+                    partial(sampled_kmeans, image, count),
+                )
                 task = f"`{type(method).__name__}`, {size} of `{name}`"
                 yield beside(task, ours, f"sampled k-means, k = {count}", peer, 11)
             ours, peer = partial(hs.compare, image), partial(sampled_kmeans, image, 3)

@@ -3,11 +3,8 @@
 python benchmarks/viewer.py DATA SCRATCH
 """
 
-import os
 import statistics
-import subprocess
 import sys
-import tempfile
 import time
 from functools import partial
 from pathlib import Path
@@ -27,17 +24,6 @@ from napari_hueseg.gui.outputs import Outputs
 
 START = "import napari; viewer = napari.Viewer(); viewer.close()"
 WITHOUT_PLUGIN = "import npe2; npe2.PluginManager.instance().disable('napari-hueseg');"
-#: Prints how long the Segment widget compiles once it is opened, and then how long a press takes.
-FIRST_RUN = """
-import sys, time, napari, viewer as benchmark
-viewer = napari.Viewer()
-start = time.perf_counter()
-widget = viewer.window.add_plugin_dock_widget("napari-hueseg", "Segment")[1]
-benchmark.wait_for(widget)
-ready = time.perf_counter() - start
-viewer.open_sample("napari-hueseg", "ihc")
-print(ready, benchmark.press(viewer, widget)[0])
-"""
 
 
 def wait_for(widget):
@@ -74,14 +60,8 @@ def median_press(*arguments):
 
 def compared(image):
     found = hs.compare(image)
-    intensity, hue, both = map(found.labels, found.labellers)
+    intensity, hue, both = map(found.labels, found.labellings)
     return intensity, hue, both, intensity != hue
-
-
-def first_run():
-    words = [sys.executable, "-c", FIRST_RUN]
-    printed = subprocess.check_output(words, cwd=Path(__file__).parent, text=True)
-    return [float(word) for word in printed.split()[-2:]]
 
 
 def main(data, scratch):
@@ -134,11 +114,6 @@ def main(data, scratch):
 
     ours, peer = in_turn(lambda: python(START), lambda: python(WITHOUT_PLUGIN + START), repeats=2)
     rows.append(row("napari's start", ours, "with the plugin disabled", peer))
-    with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, NUMBA_CACHE_DIR=cache):
-        first, second = first_run(), first_run()
-    tasks = ("Opening Segment, which compiles meanwhile", "Pressing Segment then")
-    for task, *times in zip(tasks, first, second, strict=True):
-        rows.append(row(f"{task}, after installing", times[0], "the next start", times[1]))
     print_table(HEADER, rows)
 
 

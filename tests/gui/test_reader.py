@@ -14,7 +14,7 @@ from PIL import Image
 from scenes import write_slide
 
 import napari_hueseg as hs
-from napari_hueseg.gui import reader
+from napari_hueseg.gui import dropping, reader
 from napari_hueseg.gui.areas import rois_of
 from napari_hueseg.gui.inputs import choices, path_of, scene_of
 from napari_hueseg.image.polygons import Roi
@@ -65,7 +65,7 @@ def likeliest(viewer):
 def test_a_dropped_file_is_what_the_command_reads(tmp_path, name):
     FILES[name](tmp_path / name)
     viewer, slide = ViewerModel(), hs.open_image(tmp_path / name)
-    ((data, looks, _),) = reader.get_reader(str(tmp_path / name))(str(tmp_path / name))
+    ((data, looks, _),) = dropping.get_reader(str(tmp_path / name))(str(tmp_path / name))
     layer = viewer.add_image(data, **looks)
     picture = likeliest(viewer).picture()
     np.testing.assert_array_equal(picture.levels[0], slide.levels[0])
@@ -110,8 +110,8 @@ def test_a_grey_image_stays_grey_and_converts_to_labels(tmp_path, viewer):
 
 def test_other_folders_and_stacks_of_files_are_left_to_other_readers(tmp_path):
     FILES["UPPER.PNG"](tmp_path / "a.png")
-    assert reader.get_reader(str(tmp_path)) is None
-    assert reader.get_reader([str(tmp_path / "a.png")]) is None
+    assert dropping.get_reader(str(tmp_path)) is None
+    assert dropping.get_reader([str(tmp_path / "a.png")]) is None
 
 
 def test_each_scene_that_opens_is_a_layer_and_the_rest_are_named(tmp_path, monkeypatch):

@@ -1,7 +1,7 @@
-"""napari's reader for what is dropped on the viewer, and for the widgets' Open button."""
+"""Files as layers, for what is dropped on the viewer and for the widgets' Open button."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +17,6 @@ from napari_hueseg.image.slide import Slide, sides
 from napari_hueseg.image.source import Source
 from napari_hueseg.io.labels.legend import SavedLabels
 from napari_hueseg.io.labels.masks import read_if_mask
-from napari_hueseg.io.slides import dicom
-from napari_hueseg.io.slides.finding import STUDY_FILE
 from napari_hueseg.io.slides.formats import image_path
 from napari_hueseg.io.slides.opening import open_image, stem
 
@@ -26,20 +24,6 @@ type LayerData = tuple[object, dict[str, object], str]
 
 #: A graphics card may not take an image with a longer side.
 _TEXTURE_SIDE = 8192
-_ROI_ENDINGS = (".geojson", ".geojson.gz", ".roi", ".annotations", ".ndpa")
-
-
-def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:
-    """The npe2 hook. Slides do not stack, and most folders are for other readers."""
-    if isinstance(path, list):
-        return None
-    file = Path(path)
-    if (file if file.name == STUDY_FILE else file / STUDY_FILE).is_file():
-        return _open_study
-    if file.name.lower().endswith(_ROI_ENDINGS):
-        return _read_rois
-    is_slide = file.suffix.lower() == ".zarr" or not file.is_dir() or dicom.slides_in(file)
-    return _read_all if is_slide else None
 
 
 def read(
@@ -92,14 +76,7 @@ def _first_channel(level: AnyArray) -> AnyArray:
     return LazyArray(tuple(level.shape[:-1]), level.dtype, lambda part: cut(level, part)[..., 0])
 
 
-def _open_study(path: str) -> list[LayerData]:
-    from napari_hueseg.gui.study.opening import open_in_viewer
-
-    layers: list[LayerData] = open_in_viewer(Path(path))
-    return layers
-
-
-def _read_all(path: str) -> list[LayerData]:
+def read_all(path: str) -> list[LayerData]:
     """Saved labels, or a layer for each scene and for any labels that were saved into the file."""
     file = image_path(path)
     try:
@@ -164,7 +141,7 @@ def _over(saved: SavedLabels, base: tuple[int, ...], size: PixelSize) -> dict[st
     }
 
 
-def _read_rois(path: str) -> list[LayerData]:
+def read_roi_layers(path: str) -> list[LayerData]:
     """A layer of ROIs and one of exclusions, on the image that is on top."""
     from napari_hueseg.gui.areas import one_outline
     from napari_hueseg.io.rois.files import read_annotations
