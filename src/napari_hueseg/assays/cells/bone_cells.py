@@ -117,6 +117,7 @@ def _closed(covered: Array, points: Array, radius: float) -> Array:
     """A morphological closing along the surface: neighbouring cells shrink apart too."""
 
     def near(chosen: Array) -> Array:
-        return np.isfinite(KDTree(points[chosen]).query(points, distance_upper_bound=radius)[0])
+        distances = KDTree(points[chosen]).query(points, distance_upper_bound=radius)[0]
+        return np.asarray(np.isfinite(distances))
 
     return np.asarray(covered | ~near(~near(covered)))
