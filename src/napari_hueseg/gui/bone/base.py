@@ -110,7 +110,8 @@ class SlideDock(Dock):
     def class_id(self, name: str) -> int:
         """A class's label. A new one gets its name's role, and a colour that shows on the stain."""
         study, image = self.session.study, self.session.layer.image
-        taken = [tissue.colour for tissue in study.classes]
+        # Fluorochrome labels are on other slides than the classes that are dabbed.
+        taken = [c.colour for c in study.classes if not c.role.endswith("label")]
         stain = (image or self.chosen()).layers[0].thumbnail[..., :3]
         role: Role = "cells" if kind_of(name) else roles_by_name([name])[0]
         return study.add_classes([name], [role], [colour_for(role, stain, taken)])[0]
