@@ -1,4 +1,4 @@
-"""Fit the constants of `classify/fit/settings.py`, by gradient descent on a smooth Dice.
+"""Fit the constants of `classify/settings.py`, by gradient descent on a smooth Dice.
 
 python benchmarks/fit_settings.py DATA CASES.pickle [--steps 200]
 
@@ -21,8 +21,9 @@ from protocol import drifted, labelled_sets, seeded
 from scanners import CROP, TUNING_MAPS, colour_maps, darkest_quarter, extreme_crops, rescanned
 from teaching import HELD_OUT_SETS, TUNING_IMAGES, Ours, dabbing, random_dabs
 
+from napari_hueseg.classify import settings
 from napari_hueseg.classify.features import distances
-from napari_hueseg.classify.fit import regression, settings
+from napari_hueseg.classify.fit import regression
 from napari_hueseg.classify.stain import adaptation, matching
 from napari_hueseg.samples import bone_section
 

@@ -5,7 +5,7 @@ import pytest
 from scenes import dabs, dice, rescanned
 
 import napari_hueseg as hs
-from napari_hueseg.classify.stain.density import density_of
+from napari_hueseg.classify.features.density import density_of
 from napari_hueseg.samples import NAMES, bone_section
 
 

@@ -12,10 +12,10 @@ from scipy.spatial.transform import Rotation
 
 from napari_hueseg.classify.features import columns
 from napari_hueseg.classify.features.columns import AT, SIZE
+from napari_hueseg.classify.features.density import BLACK, Stain, density_of
 from napari_hueseg.classify.features.texture import NOISE
 from napari_hueseg.classify.lesson import THIRDS, Dab, Lesson
 from napari_hueseg.classify.sample import TYPICAL, Typical
-from napari_hueseg.classify.stain.density import BLACK, Stain, density_of
 from napari_hueseg.core.errors import HuesegError
 from napari_hueseg.core.roles import Role
 from napari_hueseg.core.types import Array

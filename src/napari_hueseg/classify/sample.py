@@ -9,8 +9,8 @@ from scipy.sparse import coo_array
 
 from napari_hueseg.classify.features.columns import IS_COLOUR
 from napari_hueseg.classify.features.context import Contexts, Scales, colours_at
+from napari_hueseg.classify.features.density import Stain, density_of
 from napari_hueseg.classify.features.texture import smoothed
-from napari_hueseg.classify.stain.density import Stain, density_of
 from napari_hueseg.classify.tissue import Tissue
 from napari_hueseg.core.threads import thread_map
 from napari_hueseg.core.types import Array

@@ -7,10 +7,10 @@ import numpy as np
 from napari_hueseg import cells as cell_finding
 from napari_hueseg.classify.dabs import by_block, split_into_dabs
 from napari_hueseg.classify.features.context import Contexts
+from napari_hueseg.classify.features.density import density_of
 from napari_hueseg.classify.features.texture import smoothed
 from napari_hueseg.classify.lesson import THIRDS, Dab, Lesson
 from napari_hueseg.classify.specimen import Specimen
-from napari_hueseg.classify.stain.density import density_of
 from napari_hueseg.core.threads import thread_map
 from napari_hueseg.core.types import Array
 from napari_hueseg.image.marks import Marks

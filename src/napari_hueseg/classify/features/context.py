@@ -21,8 +21,8 @@ from napari_hueseg.classify.features.columns import (
     SCALES,
     SKEW,
 )
+from napari_hueseg.classify.features.density import Stain, density_of
 from napari_hueseg.classify.features.texture import NOISE, SQUARE, blurred, halved
-from napari_hueseg.classify.stain.density import Stain, density_of
 from napari_hueseg.core.types import Array
 from napari_hueseg.image.source import Tile
 

@@ -19,7 +19,7 @@ from napari_hueseg.classify.features.columns import (
     SKEW,
     SMOOTH,
 )
-from napari_hueseg.classify.stain.density import BLACK, Stain, density_of
+from napari_hueseg.classify.features.density import BLACK, Stain, density_of
 from napari_hueseg.core.jit import kernel
 from napari_hueseg.core.threads import thread_map
 from napari_hueseg.core.types import Array

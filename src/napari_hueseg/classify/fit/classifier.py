@@ -14,9 +14,9 @@ import numpy as np
 
 from napari_hueseg.classify.features.columns import PLANES
 from napari_hueseg.classify.features.context import Contexts, Scales, doubled
+from napari_hueseg.classify.features.density import Stain, density_of
 from napari_hueseg.classify.fit.regression import TERMS, Scorer, fitted
 from napari_hueseg.classify.stain.adaptation import Adapted, Comparison
-from napari_hueseg.classify.stain.density import Stain, density_of
 from napari_hueseg.core.jit import kernel
 from napari_hueseg.core.roles import Role, Roles
 from napari_hueseg.core.threads import thread_map

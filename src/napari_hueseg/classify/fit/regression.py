@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from napari_hueseg.classify import settings
 from napari_hueseg.classify.features import columns
 from napari_hueseg.classify.features.distances import farthest_points, similarity
-from napari_hueseg.classify.fit import settings
-from napari_hueseg.classify.fit.settings import Settings
 from napari_hueseg.classify.lesson import THIRDS
+from napari_hueseg.classify.settings import Settings
 from napari_hueseg.classify.stain.adaptation import Adapted, mapped
 from napari_hueseg.classify.stain.matching import whitening_of
 from napari_hueseg.core.types import Array

@@ -1,1 +1,1 @@
-"""Optical density, and the affine maps between the stains of slides."""
+"""The affine maps between the stains of slides."""

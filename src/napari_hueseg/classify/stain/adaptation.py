@@ -8,19 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from napari_hueseg.classify import settings
 from napari_hueseg.classify.features import columns
 from napari_hueseg.classify.features.columns import IS_COLOUR, IS_LOGARITHM, SIZE
-from napari_hueseg.classify.fit import settings
-from napari_hueseg.classify.fit.settings import Settings
 from napari_hueseg.classify.lesson import THIRDS, Lesson
 from napari_hueseg.classify.sample import TYPICAL, Sample, Typical
+from napari_hueseg.classify.settings import Settings
 from napari_hueseg.classify.stain.matching import Maps, Slides, matched
 from napari_hueseg.core.types import Array
 
 #: The ``gap`` at which a slide is halfway from being a taught one to being unfamiliar.
 HALF_FAMILIAR = 0.025
-#: However unlike the slide they are, the lessons' dabs together count as those of so many.
-_ELSEWHERE = 2
 #: The typical places that are fitted, over all lessons.
 _MOST_TYPICAL = 4 * TYPICAL
 
@@ -124,7 +122,7 @@ class Adapted(NamedTuple):
             # What an older recipe did not record is taken to be average.
             moved = (moved + steps[i]) * known + average * ~known
             part = taught.shares[index, :count] + 1e-9
-            weights = max(trust[i], min(_ELSEWHERE / len(used), 1)) * np.ones(kept.sum())
+            weights = trust[i] * np.ones(kept.sum())
             parts.append(
                 (
                     own[kept],

@@ -13,7 +13,7 @@ import numpy as np
 
 from napari_hueseg.classify.features import columns
 from napari_hueseg.classify.features.distances import squared_distances
-from napari_hueseg.classify.fit.settings import Matching
+from napari_hueseg.classify.settings import Matching
 from napari_hueseg.core.types import Array
 
 ROUNDS = 5

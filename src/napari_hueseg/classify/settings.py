@@ -1,5 +1,7 @@
 """The constants of the fit. ``benchmarks/fit_settings.py`` finds them by gradient descent.
 
+A few were then moved by hand, as ``docs/benchmarks/teaching.md`` says.
+
 On a taught slide the dabs are followed closely. On an unfamiliar one nothing is very like a dab, so
 the fit is smoother and leans on the typical places. Most slides lie between the two.
 """
@@ -78,18 +80,18 @@ class Settings(NamedTuple):
 
 
 MATCHING = Matching(
-    evening_rate=1.5,
-    rare=0.3,
-    decisiveness=1.0,
-    prior=0.08,
-    precision=(1.4, 41.0),
-    texture=8.1,
-    whitening=0.84,
-    balance=2.1,
-    unpaired=0.0065,
-    white=0.014,
-    ridge=(0.036, 0.0055),
-    turn=2.9,
+    evening_rate=2.0,
+    rare=0.34,
+    decisiveness=2.0,
+    prior=0.13,
+    precision=(2.4, 19.0),
+    texture=3.8,
+    whitening=1.0,
+    balance=1.3,
+    unpaired=0.0097,
+    white=0.022,
+    ridge=(0.035, 0.0054),
+    turn=3.5,
 )
 TAUGHT = Settings(
     kinds=(3.6, 0.13, 0.43, 0.44, 0.45, 0.11, 0.1, 0.29, 0.11),
@@ -97,9 +99,9 @@ TAUGHT = Settings(
     discriminant=0.44,
     discriminant_ridge=0.0065,
     context_rate=1.5,
-    colour_rate=0.22,
+    colour_rate=0.3,
     whitening=0.27,
-    colour_alone=3.1,
+    colour_alone=2.5,
     context_alone=0.9,
     colour_enough=0.27,
     colour_ridge=0.077,
@@ -107,25 +109,25 @@ TAUGHT = Settings(
     ridge=3.0,
     typical=34.0,
     sharpness=17.0,
-    prior=0.014,
+    prior=0.018,
     following=9.2,
 )
 UNFAMILIAR = Settings(
-    kinds=(4.2, 0.083, 0.33, 0.14, 5.2, 0.38, 0.13, 1.2, 0.13),
-    scales=(1.6, 0.45, 1.9, 4.3),
-    discriminant=0.017,
-    discriminant_ridge=0.0038,
-    context_rate=0.11,
-    colour_rate=0.11,
-    whitening=0.24,
-    colour_alone=1.0,
-    context_alone=2.8,
-    colour_enough=0.42,
-    colour_ridge=0.099,
-    context_floor=0.038,
-    ridge=1.2,
-    typical=1300.0,
-    sharpness=12.0,
-    prior=0.0023,
-    following=0.63,
+    kinds=(4.0, 0.071, 0.3, 0.1, 6.9, 0.44, 0.12, 0.87, 0.17),
+    scales=(1.2, 0.71, 2.5, 3.1),
+    discriminant=0.014,
+    discriminant_ridge=0.0058,
+    context_rate=0.099,
+    colour_rate=0.16,
+    whitening=0.32,
+    colour_alone=1.7,
+    context_alone=3.1,
+    colour_enough=0.39,
+    colour_ridge=0.085,
+    context_floor=0.047,
+    ridge=0.91,
+    typical=1100.0,
+    sharpness=13.0,
+    prior=0.0029,
+    following=0.36,
 )
