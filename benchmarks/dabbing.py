@@ -1,6 +1,8 @@
 """From a dab to its mask on screen, on a whole slide. It needs a display, or xvfb-run.
 
-python benchmarks/dabbing.py DATA
+python benchmarks/dabbing.py DATA [colour]
+
+The first mask comes from a few dabs, or with ``colour`` from a click on a colour class.
 """
 
 import os
@@ -34,7 +36,7 @@ def one_dab(user, place):
     return time.perf_counter() - start[0], time.process_time() - start[1]
 
 
-def main(data):
+def main(data, start="dabs"):
     viewer = napari.Viewer()
     user = User(viewer, until, "Bone")
     user.bone.open(the_slide(data))
@@ -43,6 +45,11 @@ def main(data):
     labels = np.asarray(offered.at(offered.shape))
     places = np.random.default_rng(0).choice(np.argwhere(labels == 2), 9)[:, ::-1] + 0.5
     first, *places = places * frame.placement.shape[1] / labels.shape[1]
+    if start != "colour":
+        others = np.random.default_rng(0).choice(np.argwhere(labels != 2), 6)[:, ::-1] + 0.5
+        user.press("Mark other")
+        user.click(*others * frame.placement.shape[1] / labels.shape[1])
+        user.press("Mark bone")
     user.click(first)
     rows = []
     for view, span, chosen in (("The whole slide", 0, places[:4]), ("Zoomed in", 700, places[4:])):
@@ -63,4 +70,4 @@ def main(data):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
         os.environ["XDG_DATA_HOME"] = home  # for the unsaved work
-        main(sys.argv[1])
+        main(*sys.argv[1:])
