@@ -56,9 +56,9 @@ def test_a_new_tissue_is_flagged_where_it_is(section, recipe):
     assert all(y < 160 for _, y in flags(recipe, image)["unfamiliar-tissue"].places)
 
 
-def test_a_second_tissue_taken_as_bone_is_flagged(section, recipe):
-    image = section.image.copy()
-    image[:23] = stripes([(40, 110, 190)], [512], 23)[0]
+def test_a_second_tissue_taken_as_bone_is_flagged(recipe):
+    image = bone_section("goldner", 512, 0.1, seed=1).image
+    image[:23] = stripes([(70, 120, 180)], [512], 23)[0]
     assert all(y < 23 for _, y in flags(recipe, image)["two-tissues"].places)
 
 

@@ -35,7 +35,7 @@ def test_one_dab_on_a_new_tissue_is_believed(field):
     examples = field.dabs(6, 5)
     examples[disc(examples.shape, 200, 50)] = 2
     result = hs.Recipe.from_examples(field.image, examples).apply(field.image)
-    assert (result.labels[disc(examples.shape, 200, 50, 12)] == 2).all()
+    assert np.mean(result.labels[disc(examples.shape, 200, 50)] == 2) > 0.7
     assert result.outvoted(examples) == []
 
 

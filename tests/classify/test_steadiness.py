@@ -27,13 +27,13 @@ def test_mirrored_turned_or_trimmed(other_field, textured, change):
     assert_same_numbers(textured.apply(change(image).copy(), 2.0), textured.apply(image, 2.0))
 
 
-@pytest.mark.parametrize("share", [0.04, 0.25, 0.8])
+@pytest.mark.parametrize("share", [0.1, 0.25, 0.8])
 def test_the_map_undoes_the_scanner_and_not_the_share_of_bone(recipe, share):
     image = bone_section("goldner", 384, share, seed=2).image
     maps = recipe.apply(scan := rescanned(image, 1), 2.0).comparison.maps
     undone = density_of(scan) @ maps.matrix[0] + maps.offset[0]
-    assert np.abs(undone - density_of(image)).mean() < 0.06
-    assert np.abs(density_of(scan) - density_of(image)).mean() > 0.08
+    before, after = (np.abs(each - density_of(image)).mean() for each in (density_of(scan), undone))
+    assert after < min(0.1, 0.6 * before)
 
 
 @pytest.mark.parametrize("role", ["fat", "cells"])

@@ -96,10 +96,12 @@ class Adapted(NamedTuple):
         """From the lessons that have dabs with these labels. The others make no difference."""
         sample, lessons, taught, maps, explained, unexplained, gaps = comparison
         used = np.array([i for i, each in enumerate(lessons) if each.labels.intersection(labels)])
-        nearest = np.min(gaps[used])
+        # A slide that was dabbed with one class still rests on the others for the border.
+        telling = [i for i in used if len(lessons[i].labels.intersection(labels)) > 1]
+        nearest = np.min(gaps[telling or used])
         unfamiliarity = float(1 - familiarity_of(nearest))
         chosen = settings.TAUGHT.towards(settings.UNFAMILIAR, unfamiliarity)
-        trust = (nearest + HALF_FAMILIAR) / (gaps[used] + HALF_FAMILIAR)
+        trust = (nearest + HALF_FAMILIAR) / (np.maximum(gaps[used], nearest) + HALF_FAMILIAR)
         shares = trust**2 / np.sum(trust**2)
         matrix = np.sum(maps.matrix[used] * shares[:, None, None], axis=0)
         offset = np.sum(maps.offset[used] * shares[:, None, None], axis=0)[0]
