@@ -131,7 +131,11 @@ class Store:
                 self.before_change()
                 with self._published():
                     self.write(records)
-                    self.header, self.edits = header or self.header, self.edits + 1
+                    names_outputs = header is not None and header.outputs != self.header.outputs
+                    self.header, self.edits = (
+                        header or self.header,
+                        self.edits + (not names_outputs),
+                    )
                     self.entries.update((entry.name, entry) for entry in entries)
 
     def write(self, records: Mapping[str, Record]) -> None:
