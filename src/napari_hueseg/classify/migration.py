@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.optimize import linear_sum_assignment
 from scipy.spatial.transform import Rotation
 
 from napari_hueseg.classify.features import columns
@@ -82,7 +83,7 @@ def _from_swatches(stain: Json) -> Lesson:
         features(stain["landmarks"]), [mark["weight"] for mark in stain["landmarks"]]
     )
     dabs = [Dab(label=swatch["label"], place=None) for swatch in swatches]
-    white, strength, _ = _stain_of(stain["landmarks"])
+    white, strength, _ = Stain.of(_pixels_of(stain["landmarks"]).T)
     return Lesson.of(white, strength, typical, dabs, features(swatches)[:, None].repeat(THIRDS, 1))
 
 
@@ -98,11 +99,17 @@ def _from_lesson(lesson: Json, palette: list[list[float]], version: int) -> Less
         contexts = contexts.reshape(-1, 3, _PLANES)
     features = np.full((len(contexts), SIZE), np.nan)
     features[: len(places), :3] = density_of(colours)
-    stain = _stain_of(lesson["landmarks"], **lesson["restaining"])
+    pixels = _pixels_of(lesson["landmarks"], **lesson["restaining"])
+    stain = Stain.of(pixels.T)
     features[:, AT[:3]] = _converted(contexts, np.array(palette), stain)
     thirds = features[len(places) :, None].repeat(THIRDS, axis=1)
     thirds[..., :3] = density_of(np.array([dab["colours"] for dab in dabs]))
     stored = [Dab(label=dab["label"], place=dab["place"]) for dab in dabs]
+    if version == 2:  # squares blur a thin seam away, so some make way for dabs
+        marked = thirds[:: -(-len(thirds) // 32), 1]
+        costs = np.square(marked[:, None, :3] - features[: len(places), :3]).sum(axis=2)
+        chosen, nearest = linear_sum_assignment(costs)
+        features[nearest] = marked[chosen]
     typical = _typical(features[: len(places)], [1.0] * len(places))
     return Lesson.of(stain.white, stain.strength, typical, stored, thirds)
 
@@ -143,11 +150,11 @@ def _typical(features: Array, weights: list[float]) -> Typical:
     return Typical(features[chosen], shares / shares.sum())
 
 
-def _stain_of(
+def _pixels_of(
     landmarks: list[Json], turn: float = 0, strength: float = 1, shift: ArrayLike = 0
-) -> Stain:
-    """From a slide's main colours, whose logarithms are turned about grey, scaled and shifted."""
+) -> Array:
+    """(n, 3) densities of a slide's main colours in their shares, in the recipe's stain."""
     logs = np.log(np.array([mark["look"][:3] for mark in landmarks]) + 2)
     logs = strength * Rotation.from_rotvec(np.full(3, turn / np.sqrt(3))).apply(logs) + shift
     counts = [int(1000 * min(mark["weight"], 1)) for mark in landmarks]
-    return Stain.of(density_of((np.exp(logs) - 2).clip(0, 255)).repeat(counts, axis=0).T)
+    return density_of((np.exp(logs) - 2).clip(0, 255)).repeat(counts, axis=0)

@@ -172,4 +172,8 @@ def _gaps(slide: Slides, taught: Slides) -> Array:
 
     (ours, our_colour), (theirs, their_colour) = summary(slide), summary(taught)
     turn = 2 - 2 * their_colour @ our_colour[0]
-    return np.mean((ours - theirs) ** 2, axis=(1, 2)) + 0.1 * turn**2  # type: ignore[no-any-return]
+    # What an older recipe did not record is left out, and it cannot be known as the same section.
+    known = np.hstack([taught.known[:, columns.COLOURS[:, 0]], taught.known[:, _COMPARED]])
+    pairs = known[:, None] & known[:, :, None]
+    gaps = ((ours - theirs) ** 2 * pairs).sum(axis=(1, 2)) / pairs.sum(axis=(1, 2))
+    return gaps + 0.1 * turn**2 + 1.5 * HALF_FAMILIAR * ~known.all(axis=1)  # type: ignore[no-any-return]
