@@ -71,7 +71,7 @@ class Settings(NamedTuple):
     def towards(self, other: Settings, share: float) -> Settings:
         """The geometric interpolation."""
 
-        def between(a: float | tuple[float, ...], b: float | tuple[float, ...]) -> object:
+        def between(a: object, b: object) -> object:
             if isinstance(a, tuple) and isinstance(b, tuple):
                 return tuple(map(between, a, b, strict=True))
             return a ** (1 - share) * b**share  # type: ignore[operator]
