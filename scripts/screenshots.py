@@ -61,12 +61,6 @@ def papers(user, _):
     yield "segment"
 
     viewer.layers.clear()
-    viewer.open_sample(PLUGIN, "masson")
-    segment.method.value = "low-frequency"
-    segment.run()
-    yield "low-frequency"
-
-    viewer.layers.clear()
     in_front(user, "Compare")
     _, compare.reference.value = viewer.open_sample(PLUGIN, "hue_only")
     compare.classes.value = 2

@@ -7,8 +7,9 @@ from napari_hueseg.core.types import AnyArray, Array
 from napari_hueseg.image.marks import Marks
 from napari_hueseg.image.resample import nearest
 
-#: A class is marked by dots, this many along the image, so that later dabs can outweigh them.
-_DOTS = 64
+#: The lattice has this many dots along the image. A class keeps at most so many of them, so that
+#: later dabs can outweigh them.
+_DOTS, _MOST_PER_CLASS = 64, 100
 _LARGEST_SIDE = 2048
 
 
@@ -32,4 +33,8 @@ def dots(labels: AnyArray, clear_of: int = 0) -> tuple[tuple[int, ...], Marks]:
         marked &= (plane == clear_of) | ~ndimage.maximum_filter(plane == clear_of, step + 3)
     inner = ndimage.minimum_filter(plane, 3) == ndimage.maximum_filter(plane, 3)
     marked &= inner | ~np.isin(plane, plane[marked & inner])
-    return grid, Marks.of(plane * marked)
+    marks, kept = Marks.of(plane * marked), list[int]()
+    for label in np.unique(marks.labels):
+        own = np.flatnonzero(marks.labels == label)
+        kept += np.random.default_rng(0).permutation(own)[:_MOST_PER_CLASS].tolist()
+    return grid, marks.take(np.array(sorted(kept), int))
