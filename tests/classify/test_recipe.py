@@ -6,6 +6,9 @@ import pytest
 from scenes import GREEN, RED, WHITE, dabs, dice, restained, stripes
 
 import napari_hueseg as hs
+from napari_hueseg.classify import teaching
+from napari_hueseg.classify.specimen import Specimen
+from napari_hueseg.image.marks import Marks
 from napari_hueseg.image.slide import FluorescenceChannel, Slide
 from napari_hueseg.samples import NAMES, bone_section
 
@@ -153,3 +156,14 @@ def test_bad_examples_name_their_cause(section):
     ):
         with pytest.raises(hs.HuesegError, match=cause):
             hs.Recipe.from_examples(section.image, examples)
+
+
+def test_one_more_dab_is_described_alone_and_gives_the_same_lesson(section, monkeypatch):
+    slide, marks = hs.Slide([section.image], 2), dabs(section.truth)
+    kept, read, describe = Specimen.of(slide, 2, 1), [], teaching._described
+    teaching.lesson_from(kept, Marks.of(marks))
+    marks[:3, :3] = section.truth[0, 0]
+    expected = teaching.lesson_from(Specimen.of(slide, 2, 1), Marks.of(marks))
+    monkeypatch.setattr(teaching, "_described", lambda s, new: read.extend(new) or describe(s, new))
+    assert teaching.lesson_from(kept, Marks.of(marks)) == expected
+    assert len(read) == 1

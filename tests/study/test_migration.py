@@ -104,3 +104,19 @@ def test_a_study_of_version_1_opens_whole(tmp_path):
     assert (row["B.Pm"], row["accepted"], row["corrected"]) == (float(before["B.Pm"]), True, True)
     study.reopen("a")
     assert study.measure()[0]["B.Ar"] == pytest.approx(row["B.Ar"], rel=0.05)
+
+
+def test_marks_of_version_1_are_not_applied_to_a_file_that_was_replaced(tmp_path):
+    folder = shutil.copytree(OLD.with_name("study-v1"), tmp_path / "study")
+    Image.fromarray(hs.samples.bone_section("goldner", 128, seed=3).image).save(tmp_path / "a.png")
+    assert "slide-changed" in hs.Study.open(folder).measure()[0]["flags"]
+
+
+def test_a_study_of_version_2_opens_whole_even_without_its_slide(tmp_path):
+    folder = shutil.copytree(OLD.with_name("study-v2"), tmp_path / "study")
+    study, (before,) = hs.Study.open(folder), read_table(folder)
+    np.testing.assert_array_equal(study.labels("a"), tifffile.imread(folder / before["mask"]))
+    (row,) = study.measure()
+    for key in ("T.Ar", "B.Pm", "E.Pm/B.Pm", "number of osteoclasts"):
+        assert row[key] == pytest.approx(float(before[key]))
+    assert study.store.folder.painted_classes(study.entry("a").marks.dabs) == {1, 2}

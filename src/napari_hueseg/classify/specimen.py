@@ -33,6 +33,8 @@ class Specimen:
     #: What is labelled: that area and the section's tissue.
     tissue: Tissue
     scales: Scales
+    #: The dabs that were last described, by their pixels, so that one more dab reads only itself.
+    described: dict[bytes, tuple[Array, Array] | None] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(

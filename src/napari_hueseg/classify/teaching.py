@@ -54,19 +54,29 @@ def lesson_from(specimen: Specimen, marks: Marks, cells: Collection[int] = ()) -
 def lesson_of_dabs(specimen: Specimen, dabs: list[Marks]) -> Lesson | None:
     """From the working pixels of each dab. One that is wholly transparent is left out."""
     stain, typical = specimen.sample.stain, specimen.sample.typical
-    groups = thread_map(lambda group: _described(specimen, group), by_block(dabs, _BLOCK))
-    if not (found := [group for group in groups if group]):
+    known = specimen.described.copy()
+    new = [dab for dab in dabs if _pixels(dab) not in known]
+    for group in thread_map(lambda group: _described(specimen, group), by_block(new, _BLOCK)):
+        known |= group
+    known = {key: known.get(key) for key in map(_pixels, dabs)}
+    specimen.described.clear()
+    specimen.described.update(known)
+    if not (found := [(dab.labels[0], *seen) for dab in dabs if (seen := known[_pixels(dab)])]):
         return None
-    labels, places, features = map(np.concatenate, zip(*found, strict=True))
+    labels, places, features = map(np.array, zip(*found, strict=True))
     pairs = zip(labels.tolist(), specimen.in_full(places).round(1).tolist(), strict=True)
     stored = [Dab(label=label, place=place) for label, place in pairs]
     return Lesson.of(stain.white, stain.strength, typical, stored, features)
 
 
-def _described(specimen: Specimen, dabs: list[Marks]) -> tuple[Array, Array, Array] | None:
-    """The labels, middles and (n, ``THIRDS``, ``SIZE``) features of neighbouring dabs."""
+def _pixels(dab: Marks) -> bytes:
+    return dab.places().tobytes()
+
+
+def _described(specimen: Specimen, dabs: list[Marks]) -> dict[bytes, tuple[Array, Array]]:
+    """The middle and the (``THIRDS``, ``SIZE``) features of each of some neighbouring dabs."""
     tissue, scales = specimen.tissue, specimen.scales
-    rows, columns, labels = map(np.concatenate, zip(*dabs, strict=True))
+    rows, columns, _ = map(np.concatenate, zip(*dabs, strict=True))
     owners = np.repeat(np.arange(len(dabs)), [len(dab.rows) for dab in dabs])
     window = Window(
         int(rows.min()), int(rows.max()) + 1, int(columns.min()), int(columns.max()) + 1
@@ -77,9 +87,9 @@ def _described(specimen: Specimen, dabs: list[Marks]) -> tuple[Array, Array, Arr
     points = np.stack([rows, columns], axis=1)
     if tile.valid is not None:
         seen = tile.valid[*(points - corner).T]
-        points, labels, owners = points[seen], labels[seen], owners[seen]
+        points, owners = points[seen], owners[seen]
     if not len(points):
-        return None
+        return {}
     window, contexts = kept or (
         window,
         Contexts.of(
@@ -94,7 +104,8 @@ def _described(specimen: Specimen, dabs: list[Marks]) -> tuple[Array, Array, Arr
     colours = density_of(contexts.smooth[*points.T])
     thirds = _thirds(colours[np.lexsort((colours.sum(axis=1), owners))], starts, sizes)
     features = np.dstack([thirds, contexts.at(places)[:, None].repeat(THIRDS, axis=1)])
-    return labels[starts], places + corner, features
+    keys = [_pixels(dabs[owner]) for owner in owners[starts]]
+    return dict(zip(keys, zip(places + corner, features, strict=True), strict=True))
 
 
 def _thirds(colours: Array, starts: Array, sizes: Array) -> Array:
