@@ -106,10 +106,10 @@ def test_a_study_of_version_1_opens_whole(tmp_path):
     assert study.measure()[0]["B.Ar"] == pytest.approx(row["B.Ar"], rel=0.05)
 
 
-def test_marks_of_version_1_are_not_applied_to_a_file_that_was_replaced(tmp_path):
+def test_marks_of_version_1_are_not_applied_to_another_file_of_that_name(tmp_path):
     folder = shutil.copytree(OLD.with_name("study-v1"), tmp_path / "study")
     Image.fromarray(hs.samples.bone_section("goldner", 128, seed=3).image).save(tmp_path / "a.png")
-    assert "slide-changed" in hs.Study.open(folder).measure()[0]["flags"]
+    assert hs.Study.open(folder).missing() == ["a"]
 
 
 def test_a_study_of_version_2_opens_whole_even_without_its_slide(tmp_path):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 
 from napari_hueseg.assays.areas.assay import AREAS
-from napari_hueseg.assays.assay import Index
+from napari_hueseg.assays.assay import Assay, Index
 from napari_hueseg.assays.bone.assay import BONE
 from napari_hueseg.assays.cells.assay import CELLS
 from napari_hueseg.assays.fluorochromes.assay import FLUOROCHROMES
@@ -30,6 +30,12 @@ def index_of(key: str) -> Index:
         text.replace("{}", name) for text in (index.heading, index.meaning, index.replaces)
     )
     return index._replace(name=key, heading=heading, meaning=meaning, replaces=replaces)
+
+
+def assay_of(key: str) -> Assay:
+    """The assay that gives an index."""
+    index = INDICES[_PLACES[split_key(key)[0]]]
+    return next(assay for assay in ASSAYS if index in assay.indices)
 
 
 def is_index(key: str) -> bool:
@@ -62,6 +68,8 @@ def default_keys(keys: Iterable[str], roles: Mapping[str, Role]) -> list[str]:
     hidden = {index.replaces for index in chosen}
     reported = [name for name, role in roles.items() if role not in _AREA_ROLES]
     hidden |= {f"{kind} of {name}" for name in reported for kind in ("share", "foreground share")}
+    if len(counted := [name for name, role in roles.items() if role == "cells"]) == 1:
+        hidden.add(f"cell share of {counted[0]}")  # which is always all
     return sorted((index.name for index in chosen if index.name not in hidden), key=place_of)
 
 

@@ -180,7 +180,6 @@ def tighten(view: QTableView) -> None:
     view.verticalHeader().setDefaultSectionSize(20)
     view.horizontalHeader().setResizeContentsPrecision(50)
     view.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-    view.horizontalHeader().setStretchLastSection(True)
     view.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
     view.horizontalHeader().setDefaultSectionSize(50)
     view.setWordWrap(False)

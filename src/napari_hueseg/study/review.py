@@ -7,6 +7,7 @@ from functools import partial
 
 from napari_hueseg.classify.cleanup import UNCALIBRATED, Cleanup
 from napari_hueseg.core.errors import HuesegError, describe
+from napari_hueseg.core.jit import COMPILING
 from napari_hueseg.study import listing
 from napari_hueseg.study.controller import Study
 from napari_hueseg.study.model import SlideMarks
@@ -253,7 +254,7 @@ class Review:
             has_recipe=plan is not None,
             cleanup=plan.cleanup if plan else usual,
             cleanup_in_micrometres=bool(is_sized),
-            activity=task.activity if task else "",
+            activity="" if task is None else COMPILING if task.is_compiling else task.activity,
             is_idle=not (self._front.unfinished or self._back.unfinished),
             notices=tuple(hide(snapshot.slides, n) for n in (self._fault, *snapshot.notices) if n),
         )

@@ -22,11 +22,13 @@ class Task:
     work: Callable[[], Callable[[], object] | None]
     share: float | None = None
     is_dropped: bool = False
+    is_compiling: bool = False
 
     def watch(self, share: float | None) -> None:
         if self.is_dropped:
             raise Cancelled
-        self.share = self.share if share is None else share
+        if share is not None:
+            self.share, self.is_compiling = share, False
 
 
 class Lane:
@@ -56,9 +58,9 @@ class Lane:
             self._executor.submit(self._run, task)
 
     def _run(self, task: Task) -> None:
-        def say(activity: str) -> None:
+        def say(_: str) -> None:
             with self._lock:
-                task.activity = task.activity and activity
+                task.is_compiling = True
                 self._changed()
 
         finish, error = None, None

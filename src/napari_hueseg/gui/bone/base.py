@@ -5,6 +5,8 @@ from functools import partial
 
 from magicgui.widgets import Container, PushButton, Slider, Widget
 from napari import Viewer
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QWidget
 
 from napari_hueseg.assays.cells.bone_cells import kind_of
 from napari_hueseg.core.errors import HuesegError
@@ -143,6 +145,8 @@ class Page:
         self._tools: dict[PushButton, Callable[[], Tool]] = {}
         self.brush = Slider(min=1, max=60, tooltip="The size of every brush ([ and ])")
         self.brush.changed.connect(self._resize_brush)
+        for part in self.brush.native.findChildren(QWidget):  # its number would swallow the keys
+            part.setFocusPolicy(Qt.FocusPolicy.NoFocus)
 
     def tool_button(
         self, text: str, tool: Tool | Callable[[], Tool], tooltip: str, icon: str = ""

@@ -11,7 +11,7 @@ from napari.utils.events import Event
 from qtpy.QtCore import QTimer
 
 from napari_hueseg import samples
-from napari_hueseg.assays.indices import default_keys, index_of
+from napari_hueseg.assays.indices import assay_of, default_keys, index_of
 from napari_hueseg.classify.recipe import Recipe
 from napari_hueseg.core.roles import Role
 from napari_hueseg.gui import controls
@@ -231,12 +231,16 @@ class BoneWidget(SlideDock):
         return self.verdict.tell(colour, first, self._headline(shown), *dict.fromkeys(reasons))
 
     def _headline(self, shown: ShownSlide) -> str:
-        """The first of the usual indices, in the first ROI."""
+        """The first of each assay's usual indices, in the first ROI."""
         roles = {tissue.name: tissue.role for tissue in self.header.classes}
-        for values in shown.indices.values():
-            for key in default_keys(values, roles):
-                return f"{index_of(key).heading} {short(values[key])} {values.units[key]}."
-        return ""
+        if (values := next(iter(shown.indices.values()), None)) is None:
+            return ""
+        usual = default_keys(values, roles)
+        firsts = {assay_of(key).name: key for key in reversed(usual)}.values()
+        keys = [key for key in usual if key in firsts]
+        return " ".join(
+            f"{index_of(k).heading} {short(values[k])} {values.units[k]}." for k in keys
+        )
 
     def _bind_keys(self, on: bool) -> None:
         def brush(action: Action, role: Role) -> None:

@@ -113,7 +113,7 @@ class ListingView(QTableView):  # type: ignore[misc]
         tighten(self)
         header = self.horizontalHeader()
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Interactive)
-        header.resizeSection(0, 80)
+        header.resizeSection(0, 110)
 
     @property
     def is_typing(self) -> bool:

@@ -85,6 +85,10 @@ class PooledView:
         self._content, screen, self.table.enabled = content, self._session.screen, True
         heads, *lines = content.cells or [[]]
         controls.fill(self.table, heads, lines)
+        # The first column is shown as the rows' headings, which stay while the rest scrolls.
+        self.table.native.setVerticalHeaderLabels([line[0] for line in lines])
+        self.table.native.verticalHeader().show()
+        self.table.native.setColumnHidden(0, True)
         more = f"The report has {len(content.warnings) - 2} more." * (len(content.warnings) > 2)
         empty = "Measure the slides, and give each its animal and group." * (not lines)
         self.warnings.value = " ".join(filter(None, [empty, *content.warnings[:2], more]))

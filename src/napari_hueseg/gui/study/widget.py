@@ -216,7 +216,6 @@ class StudyWidget(Panel):
             return name
 
         def done(name: str) -> None:
-            self.by.value = "slide"
             self._dock_bone()
             self.session.added(image, name)
             self.measure_all()
@@ -331,6 +330,7 @@ class StudyWidget(Panel):
         with self.telling():
             self.say()
             self.files.cancel()
+            self.by.value = "slide"
             if study is not None:
                 self._dock_bone()
             if keep_layer:
