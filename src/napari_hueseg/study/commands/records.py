@@ -66,7 +66,8 @@ def _free_colour(classes: Iterable[TissueClass], role: Role) -> Colour:
     if role == "background":
         return _BACKGROUND_COLOUR
     taken = {tissue.colour for tissue in classes}
-    return next(c for c in class_colours(MAX_CLASSES).tolist() if tuple(c) not in taken)
+    colours: list[list[int]] = class_colours(MAX_CLASSES).tolist()
+    return next(colour for colour in colours if tuple(colour) not in taken)
 
 
 def with_roles(header: Header, roles: Mapping[int, Role]) -> Header:
