@@ -12,10 +12,10 @@ from napari_hueseg.section.views import View
 
 #: The picture is cut into this many blocks each way.
 BLOCKS = 12
-#: Light that falls by much less than this is left as it is, since stain varies as much.
+#: Light that falls by less than this is left as it is, since stain varies as much.
 LEAST_FALL = 0.12
 #: The falls between which the correction fades in.
-FADE = 0.08, 0.16
+FADE = LEAST_FALL, 1.5 * LEAST_FALL
 #: How near to the fitted light, as a share of it, half of the blocks must be.
 TOLERANCE = 0.03
 #: No pixel is brightened more than this.
