@@ -167,3 +167,12 @@ def test_one_more_dab_is_described_alone_and_gives_the_same_lesson(section, monk
     monkeypatch.setattr(teaching, "_described", lambda s, new: read.extend(new) or describe(s, new))
     assert teaching.lesson_from(kept, Marks.of(marks)) == expected
     assert len(read) == 1
+
+
+def test_many_lessons_share_the_dabs_of_a_fit_but_a_slide_keeps_its_own(section, recipe):
+    marks, other = np.zeros_like(section.truth), hs.samples.bone_section("goldner", 512, seed=9)
+    marks[::16, ::16] = other.truth[::16, ::16]
+    (dense,) = hs.Recipe.from_examples(other.image, marks, recipe.names, 2).lessons
+    many = hs.Recipe.of(recipe.names, recipe.roles, [*recipe.lessons, *[dense] * 63], 2, 1)
+    fitted = many.apply(section.image, 2).classifier.layers[0].adapted.labels
+    assert len(fitted) == len(recipe.lessons[0].dabs) + 63 * 3 * 8

@@ -58,7 +58,8 @@ class Pool:
 
     def where(self, keep: Callable[[Mapping[str, float]], bool]) -> Pool:
         """Some of the ROIs."""
-        return replace(self, rois=[roi for roi in self.rois if keep(roi)])
+        rois = [roi for roi in self.rois if keep(roi)]
+        return self if len(rois) == len(self.rois) else replace(self, rois=rois)
 
     def index(self, key: str) -> float:
         """An earlier index, which may have come from other sections."""

@@ -78,8 +78,8 @@ class Runner:
         with self.store.locked():
             self.state.lesson_faults.clear()
             self.state.look()
-            self.remember_files()
             self.state.invalidate()
+            self.remember_files()
             if any(job.inputs.needs_recipe for job in self.state.jobs()):
                 self.teach()
                 self._check_taught()

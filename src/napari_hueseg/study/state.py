@@ -34,6 +34,7 @@ class State:
         self._found: dict[str, tuple[object, Found]] = {}
         self._inputs: dict[str, SlideInputs] = {}
         self._teaching: tuple[int, Teaching] | None = None
+        self._jobs: tuple[int, list[Job]] | None = None
         self._snapshot: tuple[int, Snapshot] | None = None
 
     def entry(self, name: str) -> SlideEntry:
@@ -79,7 +80,9 @@ class State:
 
     def jobs(self) -> list[Job]:
         with self.store.mutex:
-            return [self.job(name) for name in self.store.entries]
+            if self._jobs is None or self._jobs[0] != self.store.revision:
+                self._jobs = self.store.revision, [self.job(name) for name in self.store.entries]
+            return self._jobs[1]
 
     def teaching(self) -> Teaching:
         with self.store.mutex:

@@ -21,6 +21,9 @@ from napari_hueseg.core.types import Array
 HALF_FAMILIAR = 0.025
 #: The typical places that are fitted, over all lessons.
 _MOST_TYPICAL = 4 * TYPICAL
+#: The lessons share this many dabs of each class, so that a fit to many is as quick as one to few.
+#: The lesson that is most like the slide keeps all of its own.
+_MOST_DABS = 512
 
 #: The textures by which slides are told apart, and the matrix that puts colours in their columns.
 _COMPARED = np.hstack(
@@ -116,7 +119,10 @@ class Adapted(NamedTuple):
         parts = []
         for i, index in enumerate(used):
             own = np.array([dab.label for dab in lessons[index].dabs])
-            kept, known = np.isin(own, labels), taught.known[index]
+            most = None if trust[i] >= 1 else max(_MOST_DABS // len(used), 1)
+            kept, known = np.zeros(len(own), bool), taught.known[index]
+            for label in labels:  # a class's first dabs lie furthest apart
+                kept[np.flatnonzero(own == label)[:most]] = True
             dabs = np.nan_to_num(lessons[index].dab_features[kept].reshape(-1, SIZE))
             moved = mapped(
                 np.concatenate([dabs, taught.features[index, :count]]), onward[i], shifts[i]
