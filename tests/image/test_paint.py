@@ -42,15 +42,3 @@ def test_a_small_dab_stays_in_sight_on_a_coarse_grid():
 def test_paint_does_not_make_unscanned_pixels_tissue():
     paint = Paint().with_stroke((1, 2), Marks.of(np.uint8([[1, 1]])))
     assert paint.over(np.uint8([[0, 2]]))[...].tolist() == [[0, 1]]
-
-
-def test_a_click_removes_the_one_connected_dab_under_it():
-    painted = np.zeros((20, 30), np.uint8)
-    painted[2:5, 2:5] = painted[5, 5] = painted[12:15, 2:5] = 1
-    painted[2:5, 5:8] = 2
-    paint = Paint().with_stroke(painted.shape, Marks.of(painted))
-    assert paint.without_dab_at((80, 120), 70, 100) is paint
-    left = paint.without_dab_at((80, 120), 13, 9)
-    painted[:6][painted[:6] == 1] = 0
-    np.testing.assert_array_equal(left.drawn((20, 30), Window(0, 20, 0, 30)), painted)
-    assert not left.without_dab_at((20, 30), 3, 6).without_dab_at((10, 15), 6, 1)

@@ -50,29 +50,6 @@ class Paint(NamedTuple):
         erased = not stroke.labels.all()
         return Paint() if erased and not paint.labels() else paint
 
-    def dab_at(self, shape: Shape, row: int, column: int) -> Coat | None:
-        """The connected marks of one label that show at a pixel of an image of ``shape``."""
-        from scipy.sparse.csgraph import connected_components
-        from scipy.spatial import KDTree
-
-        clicked = Marks(np.array([row]), np.array([column]))
-        for grid, marks in reversed(self.shown()):
-            under = marks.moved(grid, shape).places() == clicked.places()
-            under |= marks.places() == clicked.moved(shape, grid).places()
-            if under.any():
-                alike = marks.labels == marks.labels[under.argmax()]
-                tree = KDTree(np.column_stack([marks.rows[alike], marks.columns[alike]]))
-                neighbours = tree.sparse_distance_matrix(tree, 1.5, output_type="coo_matrix")
-                _, pieces = connected_components(neighbours, directed=False)
-                return Coat(grid, marks.take(alike).take(pieces == pieces[under[alike].argmax()]))
-        return None
-
-    def without_dab_at(self, shape: Shape, row: int, column: int) -> Paint:
-        """With that dab erased. It is this very paint if there is none at the pixel."""
-        if (dab := self.dab_at(shape, row, column)) is None:
-            return self
-        return self.with_stroke(dab.grid, dab.marks._replace(labels=0 * dab.marks.labels))
-
     def shown(self, least: Shape = (1, 1)) -> list[Coat]:
         """Each coat's marks whose centres no later coat covers, without the erasing ones.
 

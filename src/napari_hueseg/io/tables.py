@@ -40,15 +40,6 @@ def short(value: str | float) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
-def spread(mean: str | float, sd: str | float) -> str:
-    """A mean to three digits, and its standard deviation to as many decimals."""
-    mean, sd = float(mean), float(sd)
-    if math.isnan(mean):
-        return "–"
-    decimals = max(2 - math.floor(math.log10(abs(mean) or 1)), 0)
-    return f"{mean:,.{decimals}f}" + ("" if math.isnan(sd) else f" ± {sd:,.{decimals}f}")
-
-
 def _cell(value: str | float) -> str:
     if isinstance(value, bool):
         return str(value)
