@@ -26,7 +26,8 @@ from napari_hueseg.image.windows import Window
 #: The order of the layers. Classes with one role lie in the order of their labels.
 _ORDER: dict[Role, int] = {"background": 0, "bone": 1, "osteoid": 2, "fat": 4, "cells": 5}
 _OTHER_ROLES = 3
-_BATCH = 32
+#: In a larger batch, BLAS rounds a row by its place in it, which would depend on the tile.
+_BATCH = 8
 _DENSITY = density_of(np.arange(256))
 
 
