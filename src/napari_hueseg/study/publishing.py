@@ -48,7 +48,8 @@ class Publisher:
         with self.store.locked():
             with self.store.mutex:
                 snapshot, plan = self.state.snapshot(), self.state.teaching().plan
-            key = key_of(_key(snapshot), extra, plan)
+            shown = _key(snapshot)
+            key = key_of(shown, extra, plan)
             last = self.folder.derived.read("outputs", "all", Written)
             if last == Written(key=key, stamp=_stamp(self.folder, snapshot.header)):
                 return False
@@ -58,7 +59,7 @@ class Publisher:
             if with_report:
                 contents |= report.files(snapshot, partial(pictures_of, self.folder, snapshot))
             with self.store.changing():
-                is_current = _key(self.state.snapshot()) == _key(snapshot)
+                is_current = (now := self.state.snapshot()) is snapshot or _key(now) == shown
                 self.store.save(
                     header=outputs.with_outputs(self.folder, self.store.header, contents)
                 )
