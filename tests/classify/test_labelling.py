@@ -6,9 +6,9 @@ from scenes import dice
 from scipy import ndimage
 
 import napari_hueseg as hs
-from napari_hueseg.classify import extraction, labelling, sample
+from napari_hueseg.classify import bands, extraction, labelling, sample
 from napari_hueseg.classify.features import texture
-from napari_hueseg.classify.features.context import Contexts
+from napari_hueseg.classify.patch import Patch
 from napari_hueseg.image.lazy import LazyArray
 from napari_hueseg.image.slide import Slide
 from napari_hueseg.image.source import Tile
@@ -34,6 +34,10 @@ def test_tiled_equals_untiled(field, counts, pixel_size, monkeypatch):
     monkeypatch.setattr(labelling, "BLOCK", (331, 250))
     monkeypatch.setattr(texture, "STRIP_ROWS", 48)
     monkeypatch.setattr(labelling, "PART", (50, 300))
+    monkeypatch.setattr(bands, "ROWS", 1)
+    np.testing.assert_array_equal(
+        recipe.apply(image, pixel_size, section=section).labels, expected[0]
+    )
     tiled = recipe.apply(da.from_array(image, (300, 277, 3)), pixel_size, section=section)
     np.testing.assert_array_equal(tiled.working_labels[...], expected[0])
     np.testing.assert_allclose(tiled.lazy_uncertainty[...], expected[1], atol=1e-4)
@@ -41,10 +45,8 @@ def test_tiled_equals_untiled(field, counts, pixel_size, monkeypatch):
 
 
 def scores_of(found, image, inner):
-    tile = Tile(image.copy())
-    contexts = Contexts.of(tile, texture.smoothed(tile), None, found.stain, found.scales)
-    ((_, scores),) = found.scored(contexts, [inner])
-    return scores[0]
+    patch = Patch.of(whole(image.shape[:2]), Tile(image.copy()), None)
+    return found.scored(patch, patch.contexts(found.stain, found.scales), inner)[0]
 
 
 @pytest.mark.parametrize("start", range(320, 384, 12))

@@ -8,15 +8,14 @@ import shapely
 from scipy.sparse import coo_array
 
 from napari_hueseg.classify.features.columns import IS_COLOUR
-from napari_hueseg.classify.features.context import Contexts, Scales, colours_at
+from napari_hueseg.classify.features.context import Contexts, Scales
 from napari_hueseg.classify.features.density import Stain, density_of
-from napari_hueseg.classify.features.texture import smoothed
+from napari_hueseg.classify.patch import Patch
 from napari_hueseg.classify.tissue import Tissue
 from napari_hueseg.core.threads import thread_map
 from napari_hueseg.core.types import Array
 from napari_hueseg.image.patches import scatter
 from napari_hueseg.image.sampling import NoPixels
-from napari_hueseg.image.source import Tile
 from napari_hueseg.image.windows import Window
 
 #: The places whose features are found. Colours alone are found for so many times as many.
@@ -63,59 +62,45 @@ class Sample(NamedTuple):
     features: Array
     stain: Stain
     typical: Typical
-    #: If the tissue was read whole: its bounds, and their features.
-    whole: tuple[Window, Contexts] | None = None
+    #: The features of all of the tissue, if it was read whole.
+    whole: Contexts | None = None
 
     @classmethod
     def of(cls, tissue: Tissue, scales: Scales, glass: tuple[float, ...] | None) -> Sample:
         """Read the sample, or raise ``NoPixels``."""
-        patches = list(thread_map(lambda window: _Patch.of(tissue, window), _windows(tissue)))
-        if not (patches := [patch for patch in patches if patch.size]):
+        read = thread_map(lambda window: Patch.of(window, *tissue.read(window)), _windows(tissue))
+        if not (patches := [patch for patch in read if patch.size]):
             raise NoPixels
         per_pixel = _COLOURS * POINTS / sum(patch.size for patch in patches)
-        pairs = [(patch, patch.points(per_pixel)) for patch in patches]
-        colours = np.vstack([colours_at(patch.smooth, points) for patch, points in pairs])
+        pairs = [(patch, _places(patch, per_pixel)) for patch in patches]
+        colours = np.vstack([patch.colours(places) for patch, places in pairs])
         stain = Stain.of(density_of(np.ascontiguousarray(colours.T, np.float32)), glass)
 
         read_whole = [patch.window for patch in patches] == [tissue.bounds]
 
-        def describe(pair: tuple[_Patch, Array]) -> tuple[Array, Array, Contexts | None]:
-            (window, tile, smooth, counted, _), points = pair
-            points = points[: -(-len(points) // _COLOURS)]
-            contexts = Contexts.of(tile, smooth, counted, stain, scales)
-            places = points + np.array([window.top, window.left])
-            return places, contexts.features(points), contexts if read_whole else None
+        def describe(pair: tuple[Patch, Array]) -> tuple[Array, Array, Contexts | None]:
+            patch, places = pair
+            places, contexts = places[: -(-len(places) // _COLOURS)], patch.contexts(stain, scales)
+            features = np.hstack([density_of(patch.colours(places)), contexts.at(places)])
+            return places, features, contexts if read_whole else None
 
         found, described, (kept, *_) = zip(*thread_map(describe, pairs), strict=True)
         turns = np.concatenate([(np.arange(len(each)) + 0.5) / len(each) for each in found])
         places, features = (
             np.vstack(each)[turns.argsort(kind="stable")] for each in (found, described)
         )
-        return cls(places, features, stain, Typical.of(features), kept and (tissue.bounds, kept))
+        return cls(places, features, stain, Typical.of(features), kept)
 
 
-class _Patch(NamedTuple):
-    window: Window
-    tile: Tile
-    smooth: Array
-    counted: Array | None
-    #: How many of its pixels count.
-    size: int
-
-    @classmethod
-    def of(cls, tissue: Tissue, window: Window) -> _Patch:
-        tile, counted = tissue.read(window)
-        size = math.prod(window.shape) if counted is None else int(np.count_nonzero(counted))
-        return cls(window, tile, smoothed(tile), counted, size)
-
-    def points(self, per_pixel: float) -> Array:
-        """(n, 2) of the pixels that count."""
-        count = math.ceil(min(per_pixel, 2) * math.prod(self.window.shape))
-        points = (scatter(count).T * self.window.shape).astype(int)
-        if self.counted is None:
-            return points
-        points = points[self.counted.take(points @ (self.counted.shape[1], 1))]
-        return points if len(points) else np.argwhere(self.counted)[:1]
+def _places(patch: Patch, per_pixel: float) -> Array:
+    """(n, 2) rows and columns of the slide, among the patch's pixels that count."""
+    window, counted = patch.window, patch.counted
+    count = math.ceil(min(per_pixel, 2) * math.prod(window.shape))
+    points = (scatter(count).T * window.shape).astype(int)
+    if counted is not None:
+        points = points[counted.take(points @ (counted.shape[1], 1))]
+        points = points if len(points) else np.argwhere(counted)[:1]
+    return np.add(points, (window.top, window.left))
 
 
 def _windows(tissue: Tissue) -> list[Window]:

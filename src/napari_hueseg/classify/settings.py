@@ -62,9 +62,14 @@ class Settings(NamedTuple):
     #: The weight of all typical places together, and how quickly their class becomes certain.
     typical: float
     sharpness: float
-    #: The gain for the log odds of a class on the slide. Dabs are about as many for a rare class
-    #: as for a common one, which would let the rare one spread.
+    #: What is taken off a typical place's score, and the gain for the log odds of its class.
+    doubt: float
+    rarity: float
+    #: What is added to every score, and the gain for the log odds of the class on the slide.
+    lean: float
     prior: float
+    #: How far the threshold moves to halfway between the slide's own scores for the two sides.
+    centring: float
     #: The odds with which a step in texture from one slide to another is put down to the scanner.
     following: float
 
@@ -94,40 +99,48 @@ MATCHING = Matching(
     turn=3.5,
 )
 TAUGHT = Settings(
-    kinds=(3.6, 0.13, 0.43, 0.44, 0.45, 0.11, 0.1, 0.29, 0.11),
-    scales=(0.35, 1.3, 1.8, 1.0),
-    discriminant=0.44,
-    discriminant_ridge=0.0065,
-    context_rate=1.5,
-    colour_rate=0.22,
-    whitening=0.27,
-    colour_alone=3.1,
-    context_alone=0.9,
-    colour_enough=0.27,
-    colour_ridge=0.077,
-    context_floor=0.052,
-    ridge=3.0,
-    typical=34.0,
-    sharpness=17.0,
-    prior=0.014,
+    kinds=(3.1, 0.12, 0.49, 0.56, 0.63, 0.087, 0.12, 0.39, 0.11),
+    scales=(0.27, 1.7, 2.6, 1.2),
+    discriminant=0.31,
+    discriminant_ridge=0.0052,
+    context_rate=0.64,
+    colour_rate=0.11,
+    whitening=0.15,
+    colour_alone=5.2,
+    context_alone=0.84,
+    colour_enough=0.22,
+    colour_ridge=0.088,
+    context_floor=0.062,
+    ridge=2.5,
+    typical=38.0,
+    sharpness=18.0,
+    doubt=0.086,
+    rarity=0.045,
+    lean=0.086,
+    prior=0.025,
+    centring=0.066,
     following=9.2,
 )
 UNFAMILIAR = Settings(
-    kinds=(4.2, 0.083, 0.33, 0.14, 5.2, 0.38, 0.13, 1.2, 0.13),
-    scales=(1.6, 0.45, 1.9, 4.3),
-    discriminant=0.017,
-    discriminant_ridge=0.0038,
-    context_rate=0.11,
-    colour_rate=0.11,
-    whitening=0.24,
+    kinds=(3.5, 0.079, 0.44, 0.14, 6.7, 0.37, 0.12, 0.66, 0.25),
+    scales=(1.4, 0.51, 2.7, 3.6),
+    discriminant=0.014,
+    discriminant_ridge=0.0032,
+    context_rate=0.14,
+    colour_rate=0.22,
+    whitening=0.21,
     colour_alone=1.0,
-    context_alone=2.8,
-    colour_enough=0.42,
-    colour_ridge=0.099,
+    context_alone=2.7,
+    colour_enough=0.39,
+    colour_ridge=0.1,
     context_floor=0.038,
-    ridge=1.2,
-    typical=1300.0,
-    sharpness=12.0,
+    ridge=0.71,
+    typical=1500.0,
+    sharpness=16.0,
+    doubt=0.02,
+    rarity=0.029,
+    lean=0.089,
     prior=0.0023,
+    centring=0.56,
     following=0.63,
 )

@@ -83,13 +83,13 @@ class Specimen:
                 Tissue.of(self.source, frame, self.shape), self.scales, self.section.glass
             )
 
-    def kept(self, window: Window) -> tuple[Window, Contexts] | None:
-        """The features of a small section and their window, if they hold that one.
+    def kept(self, window: Window) -> Contexts | None:
+        """The features of a small section, if they hold a window.
 
         Their grid starts at the section's corner, so where it lies on the glass changes no label.
         """
         whole = self.sample.whole
-        return whole if whole and whole[0].clipped(window) == window else None
+        return whole if whole and whole.window.clipped(window) == window else None
 
     def in_full(self, places: Array) -> Array:
         """(n, 2) rows and columns at the working resolution as full-resolution (x, y)."""

@@ -6,13 +6,13 @@ import numpy as np
 
 from napari_hueseg import cells as cell_finding
 from napari_hueseg.classify.dabs import by_block, split_into_dabs
-from napari_hueseg.classify.features.context import Contexts
 from napari_hueseg.classify.features.density import density_of
-from napari_hueseg.classify.features.texture import smoothed
 from napari_hueseg.classify.lesson import THIRDS, Dab, Lesson
+from napari_hueseg.classify.patch import Patch
 from napari_hueseg.classify.specimen import Specimen
 from napari_hueseg.core.threads import thread_map
 from napari_hueseg.core.types import Array
+from napari_hueseg.image import lowpass
 from napari_hueseg.image.marks import Marks
 from napari_hueseg.image.slide import Slide
 from napari_hueseg.image.windows import Window
@@ -81,31 +81,26 @@ def _described(specimen: Specimen, dabs: list[Marks]) -> dict[bytes, tuple[Array
     window = Window(
         int(rows.min()), int(rows.max()) + 1, int(columns.min()), int(columns.max()) + 1
     )
-    if not (kept := specimen.kept(window)):
-        window = window.grown(scales.halo, tissue.source.shape, scales.align)
-    tile, corner = tissue.source.read(window), np.array([window.top, window.left])
-    points = np.stack([rows, columns], axis=1)
+    kept = specimen.kept(window)
+    window = window.grown(
+        lowpass.RADIUS if kept else scales.halo, tissue.source.shape, scales.align
+    )
+    tile, points = tissue.source.read(window), np.stack([rows, columns], axis=1)
     if tile.valid is not None:
-        seen = tile.valid[*(points - corner).T]
+        seen = tile.valid[rows - window.top, columns - window.left]
         points, owners = points[seen], owners[seen]
     if not len(points):
         return {}
-    window, contexts = kept or (
-        window,
-        Contexts.of(
-            tile, smoothed(tile), tissue.counted(window, tile), specimen.sample.stain, scales
-        ),
-    )
-    corner = np.array([window.top, window.left])
-    points = points - corner
+    patch = Patch.of(window, tile, None if kept else tissue.counted(window, tile))
+    contexts = kept or patch.contexts(specimen.sample.stain, scales)
     starts = np.flatnonzero(np.diff(owners, prepend=-1))
     sizes = np.diff(starts, append=len(owners))
     places = np.add.reduceat(points, starts) / sizes[:, None]
-    colours = density_of(contexts.smooth[*points.T])
+    colours = density_of(patch.colours(points))
     thirds = _thirds(colours[np.lexsort((colours.sum(axis=1), owners))], starts, sizes)
     features = np.dstack([thirds, contexts.at(places)[:, None].repeat(THIRDS, axis=1)])
     keys = [_pixels(dabs[owner]) for owner in owners[starts]]
-    return dict(zip(keys, zip(places + corner, features, strict=True), strict=True))
+    return dict(zip(keys, zip(places, features, strict=True), strict=True))
 
 
 def _thirds(colours: Array, starts: Array, sizes: Array) -> Array:

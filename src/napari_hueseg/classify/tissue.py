@@ -61,7 +61,7 @@ class Tissue:
 
     def needed_in(self, window: Window) -> Window | None:
         """The smallest part of a window outside which nothing is read, if anything is."""
-        rows, columns = self._blocks(window)
+        rows, columns = window.in_cells(self.block).slices
         ys, xs = np.nonzero(self.needed[rows, columns])
         if not len(ys):
             return None
@@ -71,14 +71,14 @@ class Tissue:
 
     def counted(self, window: Window, tile: Tile) -> Array | None:
         """Which pixels of a window's tile are valid and in the area, or None if all are."""
-        if self.covered[self._blocks(window)].all():
+        if self.covered[window.in_cells(self.block).slices].all():
             return tile.valid
         inside = self.mask.compute(window)
         return inside if tile.valid is None else inside & tile.valid
 
     def read(self, window: Window) -> tuple[Tile, Array | None]:
         """A window's colours, black where they are not needed, and the pixels that count."""
-        rows, columns = self._blocks(window)
+        rows, columns = window.in_cells(self.block).slices
         needed = self.needed[rows, columns]
         if needed.all() or not self.source.lazy:
             tile = self.source.read(window)
@@ -95,12 +95,6 @@ class Tissue:
                     valid[place] = piece.valid
             tile = Tile(rgb, valid)
         return tile, self.counted(window, tile)
-
-    def _blocks(self, window: Window) -> tuple[slice, slice]:
-        return (
-            slice(window.top // self.block, -(-window.bottom // self.block)),
-            slice(window.left // self.block, -(-window.right // self.block)),
-        )
 
     def _window(self, top: int, bottom: int, left: int, right: int) -> Window:
         edges = (int(edge) * self.block for edge in (top, bottom, left, right))

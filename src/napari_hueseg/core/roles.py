@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-import numpy as np
-
 from napari_hueseg.core.types import Array
 
 #: The background is what is left when bone is taken away. "not marrow" is other tissue, such as
@@ -79,8 +77,9 @@ class Roles(NamedTuple):
 
     def is_bone(self, labels: Array) -> Array:
         """Which pixels have one of ``all_bone``."""
-        bone = np.zeros(labels.shape, bool)
-        for label in self.all_bone:
+        first, *others = self.all_bone or (-1,)
+        bone: Array = labels == first
+        for label in others:
             bone |= labels == label
         return bone
 

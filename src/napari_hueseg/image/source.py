@@ -76,6 +76,13 @@ class Source:
         return not isinstance(self.data, np.ndarray)
 
     @property
+    def band(self) -> int:
+        """How few rows can be read at a time, one band after another, at no extra cost."""
+        if isinstance(self.data, LazyArray):
+            return self.data.band
+        return BLOCK[0] if self.lazy else 1
+
+    @property
     def needs_no_copy(self) -> bool:
         """Whether the whole image is one ``Tile`` as it lies in memory."""
         data = self.data
@@ -131,7 +138,7 @@ class Source:
         width = min(self.shape[-1], 8192 if self.shape[-1] <= 8192 else 4096)
         rows = max(_STRIP_PIXELS // width // 4 * 4, 12 * local.halo)
         # A wide halo would be a large share of a band, so such a filter gets whole blocks.
-        band = self.data.band if isinstance(self.data, LazyArray) and local.halo < 16 else BLOCK[0]
+        band = self.band if local.halo < 16 else BLOCK[0]
         block = (band, BLOCK[1]) if self.lazy else (rows, width)
         return LazyArray(self.shape, np.dtype(local.dtype), compute, local.channels, block)
 

@@ -42,6 +42,14 @@ class Window(NamedTuple):
         y, x = outer.top, outer.left
         return Window(self.top - y, self.bottom - y, self.left - x, self.right - x)
 
+    def moved(self, down: int, across: int) -> Window:
+        return self.within(Window(-down, 0, -across, 0))
+
+    def in_cells(self, side: int) -> Window:
+        """The cells of a grid that it meets."""
+        bottom, right = -(-self.bottom // side), -(-self.right // side)
+        return Window(self.top // side, bottom, self.left // side, right)
+
     def clipped(self, other: Window) -> Window:
         """The part that ``other`` covers too, which may be empty."""
         top, left = max(self.top, other.top), max(self.left, other.left)

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_hueseg.classify.features import texture
 from napari_hueseg.classify.features.columns import (
     BRIGHT,
     CHROMA,
@@ -21,10 +20,9 @@ from napari_hueseg.classify.features.columns import (
     SCALES,
     SKEW,
 )
-from napari_hueseg.classify.features.density import Stain, density_of
 from napari_hueseg.classify.features.texture import NOISE, SQUARE, blurred, halved
 from napari_hueseg.core.types import Array
-from napari_hueseg.image.source import Tile
+from napari_hueseg.image.windows import Window
 
 
 class Scales(NamedTuple):
@@ -55,44 +53,47 @@ class Scales(NamedTuple):
 
 
 class Contexts(NamedTuple):
-    """The features of a tile."""
+    """The features around the pixels of a window."""
 
-    #: (h, w, 3) low-passed colours.
-    smooth: Array
+    window: Window
     cell: int
-    #: The finest scale for each cell, and the other scales for each 2 × 2 cells. Planes come last.
-    fine: Array
-    coarse: Array
+    #: (``PLANES``, h, w) for each scale, on cells that are twice as wide as those before.
+    grids: tuple[Array, ...]
 
     @classmethod
-    def of(
-        cls, tile: Tile, smooth: Array, counted: Array | None, stain: Stain, scales: Scales
-    ) -> Contexts:
-        sums = [blurred(texture.texture_of(tile, smooth, counted, stain))]
+    def of(cls, squares: Array, outer: Window, scales: Scales, wanted: Window) -> Contexts:
+        """For the ``wanted`` part of a window whose ``texture_of`` is given."""
+        sums = [blurred(squares)]
         for _ in range(scales.octaves + SCALES - 1):
             sums.append(blurred(halved(sums[-1])))
-        fine, *others, coarse = map(_described, sums[scales.octaves :])
-        for finer in reversed(others):
-            coarse = np.dstack([finer, doubled(coarse)[: len(finer), : finer.shape[1]]])
-        return cls(smooth, scales.cell, np.ascontiguousarray(fine), np.ascontiguousarray(coarse))
+        part = wanted.within(outer).grown(scales.align, outer.shape, scales.align)
+        grids = [
+            _described(planes[:, *part.in_cells(scales.cell << scale).slices])
+            for scale, planes in enumerate(sums[scales.octaves :])
+        ]
+        return cls(part.moved(outer.top, outer.left), scales.cell, tuple(grids))
 
     def at(self, places: Array) -> Array:
-        """The (n, ``CONTEXT``) contexts at (n, 2) rows and columns of pixels."""
-        cells = (places + 0.5) / self.cell
-        return np.hstack([_between(self.fine, cells), _between(self.coarse, cells / 2)])
+        """The (n, ``CONTEXT``) contexts at (n, 2) rows and columns of the slide."""
+        cells, found = (places + 0.5 - (self.window.top, self.window.left)).T / self.cell, []
+        for scale, grid in enumerate(self.grids):
+            rows, down = either_side(cells[0] / 2**scale, grid.shape[1])
+            columns, across = either_side(cells[1] / 2**scale, grid.shape[2])
+            corners = grid.reshape(PLANES, -1).take(rows[:, None] * grid.shape[2] + columns, 1)
+            left, right = (corners[:, 0] + down * (corners[:, 1] - corners[:, 0])).swapaxes(0, 1)
+            found.append(left + across * (right - left))
+        return np.ascontiguousarray(np.vstack(found).T)
 
-    def features(self, pixels: Array) -> Array:
-        """The (n, ``SIZE``) features of (n, 2) pixels."""
-        return np.hstack([density_of(colours_at(self.smooth, pixels)), self.at(pixels)])
 
-
-def colours_at(rgb: Array, pixels: Array) -> Array:
-    """The colours of (n, 2) rows and columns."""
-    return np.asarray(rgb.reshape(-1, 3).take(np.dot(pixels, (rgb.shape[1], 1)), axis=0))
+def either_side(places: Array, count: int) -> tuple[Array, Array]:
+    """Of ``count`` cells of side 1: the (2, n) around n places, and the weight of the second."""
+    places = np.minimum(np.maximum(places - 0.5, 0), count - 1)
+    cells = np.minimum(places.astype(np.uint32) + np.array([[0], [1]], np.uint32), count - 1)
+    return cells, (places - cells[0]).astype(np.float32)
 
 
 def _described(sums: Array) -> Array:
-    """(h, w, ``PLANES``) features from the weighted sums of one scale.
+    """(``PLANES``, h, w) features from the weighted sums of one scale.
 
     Shares become roots and grains logarithms, so that equal steps matter about equally.
     """
@@ -105,34 +106,4 @@ def _described(sums: Array) -> Array:
     np.sqrt(out[PALE], out=out[PALE])
     for kind in (CHROMA, FINE, GRAIN):
         np.log(out[kind], out=out[kind])
-    return np.asarray(np.moveaxis(out, 0, -1))
-
-
-def doubled(grid: Array) -> Array:
-    """(h, w, n) values at twice the resolution, by linear interpolation."""
-    for axis in (1, 0):
-        shape = list(grid.shape)
-        shape[axis] *= 2
-        out = np.empty(shape, np.float32)
-        old, new = grid.swapaxes(0, axis), out.swapaxes(0, axis)
-        step = old[1:] - old[:-1]
-        step *= 0.25
-        np.add(old[:-1], step, out=new[1:-1:2])
-        np.subtract(old[1:], step, out=new[2::2])
-        new[0], new[-1], grid = old[0], old[-1], out
-    return grid
-
-
-def _between(grid: Array, places: Array) -> Array:
-    """Bilinear interpolation of an (h, w, n) grid whose cells have a side of 1."""
-    last = np.subtract(grid.shape[:2], 1)
-    places = (places - 0.5).clip(0, last)
-    first = places.astype(int)
-    (top, left), (bottom, right) = first.T, np.minimum(first + 1, last).T
-    down, across = (places - first).astype(np.float32).T[..., None]
-    rows, width = grid.reshape(-1, grid.shape[2]), grid.shape[1]
-    corners = rows.take(
-        np.stack([top, top, bottom, bottom], 1) * width + np.stack([left, right] * 2, 1), 0
-    )
-    weights = np.hstack([1 - down, 1 - down, down, down]) * np.hstack([1 - across, across] * 2)
-    return np.asarray((weights[:, None] @ corners)[:, 0])
+    return np.asarray(out)

@@ -27,3 +27,8 @@ def farthest_points(points: Array, weights: Array, most: int) -> Array:
         chosen.append(index := int((nearest * weights).argmax()))
         np.minimum(nearest, lengths + lengths[index] - 2 * (points @ points[index]), out=nearest)
     return np.unique(chosen)
+
+
+def principal_axes(points: Array, weights: Array, count: int) -> Array:
+    """(d, ``count``): the directions in which weighted (n, d) points lie furthest from 0."""
+    return np.asarray(np.linalg.eigh((points.T * weights) @ points)[1][:, -count:])

@@ -23,25 +23,18 @@ from napari_hueseg.classify.features.density import BLACK, Stain, density_of
 from napari_hueseg.core.jit import kernel
 from napari_hueseg.core.threads import thread_map
 from napari_hueseg.core.types import Array
-from napari_hueseg.image import lowpass
-from napari_hueseg.image.source import Tile
 
 SQUARE = 8
 #: How far beyond its square a texture looks.
 HALO = 3 * SQUARE
 #: Grain below this share of a stain's strength is the scanner's noise.
 NOISE = 0.006
-STRIP_ROWS = 256
+STRIP_ROWS = 640
 #: The density of each sum of four 8-bit levels.
 _DENSITY_OF_FOUR = density_of(np.arange(4 * 255 + 1) / 4)
 
 
-def smoothed(tile: Tile) -> Array:
-    """The (h, w, 3) colours by which pixels are classed."""
-    return lowpass.lowpass(tile, lowpass.KEEP_EDGES)
-
-
-def texture_of(tile: Tile, smooth: Array, counted: Array | None, stain: Stain) -> Array:
+def texture_of(rgb: Array, smooth: Array, counted: Array | None, stain: Stain) -> Array:
     """The (``PLANES`` + 1, h / 8, w / 8) means of the squares times their weights, and the weights.
 
     Pixels that are not ``counted`` have next to no weight.
@@ -52,7 +45,7 @@ def texture_of(tile: Tile, smooth: Array, counted: Array | None, stain: Stain) -
 
     def fill(top: int) -> None:
         rows = slice(max(top - HALO, 0), top + STRIP_ROWS + HALO)
-        squares = _squares_of(tile.rgb[rows], smooth[rows], stain)
+        squares = _squares_of(rgb[rows], smooth[rows], stain)
         own = out[:, top // SQUARE : (top + STRIP_ROWS) // SQUARE]
         squares = squares[:, (top - rows.start) // SQUARE :][:, : own.shape[1]]
         np.multiply(squares, own[PLANES], out=own[:PLANES])

@@ -14,7 +14,7 @@ import numpy as np
 
 from napari_hueseg.classify import settings
 from napari_hueseg.classify.features import columns
-from napari_hueseg.classify.features.distances import farthest_points, similarity
+from napari_hueseg.classify.features.distances import farthest_points, principal_axes, similarity
 from napari_hueseg.classify.lesson import THIRDS
 from napari_hueseg.classify.settings import Settings
 from napari_hueseg.classify.stain.adaptation import Adapted, mapped
@@ -23,10 +23,14 @@ from napari_hueseg.core.types import Array
 
 #: The places that a context is compared with (Nyström). All dabs are fitted, however many they are.
 CENTRES = 64
+#: Contexts are compared along this many principal axes. More gain nothing.
+_COORDINATES = 18
 #: A typical place becomes a centre before a dab only if it fills a much larger gap.
 _TYPICAL_AS_CENTRE = 0.15
 #: The power by which the variances of the colour around a place are evened out.
 _WHITENING = 0.6
+#: A class with less than about this share of a slide says little of where its scores lie.
+_ABSENT = 0.02
 #: The terms in colour: 1 and the four coordinates on the sphere. Then the pairs of those.
 TERMS = 5
 PAIRS = np.triu_indices(TERMS)
@@ -68,10 +72,18 @@ def fitted(adapted: Adapted, labels: Sequence[int], with_glass: bool) -> Scorer:
     signs = np.where(np.isin(adapted.labels, labels), 1, -1)
     # The typical places take the classes that they had when the user saw their slides' masks.
     scores = _solved(adapted, signs, with_glass, settings.TAUGHT, None)(adapted.taught.features)
-    guesses = np.tanh(adapted.settings.sharpness * scores)
-    scorer = _solved(adapted, signs, with_glass, adapted.settings, guesses)
-    lean = adapted.slide.shares @ np.tanh(4 * scorer(adapted.slide.features))
-    bias = adapted.settings.prior * 2 * np.arctanh(0.99 * lean)
+    chosen, shares = adapted.settings, adapted.taught.shares
+    # Dabs are about as many for a rare class as for a common one, which lets the rare one spread.
+    guesses = np.tanh(
+        chosen.sharpness * (scores - chosen.doubt + chosen.rarity * _odds(scores, shares))
+    )
+    scorer = _solved(adapted, signs, with_glass, chosen, guesses)
+    scores, shares = scorer(adapted.slide.features), adapted.slide.shares
+    bias = (
+        chosen.lean
+        + chosen.prior * _odds(scores, shares)
+        - chosen.centring * _middle(scores, shares)
+    )
     # The map from the slide to the common stain becomes part of the fit.
     shift = mapped(np.zeros((1, columns.SIZE)), adapted.matrix, adapted.offset)[0]
     linear = mapped(np.eye(columns.SIZE), adapted.matrix, np.zeros(3))
@@ -82,6 +94,20 @@ def fitted(adapted: Adapted, labels: Sequence[int], with_glass: bool) -> Scorer:
         origin=shift[3:] @ scorer.projection + scorer.origin,
         quadratic=scorer.quadratic + bias * (np.arange(len(_PAIR_WEIGHTS)) == 0),
     )
+
+
+def _odds(scores: Array, shares: Array) -> Array:
+    """The log odds of the class among some places."""
+    return 2 * np.arctanh(0.99 * shares @ np.tanh(4 * scores))  # type: ignore[no-any-return]
+
+
+def _middle(scores: Array, shares: Array) -> Array:
+    """Halfway between the mean scores of the class and of the rest. An absent one counts as ±1."""
+    inside = shares * (1 + np.tanh(4 * scores)) / 2
+    sides = (inside, 1), (shares - inside, -1)
+    return (
+        sum((part @ scores + sign * _ABSENT) / (np.sum(part) + _ABSENT) for part, sign in sides) / 2
+    )  # type: ignore[no-any-return]
 
 
 def _solved(
@@ -99,6 +125,9 @@ def _solved(
     spread = (places[:, :3].T * shares) @ places[:, :3] + marked.T @ marked / len(marked)
     to_sphere = whitening_of(spread + 1e-4 * np.eye(3), chosen.whitening) * chosen.colour_rate
     projection = _metric(places, shares, dabs[:, 0, 3:], signs, weights, chosen)
+    seen = np.concatenate([places, dabs[:, 0]])[:, 3:] @ projection
+    counts = np.concatenate([shares, np.full(len(dabs), 1 / len(dabs))])
+    projection = projection @ principal_axes(seen, counts, _COORDINATES)
     if with_glass:
         glass, weight = _glass(places, shares, dabs)
         dabs, weights = np.concatenate([dabs, glass]), np.concatenate([weights, weight])
