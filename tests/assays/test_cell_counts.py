@@ -19,7 +19,9 @@ ROLES = ("bone", "background", "cells", "cells", "cells", "cells")
 def ellipses(*rows):
     """From x, y, label, and the half-lengths along x and y."""
     x, y, label, across, down = np.array(rows, float).T
-    return Cells(x, y, label.astype(np.uint8), np.pi * across * down, across / down, 0 * x)
+    return Cells(
+        x, y, label.astype(np.uint8), np.pi * across * down, across / down, 0 * x, 0 * x + 3
+    )
 
 
 #: Bone is above y = 100, and its surface is 1 mm long.
@@ -92,3 +94,14 @@ def test_the_manual_defines_each_index_in_the_table_s_words():
     rows = re.findall(r"(?m)^\| `(.+?)` \|(.*?)\|(.*?)\|(.*?)\|$", text)
     expected = {tuple(cell.replace("{}", "X") for cell in index[:4]) for index in CELLS.indices}
     assert {tuple(map(str.strip, row)) for row in rows} == expected
+
+
+def test_a_count_with_many_close_calls_is_flagged_until_clicks_settle_them():
+    cells = ellipses(*[(x, 150, 4, 4, 4) for x in range(20, 420, 20)])
+    assert not measured(cells).flags
+    cells.margin[:6] = 0.2
+    (flag,) = measured(cells).flags
+    assert flag.code == "cells-uncertain"
+    assert "osteoblasts (30%)" in flag.text
+    removed = [CellClick(x=x, y=150, label=0) for x in (20, 40)]
+    assert not measured(cells.edited(removed)).flags

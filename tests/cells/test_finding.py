@@ -58,9 +58,9 @@ def found_in(image, *lessons, pixel_size=None, section=None, within=None):
 
 def assert_all_found(cells, centres, labels, radius):
     distance, nearest = KDTree(cells.centres).query(centres)
-    # Every cell touches another, and about one pair in ten of one class is found as one cell.
-    assert 0.9 * len(centres) <= len(cells) <= len(centres)
-    assert np.mean((distance < radius / 2) & (cells.label[nearest] == labels)) > 0.85
+    # Every cell touches another.
+    assert 0.97 * len(centres) <= len(cells) <= len(centres)
+    assert np.mean((distance < radius / 2) & (cells.label[nearest] == labels)) > 0.95
 
 
 def assert_same(first, second):
@@ -118,7 +118,7 @@ def test_only_the_tissue_and_the_roi_are_searched_and_a_roi_changes_no_cell(less
     image, section = field(5)[0], Section(shapely.MultiPolygon([shapely.box(0, 0, 162, 324)]))
     half = found_in(image, lesson, section=section)
     more = found_in(image, lesson, section=section, within=shapely.box(0, 0, 324, 108))
-    assert (len(half), len(more)) == pytest.approx((36, 48), rel=0.1)
+    assert (len(half), len(more)) == pytest.approx((36, 48), abs=1)
     assert_same(more.take(more.x < 162), half)
 
 
@@ -161,5 +161,9 @@ def test_the_cells_of_bone_from_image_to_indices():
     first, second = trap.trap_section(20, (640, 768)), trap.trap_section(21, (640, 768))
     recipe = hs.Recipe.from_examples(first.image, first.dabs(), trap.NAMES, 1, roles=trap.ROLES)
     found = recipe.apply(second.image, 1).measure()
+    doubts = " ".join(flag.text for flag in found.flags if flag.code == "cells-uncertain")
     for key, true in second.truth.items():
-        assert found[key] == pytest.approx(true, rel=0.3 if "Ob" in key else 0.12), key
+        # Osteoblasts are much like the marrow's nuclei, and eight dabs leave close calls.
+        is_flagged = "Ob" in key and "osteoblasts" in doubts
+        assert found[key] == pytest.approx(true, rel=0.4 if is_flagged else 0.1), key
+    assert "osteoc" not in doubts

@@ -17,6 +17,7 @@ FOUND = Cells(
     np.full(2, np.pi * 100),
     np.array([1.0, 4]),
     np.array([0, np.pi / 4]),
+    np.ones(2),
 )
 
 

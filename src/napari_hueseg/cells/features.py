@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
-from scipy import ndimage
 
+from napari_hueseg.core.jit import kernel
 from napari_hueseg.core.types import Array
 
 #: The σ of the Gaussians of the scale space, in diameters of a cell.
@@ -15,15 +15,33 @@ _SIGMAS = np.array([0.1, 0.175, 0.3, 0.56])
 _STEPS = np.sqrt(np.diff(_SIGMAS**2, prepend=0))
 _TRUNCATE = 2.5
 #: In spreads of the slide's colours: a half-saturated colour, and the slope of a faint edge.
-_SATURATION, _FAINT = 0.8, 0.3
+_SATURATION, _FAINT = 0.3, 0.3
 
-COUNT = 18
+COUNT = 15
 #: Among the features: the difference of Gaussians that a cell answers most.
-BLOB = slice(9, 12)
+BLOB = slice(6, 9)
 
 
 def blurred(planes: Array, sigma: float) -> Array:
-    return np.asarray(ndimage.gaussian_filter(planes, sigma, truncate=_TRUNCATE, axes=(-2, -1)))
+    """(..., h, w) planes after a Gaussian filter. Their margins are spoiled, and need a halo."""
+    bell = np.exp(-0.5 * (np.arange(int(_TRUNCATE * sigma + 0.5) + 1) / sigma) ** 2)
+    weights, values = (bell / (2 * bell.sum() - 1)).astype(np.float32), planes.ravel()
+    for stride in (planes.shape[-1], 1):
+        _correlate(values, weights, stride, values := np.zeros_like(values))
+    return values.reshape(planes.shape)
+
+
+@kernel
+def _correlate(values: Array, weights: Array, stride: int, out: Array) -> None:
+    """With symmetric ``weights``, from the middle one outwards, on values ``stride`` apart."""
+    margin = (len(weights) - 1) * stride
+    for start in range(margin, len(values) - margin, 2048):
+        part = out[start : min(start + 2048, len(values) - margin)]
+        for i, weight in enumerate(weights):
+            before, after = values[start - i * stride :], values[start + i * stride :]
+            share = weight if i else weight * np.float32(0.5)
+            for x in range(len(part)):
+                part[x] += share * (before[x] + after[x])
 
 
 def reach(diameter: float) -> int:
@@ -47,7 +65,7 @@ def features(levels: list[Array], diameter: float) -> Iterator[Array]:
     # Saturating the colour and dividing by the edges' strength lets pale cells answer like dark.
     yield from colour / (np.sqrt((colour**2).sum(axis=0)) + _SATURATION)
     contrast = edges + _FAINT
-    for finer, coarser in pairwise(levels):
+    for finer, coarser in pairwise(levels[1:]):
         yield from (finer - coarser) / contrast
     # A cell's centre is level, though there are edges all around it.
     yield _slope(levels[1], diameter) / contrast

@@ -1,7 +1,8 @@
 """From lessons to detectors: the size of each class, and a logistic regression for its centres."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +19,7 @@ _ALIKE = 2.4
 #: The total weights of a class's dabs and of each kind of counterexample.
 _CELLS, _NOT_CELLS = 40.0, 60.0
 #: The ridge penalty for one dab. It falls with the root of their number.
-_RIDGE = 9.0
-#: Unmarked places with higher log odds are left out of the second fit.
-_PROBABLY_CELL = 1.5
+_RIDGE = 18.0
 
 
 class Detector(NamedTuple):
@@ -56,8 +55,9 @@ class _Dabs:
         return np.vstack([dabs for dabs, _ in found]), np.vstack([rest for _, rest in found])
 
 
+@lru_cache(4)
 def detectors(
-    lessons: Sequence[CellLesson], cells: Collection[int], pixel_size: float | None
+    lessons: tuple[CellLesson, ...], cells: tuple[int, ...], pixel_size: float | None
 ) -> list[Detector]:
     """For the labels ``cells`` that have dabs, on a slide with pixels of a size. Largest first."""
     taught = sorted({label for lesson in lessons for label in lesson.labels} & set(cells))
@@ -97,9 +97,7 @@ def _fitted(
     for label in alike:
         own, rivals = dabs[labels == label], dabs[is_alike & (labels != label)]
         others = dabs[~is_alike & (labels > 0)]
-        first = _logistic(scale, own, (others, _NOT_CELLS), (unmarked, _NOT_CELLS))
-        unlike = unmarked[unmarked @ first[:-1] + first[-1] < _PROBABLY_CELL]
-        centres.append(_logistic(scale, own, (others, _NOT_CELLS), (unlike, _NOT_CELLS)))
+        centres.append(_logistic(scale, own, (others, _NOT_CELLS), (unmarked, _NOT_CELLS)))
         classes.append(_logistic(scale, own, (rivals, _CELLS)))
         dabbed.append(np.median(own @ centres[-1][:-1]) + centres[-1][-1])
     return np.array(centres), np.array(classes), np.array(dabbed)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -41,7 +42,7 @@ def find(
     size = None if slide.pixel_size is None else mean_side(slide.pixel_size)
     tone, tissue = Tone.of(slide, section), tissue_of(section, slide.levels[0].shape)
     area, found = tissue if within is None else tissue | within, Cells()
-    for detector in in_steps(detectors(lessons, cells, size)):
+    for detector in in_steps(detectors(tuple(lessons), tuple(cells), size)):
         more = _search(View.of(slide, section, tone, detector.diameter), detector, tissue, area)
         found = Cells.joined([found, more.take(~_inside(more.centres, found))])
     return found.take(np.lexsort((found.x, found.y)))
@@ -50,17 +51,16 @@ def find(
 def _search(
     view: View, detector: Detector, tissue: shapely.Geometry, area: shapely.Geometry
 ) -> Cells:
-    tiles = list(thread_map(partial(_peaks, view, detector), view.windows(area, TILE)))
-    found = Cells.joined(cells for cells, _ in tiles)
-    scores = np.concatenate([np.empty(0), *(scores for _, scores in tiles)])
-    on_tissue, least = scores[shapely.contains_xy(tissue, found.x, found.y)], np.zeros(256)
-    count = len(detector.labels)
-    least[detector.labels] = [threshold(on_tissue, dabbed, count) for dabbed in detector.dabbed]
-    return found.take((scores > least[found.label]) & shapely.contains_xy(area, found.x, found.y))
+    found = Cells.joined(thread_map(partial(_peaks, view, detector), view.windows(area, TILE)))
+    on_tissue, least = shapely.contains_xy(tissue, found.x, found.y), np.zeros(256)
+    for label, dabbed in zip(detector.labels, detector.dabbed, strict=True):
+        least[label] = threshold(found.margin[on_tissue & (found.label == label)], dabbed)
+    found = replace(found, margin=found.margin - least[found.label])
+    return found.take((found.margin > 0) & shapely.contains_xy(area, found.x, found.y))
 
 
-def _peaks(view: View, detector: Detector, window: Window) -> tuple[Cells, Array]:
-    """The peaks of the log odds in a window, as cells, and their scores."""
+def _peaks(view: View, detector: Detector, window: Window) -> Cells:
+    """The peaks of the log odds in a window, as cells with their margins over 0."""
     diameter, shape = view.diameter, view.source.shape
     # A cell's outline depends on its neighbours, and whether they are cells depends on theirs.
     outer = window.grown(2 * math.ceil(shapes.FURTHEST * diameter), shape)
@@ -82,7 +82,7 @@ def _peaks(view: View, detector: Detector, window: Window) -> tuple[Cells, Array
     offset, area, elongation, angle = shapes.ellipses(outlines)
     centres = places[mine] + np.column_stack([offset.imag, offset.real])
     x, y = ((centres.clip(0, np.subtract(shape, 1))[:, ::-1] + 0.5) * view.scale).T
-    return Cells(x, y, labels[mine], area * view.scale.prod(), elongation, angle), scores[mine]
+    return Cells(x, y, labels[mine], area * view.scale.prod(), elongation, angle, scores[mine])
 
 
 def _weighed(weights: Array, planes: list[Array]) -> Array:

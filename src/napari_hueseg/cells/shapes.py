@@ -12,9 +12,12 @@ from napari_hueseg.core.types import Array
 #: In diameters of the class: the furthest from its peak that a cell reaches, and its surroundings.
 FURTHEST, _SURROUNDINGS = 2.0, 0.7
 #: Two cells are apart if the contrast between them falls below this share of theirs.
-_NECK = 0.9
+_NECK = 0.88
 _RAYS, _STEPS = 24, 32
 _DIRECTIONS = np.exp(1j * np.arange(_RAYS) * (math.tau / _RAYS))
+#: Paths from 0 to 1, straight and bent either way, since a cell may follow a curved surface.
+_ALONG = np.linspace(0, 1, 7)
+_ARCS = _ALONG + 1j * np.outer(np.linspace(-1.4, 1.4, 5), _ALONG * (1 - _ALONG))
 
 
 def outlines(levels: list[Array], peaks: Array, neighbours: Array, diameter: float) -> Array:
@@ -54,12 +57,13 @@ def ellipses(outline: Array) -> tuple[Array, Array, Array, Array]:
 
 
 def in_one_cell(levels: list[Array], first: Array, second: Array) -> Array:
-    """Whether there is no neck on the line between each of (n, 2) pairs of peaks."""
-    line = _profiles(levels[1], first, np.linspace(0, 1, 7)[:, None] * (second - first)[:, None])
+    """Whether some line or arc between each of (n, 2) pairs of peaks passes no neck."""
+    paths = ((second - first) @ (1j, 1))[:, None] * _ARCS.ravel()
+    seen = _profiles(levels[1], first, np.stack([paths.imag, paths.real], axis=2))
     own, around = ((level[:, *first.T] + level[:, *second.T]).T / 2 for level in levels[1::2])
-    contrast = ((line - around[:, None]) * (own - around)[:, None]).sum(axis=2)
-    even = np.linspace(contrast[:, 0], contrast[:, -1], 7, axis=1)
-    return np.asarray((contrast > _NECK * np.abs(even)).all(axis=1))
+    contrast = np.vecdot(seen - around[:, None], (own - around)[:, None]).reshape(-1, *_ARCS.shape)
+    even = contrast[..., :1] + _ALONG * (contrast[..., -1:] - contrast[..., :1])
+    return np.asarray((contrast > _NECK * np.abs(even)).all(axis=2).any(axis=1))
 
 
 @kernel

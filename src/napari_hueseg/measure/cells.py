@@ -47,6 +47,8 @@ class Cells:
     #: The ratio of the long axis to the short one, and the long one's angle from x towards y.
     elongation: Array = field(default_factory=_no_values)
     angle: Array = field(default_factory=_no_values)
+    #: By how much its log odds pass the threshold. It is infinite for a cell that a click added.
+    margin: Array = field(default_factory=_no_values)
 
     def __len__(self) -> int:
         return len(self.x)
@@ -105,7 +107,7 @@ class Cells:
         """
         x, y, label = np.reshape([(c.x, c.y, c.label) for c in clicks], (-1, 3)).T
         ones = np.ones(len(clicks))
-        added = Cells(x, y, label.astype(np.uint8), ones * np.nan, ones, ones * 0)
+        added = Cells(x, y, label.astype(np.uint8), ones * np.nan, ones, ones * 0, ones * np.inf)
         cells = Cells.joined([self, added])
         semi_axes, is_cell = cells.semi_axes(), np.arange(len(cells)) < len(self)
         for own, click in enumerate(clicks, len(self)):
@@ -114,6 +116,7 @@ class Cells:
             under = under[is_cell[under] & ((under < len(self)) | (click.label == 0))]
             meant = under[0] if len(under) else own
             is_cell[meant], cells.label[meant] = click.label > 0, click.label
+            cells.margin[meant] = np.inf
         return cells.take(is_cell)
 
     def _under(self, x: float, y: float, semi_axes: Array) -> Array:

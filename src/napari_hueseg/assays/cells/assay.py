@@ -51,6 +51,7 @@ CELLS = Assay(
     name="Cells",
     roles=("bone", "fat", "cells"),
     sums=_sums,
+    flags=counts.flags,
     methods=_methods,
     stretches=bone_cells.stretches,
     indices=(

@@ -1,18 +1,24 @@
 """The number and size of each class's cells. A cell counts in the ROI that holds its centre."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from scipy import ndimage
 
 from napari_hueseg.assays.inputs import AssayInput
 from napari_hueseg.assays.pool import Sums
+from napari_hueseg.core.flags import Flag
 from napari_hueseg.core.threads import thread_map
 from napari_hueseg.core.types import AnyArray, Array
 from napari_hueseg.image.lazy import BLOCK, cut
 from napari_hueseg.image.slide import mean_side
 from napari_hueseg.image.windows import Window
 from napari_hueseg.measure.cells import Cells
+
+#: A cell within this margin of the threshold is a close call. A count may have this share of them,
+#: or so many.
+_CLOSE, _MOST_CLOSE, _FEW = 0.5, 0.1, 4
 
 
 def sums(given: AssayInput) -> Sums:
@@ -27,6 +33,23 @@ def sums(given: AssayInput) -> Sums:
         found[f"measured number of {name}"] = len(measured)
         found[f"measured area of {name}"] = math.fsum(measured)
     return found
+
+
+def flags(given: AssayInput, _sums: Sums) -> Iterator[Flag]:
+    """About as many close calls were left out as were counted."""
+    if given.cells is None:
+        return
+    cells, unsure = given.cells.take(counted(given, given.cells)), []
+    for label in given.ids.cells:
+        close = cells.margin[cells.label == label] < _CLOSE
+        if close.sum() > max(_MOST_CLOSE * len(close), _FEW):
+            unsure.append(f"{given.classes[label]} ({close.mean():.0%})")
+    if unsure:
+        yield Flag(
+            "cells-uncertain",
+            f"Many cells were close calls, so these counts may be off: {', '.join(unsure)}. Look "
+            "at the rings. Dab cells that were missed, and dab as other what is no cell.",
+        )
 
 
 def pixel_side(given: AssayInput) -> float | None:
