@@ -1,13 +1,14 @@
 """Fit the constants of `classify/settings.py`, by gradient descent on a smooth Dice.
 
-python benchmarks/fit_settings.py DATA CASES.pickle [--steps 200]
+python benchmarks/fit_settings.py DATA FOLDER [NAME ...] [--steps 400]
 
-It records dabs on the tuning images (kept in CASES.pickle), starts from today's constants, and
-prints new ones. The recipe's own code is differentiated, with autograd in the place of NumPy.
+It records dabs on the tuning images (kept in FOLDER), starts from today's constants, and prints new
+ones. The recipe's own code is differentiated, with autograd in the place of NumPy.
 """
 
 import argparse
 import pickle
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,21 +28,24 @@ from napari_hueseg.classify.fit import regression
 from napari_hueseg.classify.stain import adaptation, matching
 from napari_hueseg.samples import bone_section
 
-#: The first are fitted on the dabbed images, and the second on the others.
-STAGES = ("TAUGHT",), ("MATCHING", "UNFAMILIAR")
-#: These sets are drawn twice as often.
-STRESSED = "bone-joint", "bone-resection", "glands", "glomeruli", "fat", "epithelium"
+#: How often each kind of case is drawn, on a dabbed image and on another.
+DABBED = {"guided": 3, "third slide": 0.5, "careless": 0.7, "random": 0.7}
+OTHER = {"three slides": 3, "one slide": 1, "rescanned": 1.5, "crop": 1.5}
+#: These sets are drawn three times as often, and in more orders.
+STRESSED = "bone-joint", "bone-resection", "glands", "glomeruli", "fat", "epithelium", "darkest"
 #: The width of the smooth step in the score, and the places of each class that are scored.
-SOFTNESS, PLACES = 0.06, 384
+SOFTNESS, PLACES = 0.06, 320
 #: The longest gradient that one case may have, and the pull towards the first values.
-LONGEST, PULL = 0.15, 3e-4
+LONGEST, PULL = 0.25, 3e-4
 
 
-class Picture(NamedTuple):
-    """Its lessons by kind of dabbing, and its sample and true labels, as it is and changed."""
-
-    lessons: dict
-    versions: list
+class Case(NamedTuple):
+    kind: str
+    title: str
+    #: A sample with the features of some scored places, and how many of each class they stand for.
+    sample: object
+    counts: np.ndarray
+    lessons: list
 
 
 def tuning_sets(data):
@@ -57,51 +61,68 @@ def tuning_sets(data):
     return sets
 
 
-def recorded(title, name, image, mask, maps):
-    learner, rng, mask = Ours(), seeded(name, 1), mask.astype(np.uint8)
-    lessons = {"random": learner.lesson(image, random_dabs(mask, rng))}
-    for done, examples, _ in dabbing(learner, image, mask, 30):
-        if done in (6, 10, 20, 30):
-            lessons[done] = learner.lesson(image, examples)
-    *_, (_, examples, _) = dabbing(learner, image, mask, 10, rng)
-    lessons["careless"] = learner.lesson(image, examples)
-    changed = [(image, mask), (drifted(image, rng), mask)]
-    changed.append((rescanned(image, maps[rng.choice(TUNING_MAPS)]), mask))
-    if title.startswith("bone") and min(mask.shape) > CROP:
-        crops = extreme_crops(mask)
-        changed += [(rescanned(image[c], maps[rng.choice(TUNING_MAPS)]), mask[c]) for c in crops]
-    samples = [
-        (learner.specimen(each).sample._replace(whole=None), truth) for each, truth in changed
-    ]
-    return Picture(lessons, [(sample, truth[*sample.places.T]) for sample, truth in samples])
+def scored(image, mask):
+    sample = Ours().specimen(image).sample
+    truth = mask[*sample.places.T]
+    kept = np.concatenate([np.flatnonzero(truth == label)[:PLACES] for label in (1, 2)])
+    counts = [(truth[kept] == i) * max(np.sum(truth == i) / PLACES, 1) for i in (1, 2)]
+    return sample._replace(features=sample.features[kept], whole=None), np.array(counts)
 
 
-def drawn(sets, rng, taught):
-    """A sample, its true labels, and lessons: its own, or those of one or three other images."""
-    titles = [*sets, *(title for title in sets if title.startswith(STRESSED))]
-    pictures = sets[titles[rng.integers(len(titles))]]
-    own, *others = (pictures[i] for i in rng.permutation(len(pictures)))
-    kinds = list(own.lessons)
-    if taught or len(pictures) < TUNING_IMAGES:
-        return *own.versions[0 if taught else 2], [own.lessons[kinds[rng.integers(len(kinds))]]]
-    choices = (
-        [each.lessons[20] for each in others[:3]],
-        [others[0].lessons[20]],
-        [others[0].lessons["random"]],
-    )
-    return *own.versions[rng.integers(len(own.versions))], choices[rng.choice(3, p=(0.5, 0.2, 0.3))]
+def versions(title, image, mask, maps, rng):
+    """As it is, drifted, and rescanned in two ways. For bone, then two rescanned crops."""
+    first, second = (maps[name] for name in rng.choice(TUNING_MAPS, 2, replace=False))
+    changed = image, drifted(image, rng), rescanned(image, first), rescanned(image, second)
+    crops = extreme_crops(mask) if title.startswith("bone") and min(mask.shape) > CROP else []
+    found = [scored(each, mask) for each in changed]
+    return found + [scored(changed[2 + i][crop].copy(), mask[crop]) for i, crop in enumerate(crops)]
 
 
-def loss(sample, truth, lessons, softness=SOFTNESS):
+def recorded(title, images, maps):
+    """Yield the kind, the scored sample and the lessons of each case of a set."""
+    rng, count = seeded(title, 1), len(images)
+    seen = [versions(title, image, mask, maps, rng) for _, image, mask in images]
+    for i, (_, image, mask) in enumerate(images):
+        learner = Ours()
+        lessons = [learner.lesson(image, random_dabs(mask, rng))]
+        yield "random", seen[i][0], lessons
+        yield from (("rescanned", each, lessons) for each in seen[i][2:4])
+        yield from (
+            ("one slide", seen[(i + j) % count][j], lessons) for j in range(1, min(count, 4))
+        )
+        *_, (_, examples, _) = dabbing(learner, image, mask, 10, rng)
+        yield "careless", seen[i][0], [learner.lesson(image, examples)]
+    for first, step in np.ndindex(count, 1 + title.startswith(STRESSED)):
+        learner = Ours()
+        order = (first + (step + 1) * np.arange(3 if count == TUNING_IMAGES else 1)) % count
+        for i in order:
+            _, image, mask = images[i]
+            for done, examples, _ in dabbing(learner, image, mask, 20):
+                if i == first and not step and done in (6, 8, 10, 12, 20):
+                    yield "guided", seen[i][0], [learner.lesson(image, examples)]
+            learner.keep(image, examples)
+        if len(order) == 3:
+            yield "third slide", seen[i][0], learner.lessons
+            for other in sorted(set(range(count)) - set(order)):
+                for j, each in enumerate(seen[other]):
+                    yield "three slides" if j < 4 else "crop", each, learner.lessons
+
+
+def cases(data, folder):
+    folder.mkdir(exist_ok=True)
+    for title, images in tuning_sets(data).items():
+        if not (file := folder / f"{title}.pickle").exists():
+            file.write_bytes(pickle.dumps(list(recorded(title, images, colour_maps(data)))))
+        for kind, (sample, counts), lessons in pickle.loads(file.read_bytes()):
+            yield Case(kind, title, sample, counts, lessons)
+
+
+def loss(case, comparison, softness=SOFTNESS):
     """One less the Dice. Where the target is absent, it grows with the share that is invented."""
-    adapted = adaptation.Adapted.of(adaptation.Comparison.of(sample, lessons), (2, 1))
-    scorer, found = regression.fitted(adapted, [1], with_glass=True), []
-    for label in (1, 2):
-        places = np.flatnonzero(truth == label)
-        chances = (1 + anp.tanh(scorer(sample.features[places[:PLACES]]) / softness / 2)) / 2
-        found.append(anp.sum(chances) * len(places) / max(len(places[:PLACES]), 1))
-    target = np.sum(truth == 1)
-    least = max(0.2 * np.sum(truth > 0) - 20 * target, 1)
+    scorer = regression.fitted(adaptation.Adapted.of(comparison, (2, 1)), [1], with_glass=True)
+    found = case.counts @ (1 + anp.tanh(scorer(case.sample.features) / softness / 2)) / 2
+    target = case.counts[0].sum()
+    least = max(0.2 * case.counts.sum() - 20 * target, 1)
     return 1 - (2 * found[0] + least) / (found[0] + found[1] + target + least)
 
 
@@ -111,24 +132,30 @@ def install(names, values):
         setattr(settings, name, type(getattr(settings, name))(*fields))
 
 
-def descend(sets, names, steps, rate=0.08, batch=4, seed=0):
-    """Adam on the logarithms of the constants."""
+def use_autograd():
     for module in (distances, regression, adaptation, matching):
         module.np = anp
-    farthest = distances.farthest_points
-    regression.farthest_points = lambda *given: farthest(*map(getval, given))
+    for choice in (distances.farthest_points, distances.principal_axes):
+        setattr(regression, choice.__name__, lambda *given, f=choice: f(*map(getval, given)))
+
+
+def descend(cases, names, steps, rate=0.1, batch=4, seed=0):
+    """Adam on the logarithms of the constants."""
+    kinds = OTHER if "TAUGHT" not in names else DABBED if len(names) == 1 else DABBED | OTHER
+    sizes = Counter(case[:2] for case in cases)
+    odds = np.array(
+        [kinds.get(c.kind, 0) * 3 ** c.title.startswith(STRESSED) / sizes[c[:2]] for c in cases]
+    )
     start, unflatten = flatten([[np.array(x, float) for x in getattr(settings, n)] for n in names])
     logs, mean, square, rng = np.log(start), 0, 0, np.random.default_rng(seed)
 
     def loss_at(logs, case):
         install(names, unflatten(anp.exp(logs)))
-        return loss(*case)
+        return loss(case, adaptation.Comparison.of(case.sample, case.lessons))
 
     for step in range(1, steps + 1):
-        slopes = [
-            value_and_grad(loss_at)(logs, drawn(sets, rng, "TAUGHT" in names))[1]
-            for _ in range(batch)
-        ]
+        drawn = rng.choice(len(cases), batch, p=odds / odds.sum())
+        slopes = [value_and_grad(loss_at)(logs, cases[i])[1] for i in drawn]
         slopes = [each / max(1, np.linalg.norm(each) / LONGEST) for each in np.nan_to_num(slopes)]
         slope = np.mean(slopes, axis=0) + PULL * (logs - np.log(start))
         mean, square = 0.8 * mean + 0.2 * slope, 0.97 * square + 0.03 * slope**2
@@ -138,26 +165,16 @@ def descend(sets, names, steps, rate=0.08, batch=4, seed=0):
     install(names, [[each.tolist() for each in numbers] for numbers in rounded])
 
 
-def cases(data, file):
-    if not file.exists():
-        maps = colour_maps(data)
-        sets = {
-            title: [tuple(recorded(title, *each, maps)) for each in images]
-            for title, images in tuning_sets(data).items()
-        }
-        file.write_bytes(pickle.dumps(sets))
-    sets = pickle.loads(file.read_bytes())
-    return {title: [Picture(*each) for each in pictures] for title, pictures in sets.items()}
-
-
 if __name__ == "__main__":
+    every = ["TAUGHT", "UNFAMILIAR", "MATCHING"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
-    parser.add_argument("cases", type=Path)
-    parser.add_argument("--steps", type=int, default=200)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("names", nargs="*", choices=every, help="the constants to fit")
+    parser.add_argument("--steps", type=int, default=400)
     arguments = parser.parse_args()
-    sets = cases(arguments.data, arguments.cases)
-    for names in STAGES:
-        descend(sets, names, arguments.steps)
-        for name in names:
-            print(name, "=", getattr(settings, name))
+    found, names = list(cases(arguments.data, arguments.folder)), arguments.names or every
+    use_autograd()
+    descend(found, names, arguments.steps)
+    for name in names:
+        print(name, "=", getattr(settings, name))

@@ -15,7 +15,7 @@ class Matching(NamedTuple):
     #: The precision within which colours are one, and the share below which a colour is rare.
     evening_rate: float
     rare: float
-    #: How sharply the better of two first gains is preferred, and the odds with which it stays.
+    #: How sharply the best of three first guesses is preferred, and the odds with which it stays.
     decisiveness: float
     prior: float
     #: The precision of a pair's colours in the first round and in the last, and of its textures.
@@ -33,6 +33,8 @@ class Matching(NamedTuple):
     ridge: tuple[float, float]
     #: The prior against turning the colours, in units of that ridge.
     turn: float
+    #: The loss in log similarity at which the moments of the whole slides are followed halfway.
+    tolerance: float
 
 
 class Settings(NamedTuple):
@@ -85,18 +87,19 @@ class Settings(NamedTuple):
 
 
 MATCHING = Matching(
-    evening_rate=2.0,
+    evening_rate=2.9,
     rare=0.2,
-    decisiveness=2.0,
-    prior=0.6,
-    precision=(2.4, 19.0),
-    texture=6.0,
-    whitening=0.9,
-    balance=1.8,
-    unpaired=0.0097,
-    white=0.022,
-    ridge=(0.035, 0.0054),
-    turn=3.5,
+    decisiveness=5.9,
+    prior=0.057,
+    precision=(4.2, 15.0),
+    texture=6.6,
+    whitening=0.86,
+    balance=1.4,
+    unpaired=0.011,
+    white=0.0095,
+    ridge=(0.058, 0.0035),
+    turn=1.4,
+    tolerance=0.12,
 )
 TAUGHT = Settings(
     kinds=(3.1, 0.12, 0.49, 0.56, 0.63, 0.087, 0.12, 0.39, 0.11),

@@ -62,7 +62,7 @@ class Comparison(NamedTuple):
             ~np.isnan(theirs[:, 0]),
         )
         gaps = _gaps(slide, taught)
-        maps = matched(slide, taught, familiarity_of(gaps), settings.MATCHING)
+        maps = matched(slide, taught, settings.MATCHING)
         explained = -np.log(maps.gain)[:, None] * IS_LOGARITHM
         step = maps.here @ features - (maps.there[:, None] @ taught.features)[:, 0]
         step = step * ~IS_COLOUR

@@ -19,8 +19,6 @@ from napari_hueseg.core.types import Array
 ROUNDS = 5
 #: A stain is followed up to this many times as strong, or as weak. Beyond, noise would be tissue.
 MOST_GAIN = 3.5
-#: The ridge for two scans of one section, whose minor colours are mostly each scanner's own noise.
-_SAME_SECTION_RIDGE = 0.05
 
 _PAIRED_KINDS = (
     (columns.GRAIN, 0.6),
@@ -66,8 +64,8 @@ class _Pairs(NamedTuple):
     fit: Array
 
 
-def matched(slide: Slides, taught: Slides, familiarity: Array, settings: Matching) -> Maps:
-    """The maps from one slide to L, given how surely each shows the same section, from 0 to 1."""
+def matched(slide: Slides, taught: Slides, settings: Matching) -> Maps:
+    """The maps from one slide to L."""
     (xs, x), (ys, y) = _relative_colours(slide), _relative_colours(taught)
     count, eye = len(y), np.eye(3)
     (our, our_dark), (their, their_dark) = _evened(slide, x, settings), _evened(taught, y, settings)
@@ -86,19 +84,25 @@ def matched(slide: Slides, taught: Slides, familiarity: Array, settings: Matchin
         theirs = np.concatenate([their_colours * np.sqrt(rate), their_textures], 2)
         return _paired(ours, theirs, x, y, our, their, settings)
 
-    # The start lies between two guesses, by how well each pairs: that the dark parts of the slides
-    # are one tissue, and that the stain is as strong as it was.
-    offset, dark = (
-        np.zeros((count, 1, 3)),
-        np.clip(ratio * their_dark / our_dark, 1 / MOST_GAIN, MOST_GAIN),
-    )
-    fits = [
-        paired_at(eye * g / ratio, offset, g / ratio, settings.precision[0]).fit for g in (dark, 1)
+    # The start lies between three guesses, by how well each pairs: that the stain is as it was, and
+    # that the dark parts of the slides are one tissue, in depth alone or in each channel.
+    offset, darker = np.zeros((count, 1, 3)), ratio * their_dark / our_dark
+    guesses = [
+        darker**0,
+        np.mean(darker * our_dark, 2, keepdims=True) / np.mean(our_dark) * np.ones(3),
+        darker,
     ]
-    gain = first_gain = (
-        dark ** (0.5 + 0.5 * np.tanh(settings.decisiveness * (fits[0] - fits[1]))) / ratio
+    guesses = [np.log(np.clip(guess, 1 / MOST_GAIN, MOST_GAIN) / ratio) for guess in guesses]
+
+    def start_at(logarithms: Array) -> tuple[Array, Array, Array]:
+        return eye * np.exp(logarithms), offset, np.exp(np.mean(logarithms, 2, keepdims=True))
+
+    fits = [paired_at(*start_at(guess), settings.precision[0]).fit for guess in guesses]
+    odds = [np.exp(settings.decisiveness * (fit - fits[0])) for fit in fits]
+    matrix, offset, gain = start_at(
+        sum(a * b for a, b in zip(odds, guesses, strict=True)) / sum(odds)
     )
-    matrix = eye * gain
+    first_gain = gain
     for done in range(ROUNDS):
         progress = done / (ROUNDS - 1)
         rate, stiffness = (
@@ -107,19 +111,22 @@ def matched(slide: Slides, taught: Slides, familiarity: Array, settings: Matchin
         pairs = paired_at(matrix, offset, gain, rate)
         # The two whites are a further pair, and both are at 0.
         here, there, products = (part / (1 + settings.white) for part in pairs[:3])
-        matrix, offset, gain = _moment_map(x, y, here, there, products, stiffness, settings)
+        together = products - _products(_products(here, x), _products(there, y))
+        matrix, offset, gain = _moment_map(x, y, here, there, together, stiffness, settings)
         wanted = gain * (first_gain / gain) ** (settings.prior / (1 + settings.prior))
         limit = np.clip(wanted * ratio, 1 / MOST_GAIN, MOST_GAIN) / (gain * ratio)
         matrix, offset, gain = matrix * limit, offset * limit, gain * limit
-    # Two scans of a section have the same tissues in the same shares, so they need no pairing.
+    # Where tissues shade into each other the pairs can slide, and the slides' own moments are the
+    # better guide. They are followed as far as they pair about as well.
     own = slide.shares[..., None], taught.shares[..., None]
-    plain = _moment_map(x, y, *own, None, _SAME_SECTION_RIDGE, settings)
-    share = familiarity[:, None, None] * np.clip(
-        MOST_GAIN - np.exp(np.abs(np.log(plain[2] * ratio))), 0, 1
+    by_pairs, by_all = (
+        (matrix, offset, gain),
+        _moment_map(x, y, *own, together, stiffness, settings),
     )
-    matrix, offset, gain = (
-        a + share * (b - a) for a, b in zip((matrix, offset, gain), plain, strict=True)
-    )
+    loss = paired_at(*by_pairs, rate).fit - paired_at(*by_all, rate).fit
+    share = (1 + np.tanh(2 * (1 - loss / settings.tolerance))) / 2
+    share = share * np.clip(MOST_GAIN - np.exp(np.abs(np.log(by_all[2] * ratio))), 0, 1)
+    matrix, offset, gain = (a + share * (b - a) for a, b in zip(by_pairs, by_all, strict=True))
     matrix = matrix * ratio
     offset = (
         offset * taught.strength[:, None, None] + taught.white[:, None] - slide.white[None] @ matrix
@@ -132,22 +139,21 @@ def _moment_map(
     y: Array,
     here: Array,
     there: Array,
-    products: Array | None,
+    together: Array,
     stiffness: float,
     settings: Matching,
 ) -> tuple[Array, Array, Array]:
     """The matrix, offset and gain that give weighted ``x`` the mean and covariance of ``y``.
 
-    Of all such maps it is the one that brings any pairs closest (Procrustes), or else turns least.
+    Of all such maps it brings closest the pairs, whose covariance is ``together``.
     """
     mean_x, mean_y = _products(here, x), _products(there, y)
     of_x = _products(here * x, x) - _products(mean_x, mean_x)
     of_y = _products(there * y, y) - _products(mean_y, mean_y)
-    of_both = 0 if products is None else products - _products(mean_x, mean_y)
     gain, ridge = np.sqrt(_trace(of_y) / _trace(of_x)), stiffness * _trace(of_x) * np.eye(3)
     of_x, of_y = of_x + ridge, of_y + ridge * gain**2
     unit = _power(of_y, -0.5)
-    of_both = (of_both + settings.turn * gain * (of_x if products is None else ridge)) @ unit
+    of_both = (together + settings.turn * gain * ridge) @ unit
     regression = np.linalg.inv(of_x) @ of_both
     matrix = regression @ _power(_products(of_both, regression), -0.5) @ np.linalg.inv(unit)
     return matrix, mean_y - mean_x @ matrix, gain
@@ -160,14 +166,15 @@ def whitening_of(covariance: Array, power: float) -> Array:
 
 
 def _evened(slides: Slides, colours: Array, settings: Matching) -> tuple[Array, Array]:
-    """Shares in which a rare colour counts nearly as a common one, and the darkness by those."""
+    """Shares in which a rare colour counts nearly as a common one, and the dark colour by those."""
     points = (colours * np.sqrt(settings.evening_rate)).astype(np.float32)
     common = np.exp(-np.minimum(squared_distances(points, points), 40)) @ slides.shares[..., None]
     shares = slides.shares / (common[..., 0] + settings.rare)
     shares = shares / np.sum(shares, axis=1, keepdims=True)
     darkness = np.abs(np.mean(colours, axis=2)) + 1e-3
-    moments = [np.sum(shares * darkness**power, axis=1)[:, None, None] for power in (2, 3)]
-    return shares, moments[1] / moments[0]
+    weights = (shares * darkness**2)[..., None]
+    dark = _products(weights, np.abs(colours)) / np.sum(weights, axis=1, keepdims=True)
+    return shares, dark + 0.1 * np.mean(dark, axis=2, keepdims=True)
 
 
 def _paired(
