@@ -92,20 +92,22 @@ def recorded(title, images, maps):
         )
         *_, (_, examples, _) = dabbing(learner, image, mask, 10, rng)
         yield "careless", seen[i][0], [learner.lesson(image, examples)]
+        for done, examples, _ in dabbing(learner, image, mask, 40):
+            if done in (6, 8, 10, 12, 20, 30, 40):
+                yield "guided", seen[i][0], [learner.lesson(image, examples)]
+    if count < TUNING_IMAGES:
+        return
     for first, step in np.ndindex(count, 1 + title.startswith(STRESSED)):
         learner = Ours()
-        order = (first + (step + 1) * np.arange(3 if count == TUNING_IMAGES else 1)) % count
+        order = (first + (step + 1) * np.arange(3)) % count
         for i in order:
             _, image, mask = images[i]
-            for done, examples, _ in dabbing(learner, image, mask, 20):
-                if i == first and not step and done in (6, 8, 10, 12, 20):
-                    yield "guided", seen[i][0], [learner.lesson(image, examples)]
+            *_, (_, examples, _) = dabbing(learner, image, mask, 20)
             learner.keep(image, examples)
-        if len(order) == 3:
-            yield "third slide", seen[i][0], learner.lessons
-            for other in sorted(set(range(count)) - set(order)):
-                for j, each in enumerate(seen[other]):
-                    yield "three slides" if j < 4 else "crop", each, learner.lessons
+        yield "third slide", seen[i][0], learner.lessons
+        for other in sorted(set(range(count)) - set(order)):
+            for j, each in enumerate(seen[other]):
+                yield "three slides" if j < 4 else "crop", each, learner.lessons
 
 
 def cases(data, folder):

@@ -64,6 +64,8 @@ class Settings(NamedTuple):
     #: The weight of all typical places together, and how quickly their class becomes certain.
     typical: float
     sharpness: float
+    #: The weight of the palest places together, which users seldom dab.
+    glass: float
     #: What is taken off a typical place's score, and the gain for the log odds of its class.
     doubt: float
     rarity: float
@@ -117,6 +119,7 @@ TAUGHT = Settings(
     ridge=2.5,
     typical=38.0,
     sharpness=18.0,
+    glass=1.5,
     doubt=0.086,
     rarity=0.045,
     lean=0.086,
@@ -140,6 +143,7 @@ UNFAMILIAR = Settings(
     ridge=0.71,
     typical=1500.0,
     sharpness=16.0,
+    glass=60.0,
     doubt=0.02,
     rarity=0.029,
     lean=0.089,

@@ -128,25 +128,26 @@ def _solved(
     seen = np.concatenate([places, dabs[:, 0]])[:, 3:] @ projection
     counts = np.concatenate([shares, np.full(len(dabs), 1 / len(dabs))])
     projection = projection @ principal_axes(seen, counts, _COORDINATES)
-    if with_glass:
-        glass, weight = _glass(places, shares, dabs)
-        dabs, weights = np.concatenate([dabs, glass]), np.concatenate([weights, weight])
-        signs = np.append(signs, -1)
 
-    points, claims = dabs[:, 0, 3:] @ projection, weights
-    colours, owners = np.reshape(dabs[..., :3], (-1, 3)), np.arange(len(dabs)).repeat(THIRDS)
+    colours = np.reshape(dabs[..., :3], (-1, 3))
     errors = _errors_by_colour(colours @ to_sphere, signs, weights, chosen)
     need = (errors + chosen.context_floor) / (errors + chosen.context_floor + chosen.colour_enough)
+    # Places that are fitted beside the dabs, with their wanted scores and their weights.
+    groups = [] if guesses is None else [(typical, guesses, chosen.typical * taught.shares)]
+    if with_glass:
+        groups.append(_glass(places, shares, dabs[signs > 0], chosen))
+    points, claims = dabs[:, 0, 3:], weights
+    owners = np.arange(len(dabs)).repeat(THIRDS)
     weights, wanted = weights[owners] / chosen.ridge, signs[owners]
-    if guesses is not None:
-        owners = np.append(owners, len(points) + np.arange(len(typical)))
-        points = np.concatenate([points, typical[:, 3:] @ projection])
-        colours, wanted = (
-            np.concatenate([colours, typical[:, :3]]),
-            np.concatenate([wanted, guesses]),
+    for more, scores, weight in groups:
+        owners = np.append(owners, len(points) + np.arange(len(more)))
+        points, colours = (
+            np.concatenate([points, more[:, 3:]]),
+            np.concatenate([colours, more[:, :3]]),
         )
-        claims = np.concatenate([claims, _TYPICAL_AS_CENTRE * (taught.shares > 1e-6)])
-        weights = np.concatenate([weights, chosen.typical * taught.shares])
+        wanted, weights = np.concatenate([wanted, scores]), np.concatenate([weights, weight])
+        claims = np.concatenate([claims, _TYPICAL_AS_CENTRE * np.tanh(100 * weight)])
+    points = points @ projection
     centres, terms = points[farthest_points(points, claims, CENTRES)], _terms(colours @ to_sphere)
     sizes = need * np.concatenate([chosen.context_alone * np.ones(1), np.ones(TERMS - 1)])
     pair_sizes = chosen.colour_alone * _PAIR_WEIGHTS
@@ -193,14 +194,18 @@ def _errors_by_colour(colours: Array, signs: Array, weights: Array, chosen: Sett
     return weights @ np.maximum(errors - 0.5, 0) ** 2  # type: ignore[no-any-return]
 
 
-def _glass(places: Array, shares: Array, dabs: Array) -> tuple[Array, Array]:
-    """A dab on the palest places, which users seldom make. It fades as theirs come near."""
+def _glass(
+    places: Array, shares: Array, dabs: Array, chosen: Settings
+) -> tuple[Array, Array, Array]:
+    """The palest places, which are not of the class unless its ``dabs`` are nearly as pale."""
     darkness = np.mean(places[:, :3], axis=1)
-    unit = np.sqrt(shares @ darkness**2 + 1e-4)
-    palest = shares * np.exp(-8 * (darkness - np.min(darkness)) / unit)
-    glass = palest @ places / np.sum(palest)
-    nearest = np.min(np.mean(dabs[:, -1, :3] - glass[:3], axis=1)) / unit
-    return glass * np.ones((1, THIRDS, 1)), np.tanh(np.maximum(nearest, 0) ** 2) * np.ones(1) + 1e-6
+    unit, palest = np.sqrt(shares @ darkness**2 + 1e-4), np.min(darkness)
+    gap = (np.min(np.mean(dabs[:, 1, :3], axis=1)) - palest) / unit
+    weights = shares * np.exp(-4 * (darkness - palest) / unit)
+    weights = weights / np.sum(weights)
+    kept = weights > 1e-3
+    trust = chosen.glass * np.tanh(np.maximum(gap, 0) ** 2) ** 2 + 1e-6
+    return places[kept], -np.ones(np.sum(kept)), trust * weights[kept]
 
 
 def _terms(colours: Array) -> Array:
