@@ -66,6 +66,8 @@ class Settings(NamedTuple):
     sharpness: float
     #: The weight of the palest places together, which users seldom dab.
     glass: float
+    #: The weight with which the typical places are first presumed not to be of the class.
+    presumed: float
     #: What is taken off a typical place's score, and the gain for the log odds of its class.
     doubt: float
     rarity: float
@@ -120,6 +122,7 @@ TAUGHT = Settings(
     typical=38.0,
     sharpness=18.0,
     glass=1.5,
+    presumed=0.12,
     doubt=0.086,
     rarity=0.045,
     lean=0.086,
@@ -144,6 +147,7 @@ UNFAMILIAR = Settings(
     typical=1500.0,
     sharpness=16.0,
     glass=60.0,
+    presumed=0.12,
     doubt=0.02,
     rarity=0.029,
     lean=0.089,

@@ -71,13 +71,15 @@ def fitted(adapted: Adapted, labels: Sequence[int], with_glass: bool) -> Scorer:
     """The dabs with these labels against the others, and against bare glass if asked."""
     signs = np.where(np.isin(adapted.labels, labels), 1, -1)
     # The typical places take the classes that they had when the user saw their slides' masks.
-    scores = _solved(adapted, signs, with_glass, settings.TAUGHT, None)(adapted.taught.features)
-    chosen, shares = adapted.settings, adapted.taught.shares
+    # What is like no dab is presumed to be of the rest.
+    chosen, (places, shares) = adapted.settings, adapted.taught
+    rest = -np.ones(len(places))
+    scores = _solved(adapted, signs, with_glass, settings.TAUGHT, rest, chosen.presumed)(places)
     # Dabs are about as many for a rare class as for a common one, which lets the rare one spread.
     guesses = np.tanh(
         chosen.sharpness * (scores - chosen.doubt + chosen.rarity * _odds(scores, shares))
     )
-    scorer = _solved(adapted, signs, with_glass, chosen, guesses)
+    scorer = _solved(adapted, signs, with_glass, chosen, guesses, chosen.typical)
     scores, shares = scorer(adapted.slide.features), adapted.slide.shares
     bias = (
         chosen.lean
@@ -111,9 +113,9 @@ def _middle(scores: Array, shares: Array) -> Array:
 
 
 def _solved(
-    adapted: Adapted, signs: Array, with_glass: bool, chosen: Settings, guesses: Array | None
+    adapted: Adapted, signs: Array, with_glass: bool, chosen: Settings, guesses: Array, trust: float
 ) -> Scorer:
-    """In the common stain, from the dabs and from any ``guesses`` for the typical places."""
+    """In the common stain, from the dabs and from ``guesses`` for the typical places, with a total weight."""
     slide, taught = adapted.slide, adapted.taught
     dabs, weights = adapted.dabs, adapted.weights
     places = np.concatenate([slide.features, taught.features])
@@ -133,7 +135,7 @@ def _solved(
     errors = _errors_by_colour(colours @ to_sphere, signs, weights, chosen)
     need = (errors + chosen.context_floor) / (errors + chosen.context_floor + chosen.colour_enough)
     # Places that are fitted beside the dabs, with their wanted scores and their weights.
-    groups = [] if guesses is None else [(typical, guesses, chosen.typical * taught.shares)]
+    groups = [(typical, guesses, trust * taught.shares)]
     if with_glass:
         groups.append(_glass(places, shares, dabs[signs > 0], chosen))
     points, claims = dabs[:, 0, 3:], weights
