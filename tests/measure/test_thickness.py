@@ -9,9 +9,9 @@ import napari_hueseg as hs
 from napari_hueseg.assays.inputs import AssayInput
 from napari_hueseg.assays.results import measure
 from napari_hueseg.core.roles import roles_by_name
+from napari_hueseg.image.distance import depth_of
 from napari_hueseg.image.lazy import LazyArray
 from napari_hueseg.measure import thickness
-from napari_hueseg.measure.distance import depth_of
 from napari_hueseg.measure.thickness import local_thickness, thickness_histogram, thickness_map
 
 SIZES = st.sampled_from([(1, 1), (0.5, 1), (1, 0.7), (1, 0.25)])

@@ -75,5 +75,8 @@ def features(levels: list[Array], diameter: float) -> Iterator[Array]:
 
 def _slope(colours: Array, diameter: float) -> Array:
     """The length of the colour gradient, as the change over an eighth of a cell."""
-    down, across = np.gradient(colours, axis=(-2, -1))
-    return np.asarray(np.sqrt((down**2 + across**2).sum(axis=0)) * (diameter / 8))
+    flat, width = colours.reshape(3, -1), colours.shape[-1]
+    squares = np.zeros(flat.shape[1], np.float32)
+    for step in (1, width):  # as in ``blurred``, the margins are spoiled
+        squares[step:-step] += np.square(flat[:, 2 * step :] - flat[:, : -2 * step]).sum(axis=0)
+    return np.asarray(np.sqrt(squares).reshape(colours.shape[1:]) * (diameter / 16))

@@ -26,14 +26,21 @@ def outlines(levels: list[Array], peaks: Array, neighbours: Array, diameter: flo
     A ray ends where the colour is halfway to that of the surroundings, or halfway to a neighbour.
     """
     step = FURTHEST * diameter / _STEPS
-    rays = np.outer(_DIRECTIONS, np.arange(1, _STEPS + 1) * step).ravel()
-    seen = _profiles(levels[0], peaks, np.column_stack([rays.imag, rays.real])[None])
-    seen -= levels[1][:, *peaks.T].T[:, None]
-    change = np.einsum("ijk,ijk->ij", seen, seen).reshape(-1, _RAYS, _STEPS)
-    # The first steps are skipped, since a nucleolus is no edge.
-    change = np.maximum.accumulate(change[:, :, 2:], axis=2)
-    contrast = np.quantile(change[:, :, int(_SURROUNDINGS / FURTHEST * _STEPS) - 3], 0.25, axis=1)
-    steps = (change < contrast[:, None, None] / 4).sum(axis=2)
+    rays = np.outer(_DIRECTIONS, np.arange(3, _STEPS + 1) * step)  # a nucleolus is no edge
+    near = int(_SURROUNDINGS / FURTHEST * _STEPS) - 2
+
+    def changes(own: Array, offsets: Array) -> Array:
+        """(n, m): the squared change in colour from (n, 2) peaks to (n or 1, m) offsets."""
+        seen = _profiles(levels[0], own, offsets) - levels[1][:, *own.T][..., None]
+        return np.asarray(np.square(seen, out=seen).sum(axis=0))
+
+    inner = changes(peaks, rays[None, :, :near].reshape(1, -1)).reshape(-1, _RAYS, near)
+    edge = np.sort(inner.max(axis=2))[:, _RAYS // 4, None, None] / 4
+    steps = np.logical_and.accumulate(inner < edge, axis=2).sum(axis=2)
+    # Few rays go further than the surroundings of a round cell.
+    cell, ray = np.nonzero(steps == near)
+    outer = changes(peaks[cell], rays[ray, near:])
+    steps[cell, ray] += np.logical_and.accumulate(outer < edge[cell, 0], axis=1).sum(axis=1)
     lengths = (ndimage.median_filter(steps, 3, mode="wrap", axes=1) + 2.5) * step
 
     trees = KDTree(peaks), KDTree(neighbours)
@@ -59,28 +66,30 @@ def ellipses(outline: Array) -> tuple[Array, Array, Array, Array]:
 def in_one_cell(levels: list[Array], first: Array, second: Array) -> Array:
     """Whether some line or arc between each of (n, 2) pairs of peaks passes no neck."""
     paths = ((second - first) @ (1j, 1))[:, None] * _ARCS.ravel()
-    seen = _profiles(levels[1], first, np.stack([paths.imag, paths.real], axis=2))
-    own, around = ((level[:, *first.T] + level[:, *second.T]).T / 2 for level in levels[1::2])
-    contrast = np.vecdot(seen - around[:, None], (own - around)[:, None]).reshape(-1, *_ARCS.shape)
+    own, around = (
+        (level[:, *first.T] + level[:, *second.T])[..., None] / 2 for level in levels[1::2]
+    )
+    seen = _profiles(levels[1], first, paths)
+    contrast = ((seen - around) * (own - around)).sum(axis=0).reshape(-1, *_ARCS.shape)
     even = contrast[..., :1] + _ALONG * (contrast[..., -1:] - contrast[..., :1])
     return np.asarray((contrast > _NECK * np.abs(even)).all(axis=2).any(axis=1))
 
 
 @kernel
 def _profiles(colours: Array, peaks: Array, offsets: Array) -> Array:
-    """(n, m, 3): (3, h, w) colours, interpolated at (n or 1, m, 2) offsets from (n, 2) pixels.
+    """(3, n, m): (3, h, w) colours, interpolated at (n or 1, m) x + iy from (n, 2) pixels.
 
     Pixels and offsets are kept apart, so that the tile's corner changes no rounding.
     """
-    out = np.empty((len(peaks), offsets.shape[1], 3), np.float32)
+    out = np.empty((3, len(peaks), offsets.shape[1]), np.float32)
     for i in range(len(peaks)):
         mine = offsets[i % len(offsets)]
         for j in range(len(mine)):
-            down, across = math.floor(mine[j, 0]), math.floor(mine[j, 1])
-            v, u = mine[j, 0] - down, mine[j, 1] - across
+            down, across = math.floor(mine[j].imag), math.floor(mine[j].real)
+            v, u = mine[j].imag - down, mine[j].real - across
             y, x = peaks[i, 0] + down, peaks[i, 1] + across
             for c in range(3):
                 upper = (1 - u) * colours[c, y, x] + u * colours[c, y, x + 1]
                 lower = (1 - u) * colours[c, y + 1, x] + u * colours[c, y + 1, x + 1]
-                out[i, j, c] = (1 - v) * upper + v * lower
+                out[c, i, j] = (1 - v) * upper + v * lower
     return out

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_hueseg.core.types import Array
+from napari_hueseg.image.distance import depth_of
 from napari_hueseg.image.polygons import Roi
 from napari_hueseg.image.windows import Window
 
@@ -14,7 +15,7 @@ def distance_to(mask: Array) -> Array:
     """Each pixel's distance to a mask."""
     if not mask.any():
         return np.full(mask.shape, np.inf)
-    return np.asarray(ndimage.distance_transform_edt(~mask))
+    return depth_of(np.ascontiguousarray(~mask), 1.0, 1.0, float(sum(mask.shape)))
 
 
 def dilated(mask: Array, radius: float) -> Array:

@@ -7,10 +7,10 @@ import numpy as np
 
 from napari_hueseg.core.jit import kernel
 from napari_hueseg.core.types import AnyArray, Array, PixelSize
+from napari_hueseg.image.distance import depth_of
 from napari_hueseg.image.lazy import LazyArray, cut
 from napari_hueseg.image.slide import sides
 from napari_hueseg.image.windows import Window
-from napari_hueseg.measure.distance import depth_of
 from napari_hueseg.measure.masks import AnyRoi, Region, checked_plane, derived, one_class
 
 #: The largest disc's radius in pixels. It bounds what is read around a block, and so the memory.

@@ -20,8 +20,10 @@ CLEAR = 0.9
 #: No space between trabeculae is wider than this many micrometres.
 WIDEST_SPACE = 3000
 
+type Kind = Literal["field", "unsure", "section"]
 
-def kind_of(view: View, tissue: Array, through: Array) -> Literal["field", "unsure", "section"]:
+
+def kind_of(view: View, tissue: Array, through: Array) -> Kind:
     """Marrow spaces are hollows in the tissue, so glass is what lies outside its convex hull."""
     valid, hull = view.valid, morph.hull(tissue)
     if not tissue.any() or valid[morph.hull(valid)].mean() < 0.8:  # scanned only near the section

@@ -40,7 +40,9 @@ class Glass:
 
 def smoothed(values: Array) -> Array:
     """The mean of the 3 × 3 cells around each cell of (..., h, w) values."""
-    return np.asarray(ndimage.uniform_filter(values, 3, axes=(-2, -1)))
+    padded = np.pad(values, [(0, 0)] * (values.ndim - 2) + [(1, 1)] * 2, "edge")
+    rows = padded[..., :-2, :] + padded[..., 1:-1, :] + padded[..., 2:, :]
+    return np.asarray((rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]) / 9)
 
 
 def find_glass(view: View) -> Glass | None:

@@ -6,6 +6,7 @@ that there is of its colour. What might be either stays in the section, with a f
 """
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -79,13 +80,17 @@ def may_have_strokes(through: Array) -> bool:
     for colour, _ in _candidates(through):
         if colour.mean() > MOST_INK / 2:
             continue
-        for _, shape in morph.regions(colour, max(colour.size / 500, colour.sum() / 6), margin=1):
-            if morph.boundary(shape).sum() ** 2 < 4 * 0.5 * LONG * shape.sum():
-                continue  # too short for its width
-            stroke = Stroke.of(shape)
+        for _, _, stroke in _long_shapes(colour, max(colour.size / 500, colour.sum() / 6)):
             if stroke.length > 0.7 * LONG and stroke.even > 0.8:
                 return True
     return False
+
+
+def _long_shapes(mask: Array, least: float) -> Iterator[tuple[Window, Array, Stroke]]:
+    """The components of at least an area whose outlines are long enough for a drawn line."""
+    for box, shape in morph.regions(mask, least, margin=2):
+        if morph.boundary(shape).sum() ** 2 >= 2 * LONG * shape.sum():
+            yield box, shape, Stroke.of(shape)
 
 
 def ink_on_field(through: Array) -> Artefact:
@@ -93,8 +98,7 @@ def ink_on_field(through: Array) -> Artefact:
     ink, possible = np.zeros((2, *through.shape[1:]), bool)
     for colour, trace in _candidates(through):
         found = np.zeros_like(colour)
-        for box, shape in morph.regions(morph.closed(colour, 2), colour.size / 500, margin=2):
-            stroke = Stroke.of(shape)
+        for box, shape, stroke in _long_shapes(morph.closed(colour, 2), colour.size / 500):
             if stroke.is_drawn:
                 found[box.slices] |= shape
             elif stroke.is_long and stroke.even > 0.8 and shape.sum() > 0.8 * colour.sum():

@@ -14,7 +14,7 @@ _DIRECTIONS = 240
 
 def straight_band(values: Array, valid: Array, widest: int) -> Band:
     """The band of (h, w) values with most edge. Its score and length are its shorter edge's."""
-    length, direction, start, stop = _facing_pair(_edges(values, valid, _DIRECTIONS), widest)
+    length, direction, start, stop = _facing_pair(_edges(values, valid), widest)
     angle, (height, width) = 2 * np.pi * direction / _DIRECTIONS, valid.shape
     y, x = np.ogrid[:height, :width]
     across = (x - width / 2) * np.cos(angle) + (y - height / 2) * np.sin(angle)
@@ -22,12 +22,12 @@ def straight_band(values: Array, valid: Array, widest: int) -> Band:
 
 
 @kernel
-def _edges(values: Array, valid: Array, directions: int) -> Array:
+def _edges(values: Array, valid: Array) -> Array:
     """(directions, lines): along how much of each straight line the values rise that way."""
     height, width = values.shape
-    half = int(np.hypot(height, width) / 2) + 2
-    angles = np.arange(-directions, 2 * directions) * (2 * np.pi / directions)
-    cosines, sines = np.cos(angles), np.sin(angles)
+    half, directions = int(np.hypot(height, width) / 2) + 2, _DIRECTIONS
+    angles = np.arange(directions) * (2 * np.pi / directions)
+    cosines, sines, middle = np.cos(angles), np.sin(angles), half + 0.5
     votes = np.zeros((directions, 2 * half + 1), np.float32)
     for y in range(1, height - 1):
         for x in range(1, width - 1):
@@ -38,9 +38,11 @@ def _edges(values: Array, valid: Array, directions: int) -> Array:
             if right * right + down * down < 0.7**2 or not valid[y, x]:
                 continue
             facing = int(np.arctan2(down, right) / (2 * np.pi) * directions + directions + 0.5)
+            across, along = x - width / 2, y - height / 2
             for i in range(facing - directions // 16, facing + directions // 16 + 1):
-                line = int((x - width / 2) * cosines[i] + (y - height / 2) * sines[i] + half + 0.5)
-                votes[i % directions, line] += 0.5  # a step shows in the cells on both its sides
+                way = np.uint32(i) % np.uint32(directions)
+                line = np.uint32(across * cosines[way] + along * sines[way] + middle)
+                votes[way, line] += np.float32(0.5)  # a step shows in the cells on both its sides
     return votes
 
 

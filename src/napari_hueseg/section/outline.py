@@ -13,7 +13,7 @@ from napari_hueseg.image.polygons import Roi
 from napari_hueseg.image.slide import Slide, as_slide
 from napari_hueseg.image.windows import Window, whole
 from napari_hueseg.section import pieces
-from napari_hueseg.section.field import kind_of
+from napari_hueseg.section.field import LITTLE, Kind, kind_of
 from napari_hueseg.section.folds import find_fold
 from napari_hueseg.section.glass import Glass, find_glass, find_lamp, smoothed, stained
 from napari_hueseg.section.ink import Artefact, ink_on_field, ink_on_slide, may_have_strokes
@@ -105,6 +105,16 @@ class _Cells:
         tissue = pieces.without_dirt(darker & ~ink.found, through)
         return cls(view, glass, through, differs & ~ink.found, ink, tissue)
 
+    @property
+    def kind(self) -> Kind:
+        if self.inset(whole(self.tissue.shape)):
+            return "section"
+        return kind_of(self.view, self.tissue, self.through)
+
+    @property
+    def is_plainly_field(self) -> bool:
+        return bool(morph.hull(self.tissue).mean() > 1 - LITTLE) and self.kind == "field"
+
     def inset(self, around: Window) -> Window | None:
         """A picture that was pasted on the glass, if that is what a window holds."""
         shown = np.zeros_like(self.differs)
@@ -140,12 +150,11 @@ def _survey(viewer: Viewer, window: Window, is_field: bool) -> Section:
         picture, coarse = replace(picture, light=light), light.on_view(coarse)
     flags = (flag_for("uneven-light"),) if dark_corners else ()
     parts = [Section(artefacts=(Roi("black fill", black),), flags=flags, light=light)]
-    if not is_field and (glass := find_glass(coarse)):
+    glass = None if is_field else find_glass(coarse)
+    # Many a field has a pale edge, and the coarse view is enough to know one.
+    if glass and not _Cells.of(coarse, glass).is_plainly_field:
         cells = _Cells.of(picture.view(window, FINE), glass)
-        view, tissue = cells.view, cells.tissue
-        kind = (
-            "section" if cells.inset(whole(tissue.shape)) else kind_of(view, tissue, cells.through)
-        )
+        view, tissue, kind = cells.view, cells.tissue, cells.kind
         if kind == "section" and pieces.is_bare_bone(tissue, cells.through):
             outline = view.area(morph.hull(tissue) & view.valid)
             guess = Section(outline, glass=glass.colour, flags=(flag_for("no-marrow"),))

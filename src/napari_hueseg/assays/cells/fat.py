@@ -16,12 +16,12 @@ from napari_hueseg.assays.cells.walls import walls_in
 from napari_hueseg.core.errors import HuesegError
 from napari_hueseg.core.jit import kernel
 from napari_hueseg.core.types import AnyArray, Array, PixelSize
+from napari_hueseg.image.distance import depth_of
 from napari_hueseg.image.lazy import LazyArray, cut
 from napari_hueseg.image.slide import mean_side, sides
 from napari_hueseg.image.source import Source
 from napari_hueseg.image.windows import Window, whole
 from napari_hueseg.measure.basins import split_at_necks
-from napari_hueseg.measure.distance import depth_of
 from napari_hueseg.measure.masks import AnyRoi, Region, one_class
 from napari_hueseg.measure.objects import (
     BOTTOM,

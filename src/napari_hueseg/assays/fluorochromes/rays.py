@@ -13,10 +13,10 @@ from napari_hueseg.assays.inputs import AssayInput
 from napari_hueseg.core.jit import kernel
 from napari_hueseg.core.threads import thread_map
 from napari_hueseg.core.types import Array
+from napari_hueseg.image.distance import depth_of
 from napari_hueseg.image.lazy import cut
 from napari_hueseg.image.slide import sides
 from napari_hueseg.image.windows import Window
-from napari_hueseg.measure.distance import depth_of
 
 #: How far the outer label may lie under the surface, and the inner one under that: in µm, in
 #: pixels if their size is not known, and at most in pixels.

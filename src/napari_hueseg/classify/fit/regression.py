@@ -115,7 +115,7 @@ def _middle(scores: Array, shares: Array) -> Array:
 def _solved(
     adapted: Adapted, signs: Array, with_glass: bool, chosen: Settings, guesses: Array, trust: float
 ) -> Scorer:
-    """In the common stain, from the dabs and from ``guesses`` for the typical places, with a total weight."""
+    """In the common stain, from the dabs and the typical places, which together weigh ``trust``."""
     slide, taught = adapted.slide, adapted.taught
     dabs, weights = adapted.dabs, adapted.weights
     places = np.concatenate([slide.features, taught.features])
