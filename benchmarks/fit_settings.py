@@ -8,6 +8,7 @@ ones. The recipe's own code is differentiated, with autograd in the place of Num
 
 import argparse
 import pickle
+import sys
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
@@ -28,11 +29,23 @@ from napari_hueseg.classify.fit import regression
 from napari_hueseg.classify.stain import adaptation, matching
 from napari_hueseg.samples import bone_section
 
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from scenes import look_alikes
+
 #: How often each kind of case is drawn, on a dabbed image and on another.
 DABBED = {"guided": 3, "third slide": 0.5, "careless": 0.7, "random": 0.7}
 OTHER = {"three slides": 3, "one slide": 1, "rescanned": 1.5, "crop": 1.5}
 #: These sets are drawn three times as often, and in more orders.
-STRESSED = "bone-joint", "bone-resection", "glands", "glomeruli", "fat", "epithelium", "darkest"
+STRESSED = (
+    "bone-joint",
+    "bone-resection",
+    "glands",
+    "glomeruli",
+    "fat",
+    "epithelium",
+    "darkest",
+    "look",
+)
 #: The width of the smooth step in the score, and the places of each class that are scored.
 SOFTNESS, PLACES = 0.06, 320
 #: The longest gradient that one case may have, and the pull towards the first values.
@@ -58,6 +71,8 @@ def tuning_sets(data):
         shares = enumerate((0.25, 0.04, 0.15, 0.5, 0.8), 10)
         sections = [bone_section(stain, CROP, share, seed) for seed, share in shares]
         sets[f"synthetic {stain}"] = [(stain, s.image, 1 + (s.truth != 1)) for s in sections]
+    fields = map(look_alikes, range(10, 10 + TUNING_IMAGES))
+    sets["look-alikes"] = [("synthetic", f.image, np.minimum(f.tissue, 2)) for f in fields]
     return sets
 
 
@@ -121,7 +136,7 @@ def cases(data, folder):
 
 def loss(case, comparison, softness=SOFTNESS):
     """One less the Dice. Where the target is absent, it grows with the share that is invented."""
-    scorer = regression.fitted(adaptation.Adapted.of(comparison, (2, 1)), [1], with_glass=True)
+    scorer = regression.fitted(adaptation.Adapted.of(comparison, [1], [2]), with_glass=True)
     found = case.counts @ (1 + anp.tanh(scorer(case.sample.features) / softness / 2)) / 2
     target = case.counts[0].sum()
     least = max(0.2 * case.counts.sum() - 20 * target, 1)

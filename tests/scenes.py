@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -111,3 +112,44 @@ def hueseg(*words, **options):
     """Run the command in a process of its own, with no display."""
     env = {key: value for key, value in os.environ.items() if "DISPLAY" not in key}
     return subprocess.run([HUESEG, *words], capture_output=True, text=True, env=env, **options)
+
+
+PINK, PURPLE, PALE = (214, 120, 160), (150, 95, 170), (238, 215, 225)
+
+
+class Field(NamedTuple):
+    image: np.ndarray
+    #: 1 is bone, 2 marrow, and 3 muscle: the pink of bone, with pale streaks between its fibres.
+    tissue: np.ndarray
+
+    @property
+    def bone(self):
+        return self.tissue == 1
+
+    def dabs(self, *counts, seed=0):
+        """So many dabs deep inside each tissue. Bone is label 1 and the others are label 2."""
+        rng, (y, x) = np.random.default_rng(seed), np.indices(self.tissue.shape)
+        examples = np.zeros(self.tissue.shape, np.uint8)
+        for kind, count in enumerate(counts, 1):
+            deep = np.argwhere(ndimage.distance_transform_edt(self.tissue == kind) > 8)
+            for row, column in rng.choice(deep, count):
+                examples[(y - row) ** 2 + (x - column) ** 2 <= 16] = min(kind, 2)
+        return examples
+
+
+def look_alikes(seed=0, shape=(400, 440)):
+    """A synthetic field in which only texture tells two tissues apart."""
+    rng = np.random.default_rng(seed)
+
+    def blobs(scale):
+        noise = ndimage.gaussian_filter(rng.normal(size=shape), scale, mode="wrap")
+        return noise / noise.std()
+
+    tissue = np.where(blobs(28) > 0.5, 1, 2)
+    tissue[:, : shape[1] // 4] = 3
+    tissue[:, shape[1] // 4 :][:, :24] = 2
+    image = np.array([PINK, PURPLE, PINK], float)[tissue - 1]
+    image[(tissue == 3) & (blobs((5, 1.2)) > 1)] = PALE
+    image += (blobs(1) * np.array([2, 14, 3])[tissue - 1])[..., None]
+    image = ndimage.gaussian_filter(image, (0.5, 0.5, 0)) + rng.normal(0, 2, image.shape)
+    return Field(image.round().clip(0, 255).astype(np.uint8), tissue)

@@ -52,6 +52,15 @@ def test_a_stray_dab_is_outvoted_and_pointed_out(field):
     np.testing.assert_allclose(flag.places, [(column, row)], atol=2)
 
 
+def test_a_dab_that_other_slides_overrule_is_pointed_out(field, other_field):
+    first = hs.Recipe.from_examples(field.image, field.dabs(6, 12))
+    examples, odd = other_field.dabs(4), other_field.dabs(0, 1, seed=1) > 0
+    examples[odd] = 1
+    result = first.with_examples(other_field.image, examples).apply(other_field.image)
+    np.testing.assert_allclose(result.outvoted(examples), [np.argwhere(odd).mean(0)[::-1]], atol=2)
+    assert "dab-outvoted" in [flag.code for flag in result.flags]
+
+
 @pytest.mark.parametrize("canal_is_marked", [False, True])
 def test_dabs_that_half_cover_a_canal_do_not_make_canals_bone(canal_is_marked):
     image, band = stripes([GREEN, WHITE, GREEN, WHITE, GREEN, RED], [90, 24, 90, 24, 60, 90], 240)
@@ -66,6 +75,12 @@ def test_glass_is_background_though_no_one_marked_it():
     image, band = stripes([(225, 140, 170), WHITE, (120, 60, 140)], [100, 60, 100], 160)
     examples = dabs(np.where(band == 0, 1, 2)) * (band != 1)
     assert dice(found(hs.Recipe.from_examples(image, examples), image), band == 0) > 0.99
+
+
+def test_bare_glass_on_another_slide_is_no_bone_for_being_smooth(other_field, textured):
+    image = other_field.image.copy()
+    image[120:300, 100:330] = np.random.default_rng(0).normal(240, 1.5, (180, 230, 3))
+    assert not found(textured, image, 2.0)[130:290, 110:320].any()
 
 
 def test_a_further_slide_with_one_class_helps_and_nothing_is_forgotten(field, other_field):

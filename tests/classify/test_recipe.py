@@ -27,8 +27,8 @@ def test_bone_and_a_thin_seam_are_measured_on_another_batch(stain):
         "B.Ar": 0.03,
         "B.Pm": 0.03,
         "O.Ar": 0.1,
-        "O.Pm": 0.12,
-        "O.Wi": 0.12,
+        "O.Pm": 0.1,
+        "O.Wi": 0.1,
     }.items():
         assert found[key] == pytest.approx(truth[key], rel=tolerance), key
 

@@ -13,10 +13,10 @@ COMPILING = "Compiling for this computer. That takes some seconds, the first tim
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile on first use, release the GIL, and cache on disk where a folder is writable.
 
-    Kernels are serial and ``base.threads`` runs them side by side: numba's own ``parallel=True``
+    Kernels are serial and ``core.threads`` runs them side by side: numba's own ``parallel=True``
     aborts the process when two threads enter it at once.
     """
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     with suppress(RuntimeError):
         compiled.enable_caching()
     return cast(F, compiled)

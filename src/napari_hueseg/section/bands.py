@@ -60,8 +60,7 @@ def _downwards(values: Array, valid: Array, widths: Array) -> Band:
     rises = (pairs[:, first + 2 : -first] - pairs[:, first : -first - 2]) / 2
     steps[:, REACH + 2 : -REACH - 1] = rises.clip(-1, 1) * (valid[:, :-3] & valid[:, 3:])
     chain = np.zeros((len(values) // LINK, 3))
-    sums, beside = _running(_along_links(levels))
-    score, width = _best_chain(_along_links(steps), sums, beside, widths, chain)
+    score, width = _best_chain(_along_links(steps), _along_links(levels), widths, chain)
 
     y = np.arange(len(values))
     link = np.minimum(y // LINK, len(chain) - 1)
@@ -85,83 +84,67 @@ def _along_links(padded: Array) -> Array:
     return means
 
 
-@kernel
-def _running(levels: Array) -> tuple[Array, Array]:
-    """The sum of the levels before each column, and the mean of ``BESIDE`` from it onwards."""
-    sums, beside = np.zeros_like(levels), np.zeros_like(levels)
-    for i in range(levels.shape[0]):
-        for m in range(levels.shape[1]):
-            row, running = levels[i, m], sums[i, m]
-            for x in range(len(row) - 1):
-                running[x + 1] = running[x] + row[x]
-            later, out = running[BESIDE:], beside[i, m]
-            for x in range(len(later)):
-                out[x] = (later[x] - running[x]) * np.float32(1 / BESIDE)
-    return sums, beside
-
-
-@kernel
-def _best_chain(
-    edges: Array, sums: Array, beside: Array, widths: Array, chain: Array
-) -> tuple[float, float]:
+def _best_chain(edges: Array, levels: Array, widths: Array, chain: Array) -> tuple[float, float]:
     """The best score and its width. ``chain`` gets each link's use, middle column and move."""
     links, moves, columns = edges.shape
-    rises, falls = edges.copy(), -edges
-    # The best score of a chain that ends with each link, by the column at which that link ends.
-    totals = np.empty((links + 1, moves + 2, columns + 2 * REACH), np.float32)
-    earned, highest = np.empty(columns, np.float32), np.zeros(columns, np.float32)
-    bend, toll, zero = np.float32(BEND * LINK), np.float32(TOLL), np.float32(0)
-    best, best_width, stray = 0.0, 0.0, 0
-    for width in widths:
+    # The sum of the levels before each column, and the mean of ``BESIDE`` from it onwards.
+    sums, beside = np.zeros((2, *levels.shape), np.float32)
+    np.cumsum(levels[..., :-1], axis=2, out=sums[..., 1:])
+    beside[..., :-BESIDE] = (sums[..., BESIDE:] - sums[..., :-BESIDE]) / BESIDE
+    steps, earned = np.stack([edges, -edges]), np.empty(columns, np.float32)
+    best, best_width, stray, flat = 0.0, 0.0, 0, steps.reshape(-1)
+    for width in widths.tolist():
         while stray < int(width * STRAY):
-            _spread(rises.reshape(-1))
-            _spread(falls.reshape(-1))
             stray += 1
-        totals[:] = 0
-        for i in range(links):
-            for m in range(moves):
-                length = np.float32(np.hypot(LINK, MOVES[m]))
-                span = round(width * length / LINK)
-                count, share = max(columns - span - 1, 0), np.float32(1 / span)
-                first, last = sums[i, m, BESIDE:], sums[i, m, BESIDE + span :]
-                left, right = beside[i, m], beside[i, m, BESIDE + span :]
-                for x in range(count):
-                    earned[x] = (last[x] - first[x]) * share - max(left[x], right[x])
-                rise, fall = rises[i, m], falls[i, m, span:]
-                for x in range(count):
-                    earned[x] = (min(earned[x], min(rise[x], fall[x])) - toll) * length
-                at = REACH + span // 2
-                a, b, c = totals[i, m, at:], totals[i, m + 1, at:], totals[i, m + 2, at:]
-                out = totals[i + 1, m + 1, at + MOVES[m] :]
-                for x in range(count):
-                    out[x] = max(max(b[x], max(a[x], c[x]) - bend) + earned[x], zero)
-                for x in range(count):
-                    highest[x] = max(highest[x], out[x])
-        if highest.max() > best:
-            best, best_width = float(highest.max()), width
+            np.maximum(np.maximum(flat[:-2], flat[2:]), flat[1:-1], out=flat[1:-1])
+        totals = np.zeros((links + 1, moves + 2, columns + 2 * REACH), np.float32)
+        _add_links(steps[0], steps[1], sums, beside, width, earned, totals)
+        if (highest := float(totals.max())) > best:
+            best, best_width = highest, width
             _trace(totals, chain)
     return best, best_width
 
 
 @kernel
-def _spread(values: Array) -> None:
-    """Each value becomes the highest of itself and its two neighbours."""
-    old = values.copy()
-    before, after, out = old[:-2], old[2:], values[1:-1]
-    for x in range(len(out)):
-        out[x] = max(out[x], max(before[x], after[x]))
+def _add_links(
+    rises: Array,
+    falls: Array,
+    sums: Array,
+    beside: Array,
+    width: float,
+    earned: Array,
+    totals: Array,
+) -> None:
+    """The best score of a chain that ends with each link, by the column at which that link ends."""
+    links, moves, columns = rises.shape
+    bend, toll, zero = np.float32(BEND * LINK), np.float32(TOLL), np.float32(0)
+    for i in range(links):
+        for m in range(moves):
+            length = np.float32(np.hypot(LINK, MOVES[m]))
+            span = round(width * length / LINK)
+            count, share = max(columns - span - 1, 0), np.float32(1 / span)
+            first, last = sums[i, m, BESIDE:], sums[i, m, BESIDE + span :]
+            left, right = beside[i, m], beside[i, m, BESIDE + span :]
+            for x in range(count):
+                earned[x] = (last[x] - first[x]) * share - max(left[x], right[x])
+            rise, fall = rises[i, m], falls[i, m, span:]
+            for x in range(count):
+                earned[x] = (min(earned[x], min(rise[x], fall[x])) - toll) * length
+            at = REACH + span // 2
+            a, b, c = totals[i, m, at:], totals[i, m + 1, at:], totals[i, m + 2, at:]
+            out = totals[i + 1, m + 1, at + MOVES[m] :]
+            for x in range(count):
+                out[x] = max(max(b[x], max(a[x], c[x]) - bend) + earned[x], zero)
 
 
-@kernel
 def _trace(totals: Array, chain: Array) -> None:
     """Go back from the highest total to where its chain began."""
-    i, rest = divmod(totals.argmax(), totals[0].size)
-    m, x = divmod(rest, totals.shape[2])
+    i, m, x = np.unravel_index(totals.argmax(), totals.shape)
     chain[:] = 0
     while totals[i, m, x] > 0:
         i, move = i - 1, MOVES[m - 1]
         x -= move
-        chain[i, 0], chain[i, 1], chain[i, 2] = 1, x - REACH, move
+        chain[i] = 1, x - REACH, move
         bent = m - 1 if totals[i, m - 1, x] > totals[i, m + 1, x] else m + 1
         if totals[i, bent, x] - BEND * LINK > totals[i, m, x]:
             m = bent

@@ -83,7 +83,9 @@ class Runner:
             if any(job.inputs.needs_recipe for job in self.state.jobs()):
                 self.teach()
                 self._check_taught()
-            self.run([job for job in self.state.jobs() if not self._is_done(job)], scheduler)
+            self.run(
+                [job for job in self.state.jobs() if not self._kept_or_restored(job)], scheduler
+            )
 
     def run(self, jobs: Sequence[Job], scheduler: str | None = None) -> None:
         """Measure those of some slides that can be, and record each as it ends."""
@@ -163,8 +165,8 @@ class Runner:
                 check_readable(self.state.inputs(name))
             raise teaching.NoRecipe
 
-    def _is_done(self, job: Job) -> bool:
-        """Whether a result is current, of this release, and has its file under ``masks``."""
+    def _kept_or_restored(self, job: Job) -> bool:
+        """Whether a job's result stands. Its file under ``masks`` is put back if it is gone."""
         result, inputs = job.earlier, job.inputs
         if result is None or not job.is_current:
             return False

@@ -1,6 +1,7 @@
 """What follows from a study's records: each slide's job, the recipe, and the snapshot."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, cast
 
 from napari_hueseg.core.errors import HuesegError, describe
 from napari_hueseg.study.images import Found, find
@@ -33,9 +34,7 @@ class State:
         self.lesson_faults: dict[str, str] = {}
         self._found: dict[str, tuple[object, Found]] = {}
         self._inputs: dict[str, SlideInputs] = {}
-        self._teaching: tuple[int, Teaching] | None = None
-        self._jobs: tuple[int, list[Job]] | None = None
-        self._snapshot: tuple[int, Snapshot] | None = None
+        self._kept: dict[str, tuple[int, object]] = {}
 
     def entry(self, name: str) -> SlideEntry:
         if name not in self.store.entries:
@@ -79,35 +78,37 @@ class State:
             return Job(self.inputs(name), self.teaching().plan, self.store.state(name).result)
 
     def jobs(self) -> list[Job]:
-        with self.store.mutex:
-            if self._jobs is None or self._jobs[0] != self.store.revision:
-                self._jobs = self.store.revision, [self.job(name) for name in self.store.entries]
-            return self._jobs[1]
+        return self._for_this_revision(self._jobs)
 
     def teaching(self) -> Teaching:
-        with self.store.mutex:
-            if self._teaching is None or self._teaching[0] != self.store.revision:
-                self._teaching = self.store.revision, self._taught()
-            return self._teaching[1]
+        return self._for_this_revision(self._taught)
 
     def snapshot(self) -> Snapshot:
-        store = self.store
-        with store.mutex:
-            if self._snapshot is None or self._snapshot[0] != store.revision:
-                faults = self.teaching().faults
-                records = [
-                    record_of(job, store.state(job.name), faults.get(job.name, ""))
-                    for job in self.jobs()
-                ]
-                notices = tuple(
-                    f"{file} is a copy, such as a sync client leaves, and is ignored. If it has "
-                    "the newer work, close the study and put it in place of the original."
-                    for file in sorted(store.strays)
-                )
-                slides = among_others(records, store.header)
-                made = Snapshot(store.folder.path, store.header, slides, notices)
-                self._snapshot = store.revision, made
-            return self._snapshot[1]
+        return self._for_this_revision(self._snapshot)
+
+    def _for_this_revision[T](self, make: Callable[[], T]) -> T:
+        with self.store.mutex:
+            revision, made = self._kept.get(make.__name__, (None, None))
+            if revision != self.store.revision:
+                self._kept[make.__name__] = self.store.revision, (made := make())
+            return cast(T, made)
+
+    def _jobs(self) -> list[Job]:
+        return [self.job(name) for name in self.store.entries]
+
+    def _snapshot(self) -> Snapshot:
+        store, faults = self.store, self.teaching().faults
+        records = [
+            record_of(job, store.state(job.name), faults.get(job.name, "")) for job in self.jobs()
+        ]
+        notices = tuple(
+            f"{file} is a copy, such as a sync client leaves, and is ignored. If it has "
+            "the newer work, close the study and put it in place of the original."
+            for file in sorted(store.strays)
+        )
+        return Snapshot(
+            store.folder.path, store.header, among_others(records, store.header), notices
+        )
 
     def _find(self, entry: SlideEntry) -> Found:
         known = self.store.state(entry.name).sighting

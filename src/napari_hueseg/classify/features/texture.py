@@ -56,12 +56,10 @@ def texture_of(rgb: Array, smooth: Array, counted: Array | None, stain: Stain) -
 
 
 def halved(planes: Array) -> Array:
-    """The means of 2 × 2 of (..., h, w) planes, with 0 beyond them."""
-    rows = planes[..., ::2, :].copy()
-    rows[..., : planes.shape[-2] // 2, :] += planes[..., 1::2, :]
-    out = rows[..., ::2].copy()
-    out[..., : planes.shape[-1] // 2] += rows[..., 1::2]
-    out *= 0.25
+    """The means of 2 × 2 of (n, h, w) planes, with 0 beyond them."""
+    count, height, width = planes.shape
+    out = np.zeros((count, -(-height // 2), -(-width // 2)), np.float32)
+    _add_quarters(planes, out)
     return out
 
 
@@ -211,6 +209,18 @@ def _means(sums: Array, side: int, out: Array) -> None:
     else:
         for x in range(len(out)):
             out[x] = sums[x]
+
+
+@kernel
+def _add_quarters(planes: Array, out: Array) -> None:
+    count, height, width = planes.shape
+    for i in range(count):
+        for y in range(height):
+            row, sums = planes[i, y], out[i, y // 2]
+            for x in range(width // 2):
+                sums[x] += (row[2 * x] + row[2 * x + 1]) * np.float32(1 / 4)
+            if width % 2:
+                sums[-1] += row[-1] * np.float32(1 / 4)
 
 
 @kernel

@@ -60,8 +60,8 @@ class Classifier:
             wanted = bone if label in bone[:1] else [label]
             # Fat is never taken for osteoid, whose dabs would only shift its other borders.
             below = [i for i in order[:count] if (label, i) != (ids.fat, ids.osteoid)]
-            adapted = Adapted.of(comparison, bone if within else below + wanted)
-            scorer = fitted(adapted, wanted, with_glass=bool(background) and not within)
+            adapted = Adapted.of(comparison, wanted, [within] if within else below)
+            scorer = fitted(adapted, with_glass=bool(background) and not within)
             layers.append(Layer(label, within, scorer, adapted))
         return cls(comparison.sample.stain, scales, order[0], tuple(layers))
 

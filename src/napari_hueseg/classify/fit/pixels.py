@@ -3,6 +3,7 @@
 Every sum is added in a fixed order. BLAS would round a value by its place in the tile.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -66,14 +67,16 @@ def _interpolation(
     window: Window, step: int, shape: tuple[int, ...]
 ) -> tuple[Window, tuple[Array, Array, Array, Array]]:
     """The cells of an (h, w) grid around a window ``step`` times as fine, and ``either_side``."""
-    (rows, down), (columns, across) = (
-        either_side((np.arange(span.start, span.stop) + 0.5) / step, count)
-        for span, count in zip(window.slices, shape, strict=True)
-    )
-    cells = Window(
-        int(rows[0, 0]), int(rows[1, -1]) + 1, int(columns[0, 0]), int(columns[1, -1]) + 1
-    )
-    return cells, (rows - cells.top, down, columns - cells.left, across)
+    top, bottom, rows, down = _along(window.top, window.bottom, step, shape[0])
+    left, right, columns, across = _along(window.left, window.right, step, shape[1])
+    return Window(top, bottom, left, right), (rows, down, columns, across)
+
+
+@lru_cache(256)
+def _along(start: int, stop: int, step: int, count: int) -> tuple[int, int, Array, Array]:
+    """``_interpolation`` along one axis. It is the same for a whole row or column of parts."""
+    cells, weights = either_side((np.arange(start, stop) + 0.5) / step, count)
+    return int(cells[0, 0]), int(cells[1, -1]) + 1, cells - cells[0, 0], weights
 
 
 def _product(matrix: Array, planes: Array) -> Array:

@@ -7,7 +7,6 @@ Dabs lie where the mask was wrong, so they are mostly odd places. The fit is the
 the taught slides' typical places, in the classes that the dabs give them.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -67,19 +66,18 @@ class Scorer(NamedTuple):
         return np.sum(linear * terms, axis=1) + _pairs(terms) @ self.quadratic  # type: ignore[no-any-return]
 
 
-def fitted(adapted: Adapted, labels: Sequence[int], with_glass: bool) -> Scorer:
-    """The dabs with these labels against the others, and against bare glass if asked."""
-    signs = np.where(np.isin(adapted.labels, labels), 1, -1)
+def fitted(adapted: Adapted, with_glass: bool) -> Scorer:
+    """The wanted dabs against the others, and against bare glass if asked."""
     # The typical places take the classes that they had when the user saw their slides' masks.
     # What is like no dab is presumed to be of the rest.
     chosen, (places, shares) = adapted.settings, adapted.taught
     rest = -np.ones(len(places))
-    scores = _solved(adapted, signs, with_glass, settings.TAUGHT, rest, chosen.presumed)(places)
+    scores = _solved(adapted, with_glass, settings.TAUGHT, rest, chosen.presumed)(places)
     # Dabs are about as many for a rare class as for a common one, which lets the rare one spread.
     guesses = np.tanh(
         chosen.sharpness * (scores - chosen.doubt + chosen.rarity * _odds(scores, shares))
     )
-    scorer = _solved(adapted, signs, with_glass, chosen, guesses, chosen.typical)
+    scorer = _solved(adapted, with_glass, chosen, guesses, chosen.typical)
     scores, shares = scorer(adapted.slide.features), adapted.slide.shares
     bias = (
         chosen.lean
@@ -113,11 +111,11 @@ def _middle(scores: Array, shares: Array) -> Array:
 
 
 def _solved(
-    adapted: Adapted, signs: Array, with_glass: bool, chosen: Settings, guesses: Array, trust: float
+    adapted: Adapted, with_glass: bool, chosen: Settings, guesses: Array, trust: float
 ) -> Scorer:
     """In the common stain, from the dabs and the typical places, which together weigh ``trust``."""
     slide, taught = adapted.slide, adapted.taught
-    dabs, weights = adapted.dabs, adapted.weights
+    dabs, signs, weights = adapted.dabs, adapted.signs, adapted.weights
     places = np.concatenate([slide.features, taught.features])
     shares = np.concatenate([slide.shares, taught.shares]) / 2
     mean = shares @ places

@@ -86,8 +86,8 @@ class Adapted(NamedTuple):
     #: The slide's typical places, and those of the lessons.
     slide: Typical
     taught: Typical
-    #: For n dabs: their labels, (n, ``THIRDS``, ``SIZE``) features, and weights of up to 1.
-    labels: Array
+    #: For n dabs: 1 if wanted or else -1, (n, ``THIRDS``, ``SIZE``) features, and weights.
+    signs: Array
     dabs: Array
     weights: Array
     #: From 0 on a taught slide to 1 on one that is unlike them all.
@@ -95,17 +95,18 @@ class Adapted(NamedTuple):
     settings: Settings
 
     @classmethod
-    def of(cls, comparison: Comparison, labels: Sequence[int]) -> Adapted:
+    def of(cls, comparison: Comparison, wanted: Sequence[int], rest: Sequence[int]) -> Adapted:
         """From the lessons that have dabs with these labels. The others make no difference."""
         sample, lessons, taught, maps, explained, unexplained, gaps = comparison
-        used = np.array([i for i, each in enumerate(lessons) if each.labels.intersection(labels)])
-        # A slide that was dabbed with one class still rests on the others for the border.
-        telling = [i for i in used if len(lessons[i].labels.intersection(labels)) > 1]
-        nearest = np.min(gaps[telling or used])
+        sides = np.array([[bool(i.labels & {*side}) for side in (wanted, rest)] for i in lessons])
+        used, labels = np.flatnonzero(sides.any(axis=1)), (*rest, *wanted)
+        # A slide that was dabbed on one side alone has no border, so it gives only its dabs.
+        has_border = sides[used].all(axis=1) | ~sides.all(axis=1).any()
+        nearest = np.min(gaps[used[has_border]])
         unfamiliarity = float(1 - familiarity_of(nearest))
         chosen = settings.TAUGHT.towards(settings.UNFAMILIAR, unfamiliarity)
         trust = (nearest + HALF_FAMILIAR) / (np.maximum(gaps[used], nearest) + HALF_FAMILIAR)
-        shares = trust**2 / np.sum(trust**2)
+        shares = has_border * trust**2 / np.sum(has_border * trust**2)
         matrix = np.sum(maps.matrix[used] * shares[:, None, None], axis=0)
         offset = np.sum(maps.offset[used] * shares[:, None, None], axis=0)[0]
         slide = sample.typical._replace(features=mapped(sample.typical.features, matrix, offset))
@@ -115,7 +116,7 @@ class Adapted(NamedTuple):
         same = familiarity_of(gaps)[:, None]
         odds = settings.TAUGHT.following**same * settings.UNFAMILIAR.following ** (1 - same)
         steps = (explained + unexplained * odds / (1 + odds))[used]
-        average, count = slide.shares @ slide.features, max(_MOST_TYPICAL // len(used), 1)
+        average, count = slide.shares @ slide.features, max(_MOST_TYPICAL // has_border.sum(), 1)
         parts = []
         for i, index in enumerate(used):
             own = np.array([dab.label for dab in lessons[index].dabs])
@@ -124,12 +125,13 @@ class Adapted(NamedTuple):
             for label in labels:  # a class's first dabs lie furthest apart
                 kept[np.flatnonzero(own == label)[:most]] = True
             dabs = np.nan_to_num(lessons[index].dab_features[kept].reshape(-1, SIZE))
+            places = slice(count if has_border[i] else 0)
             moved = mapped(
-                np.concatenate([dabs, taught.features[index, :count]]), onward[i], shifts[i]
+                np.concatenate([dabs, taught.features[index, places]]), onward[i], shifts[i]
             )
             # What an older recipe did not record is taken to be average.
             moved = (moved + steps[i]) * known + average * ~known
-            part = taught.shares[index, :count] + 1e-9
+            part = taught.shares[index, places] + 1e-9
             weights = trust[i] * np.ones(kept.sum())
             parts.append(
                 (
@@ -144,8 +146,9 @@ class Adapted(NamedTuple):
         for label in np.unique(own):  # a class that only other slides show must not fade
             weights = weights / np.max(weights[own == label]) ** (own == label)
         dabs = np.reshape(dabs, (-1, THIRDS, SIZE))
+        signs = np.where(np.isin(own, wanted), 1, -1)
         return cls(
-            matrix, offset, slide, Typical(*typical), own, dabs, weights, unfamiliarity, chosen
+            matrix, offset, slide, Typical(*typical), signs, dabs, weights, unfamiliarity, chosen
         )
 
 

@@ -1,6 +1,5 @@
 """The Bone widget: one slide, through the steps of teaching, outlining, review and results."""
 
-from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 import numpy as np
@@ -11,21 +10,21 @@ from napari.utils.events import Event
 from qtpy.QtCore import QTimer
 
 from napari_hueseg import samples
-from napari_hueseg.assays.indices import assay_of, default_keys, index_of
 from napari_hueseg.classify.recipe import Recipe
 from napari_hueseg.core.roles import Role
 from napari_hueseg.gui import controls
+from napari_hueseg.gui.bone import keys
 from napari_hueseg.gui.bone.base import Menu, Page, SlideDock
 from napari_hueseg.gui.bone.steps.outline import OutlinePage
 from napari_hueseg.gui.bone.steps.results import ResultsPage
 from napari_hueseg.gui.bone.steps.review import ReviewPage
 from napari_hueseg.gui.bone.steps.teach import TeachPage
 from napari_hueseg.gui.bone.tools import STEPS, Action, Step, Tool
+from napari_hueseg.gui.bone.verdict import verdict_on
 from napari_hueseg.gui.controls import button, group
 from napari_hueseg.gui.inputs import Choice, choices
 from napari_hueseg.gui.runner import Runner
 from napari_hueseg.gui.study.activity import Activity
-from napari_hueseg.io.tables import short
 from napari_hueseg.methods.segmentation import segment
 from napari_hueseg.study import drafts
 from napari_hueseg.study.screen import ShownSlide
@@ -216,42 +215,13 @@ class BoneWidget(SlideDock):
         if shown.is_loading or self.session.layer.busy:
             self.advice.value = f"Loading {shown.title}…"
             return self.verdict.tell("")
-        if not shown.is_current:
-            if status in ("failed", "missing", "changed") or shown.error:
-                advice = "Press Locate… under Study." * (status == "missing")
-                return self.verdict.tell("check", shown.error, advice)
-            return self.verdict.tell("")
-        reasons = [flag.text for flag in shown.flags]
-        first = {
-            "accepted": "Accepted: it keeps this mask until you reopen it.",
-            "left out": f"Left out: {shown.record.entry.left_out}.",
-            "ok": "ok.",
-        }.get(str(status), "Check.")
-        colour = "ok" if status in ("ok", "accepted") else "check"
-        return self.verdict.tell(colour, first, self._headline(shown), *dict.fromkeys(reasons))
-
-    def _headline(self, shown: ShownSlide) -> str:
-        """The first of each assay's usual indices, in the first ROI."""
-        roles = {tissue.name: tissue.role for tissue in self.header.classes}
-        if (values := next(iter(shown.indices.values()), None)) is None:
-            return ""
-        usual = default_keys(values, roles)
-        firsts = {assay_of(key).name: key for key in reversed(usual)}.values()
-        keys = [key for key in usual if key in firsts]
-        return " ".join(
-            f"{index_of(k).heading} {short(values[k])} {values.units[k]}." for k in keys
-        )
+        return self.verdict.tell(*verdict_on(shown, self.header))
 
     def _bind_keys(self, on: bool) -> None:
         def brush(action: Action, role: Role) -> None:
             self.take(Tool(action, self.name_with(role)))
 
-        def peek(_: Viewer) -> Iterator[None]:
-            self.canvas.hide(True)
-            yield
-            self.canvas.hide(False)
-
-        keys: Menu = {
+        actions: Menu = {
             "Q": partial(brush, "dab", "bone"),
             "W": partial(brush, "dab", "background"),
             "Shift-Q": partial(brush, "correct", "bone"),
@@ -263,12 +233,7 @@ class BoneWidget(SlideDock):
             "Control-Z": self.canvas.undo,
             "Control-Shift-Z": partial(self.canvas.undo, again=True),
         }
-        self.viewer.bind_key("H", peek if on else None, overwrite=True)
-        for layer in self.viewer.layers:
-            if isinstance(layer, Image):  # whose own use of Y, in 3D, would come first
-                layer.bind_key("Y", _once(keys["Y"]) if on else None, overwrite=True)
-        for key, action in keys.items():
-            self.viewer.bind_key(key, _once(action) if on else None, overwrite=True)
+        keys.bind(self.viewer, actions, self.canvas.hide, on)
 
     def _layers_event(self, event: Event) -> None:
         layer, image = event.sources[0], self.session.layer.image
@@ -334,16 +299,6 @@ class BoneWidget(SlideDock):
     def _ask_to_save(self) -> None:
         with self.telling():
             controls.ask_for_new_folder(self, "Name the study's folder", self.session.save_as)
-
-
-def _once(action: Callable[[], object]) -> Callable[[Viewer], Iterator[None]]:
-    """napari drops the repeats of a held key while its function waits for the release."""
-
-    def pressed(_: Viewer) -> Iterator[None]:
-        action()
-        yield
-
-    return pressed
 
 
 @cache

@@ -1,6 +1,5 @@
 """The Study widget: the list of slides to review, and the tables for a paper."""
 
-import shutil
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -8,19 +7,16 @@ from pathlib import Path
 import numpy as np
 from magicgui.widgets import CheckBox, ComboBox
 from napari import Viewer
-from qtpy.QtCore import QModelIndex, QTimer, QUrl
-from qtpy.QtGui import QDesktopServices
+from qtpy.QtCore import QModelIndex, QTimer
 from qtpy.QtWidgets import QFileDialog, QInputDialog
 
 from napari_hueseg.core.errors import HuesegError
-from napari_hueseg.core.files import whole_file
 from napari_hueseg.core.roles import Role
 from napari_hueseg.core.types import AnyArray
 from napari_hueseg.gui import controls
 from napari_hueseg.gui.controls import (
     ask_for_folder,
     ask_to_open,
-    ask_to_save,
     button,
     group,
     menu_button,
@@ -32,6 +28,7 @@ from napari_hueseg.gui.inputs import Choice
 from napari_hueseg.gui.panel import Panel
 from napari_hueseg.gui.study import class_dots
 from napari_hueseg.gui.study.activity import Activity
+from napari_hueseg.gui.study.exports import Exports
 from napari_hueseg.gui.study.listing import Listing, ListingView
 from napari_hueseg.gui.study.pooled import PooledView
 from napari_hueseg.gui.study.session import Session
@@ -42,11 +39,9 @@ from napari_hueseg.study import drafts
 from napari_hueseg.study.commands.slides import slides_in
 from napari_hueseg.study.controller import Study
 from napari_hueseg.study.migration import is_study
-from napari_hueseg.study.report import save_overlay, save_plots
 from napari_hueseg.study.screen import Screen
 
 _SHEETS = "Sheets (*.xlsx *.xls *.ods *.csv *.tsv *.txt)"
-_FIGURES = "PDF (*.pdf);;SVG (*.svg);;PNG (*.png);;TIFF (*.tif)"
 
 
 class StudyWidget(Panel):
@@ -93,28 +88,13 @@ class StudyWidget(Panel):
             "A column…": self._ask_for_column,
         }
         more = {"Remove this slide": self.remove_slide, "Close the study": self.close_study}
-        exports = {
-            "Workbook…": partial(
-                ask_to_save, self, "Save the workbook", "Excel (*.xlsx)", self.save_workbook
-            ),
-            "Plots…": partial(ask_to_save, self, "Save the plots", _FIGURES, self.save_plots),
-            "Overlays…": partial(
-                ask_for_folder, self, "Save each slide's overlay in", self.save_overlays
-            ),
-        }
         self.measure_button = button(
             "Measure all",
             self.measure_all,
             "Bring every slide and table up to date",
             "playback-forward",
         )
-        #: What shows the slides' names and groups.
-        self.outputs = group(
-            button("Report", self.open_report, "Show the groups and every mask in a browser"),
-            menu_button("Export", exports, "Tables and figures for a paper"),
-            button("Folder", lambda: self._browse(self._study.folder), "Show the study's files"),
-            row=True,
-        )
+        self.exports = Exports(self, lambda: self._study)
         opening = partial(
             ask_for_folder, self, "Open a study or a folder of slides", self.open_folder
         )
@@ -134,7 +114,7 @@ class StudyWidget(Panel):
             self.pooled.form,
             self.notices,
             self.measure_button,
-            self.outputs,
+            self.exports.form,
             growing=(self.view, self.pooled.form),
         )
         self.append(self.activity)
@@ -161,7 +141,7 @@ class StudyWidget(Panel):
         self.fields.value = bool(screen and screen.study.header.settings.fields)
         self.blind.value, self.by.enabled = is_blind, not is_blind
         self.blind.enabled = self.measure_button.enabled = bool(slides)
-        self.outputs.enabled = bool(slides) and not is_blind
+        self.exports.form.enabled = bool(slides) and not is_blind
         self.recovery.visible = bool(self._drafts) and not is_blind
         if self._drafts:
             self.left_behind.value = "" if is_blind else drafts.describe(self._drafts)
@@ -258,38 +238,6 @@ class StudyWidget(Panel):
         self.say()
         if self.session.review is not None:
             self.session.review.measure_all()
-
-    def open_report(self) -> None:
-        study = self._study
-        self.start_on_files(
-            study.write_outputs, lambda _: self._browse(study.output_path("report.html"))
-        )
-
-    def save_workbook(self, path: Path) -> None:
-        def write(file: Path) -> None:
-            study.write_outputs()
-            with whole_file(file) as draft:
-                shutil.copyfile(study.output_path("results.xlsx"), draft)
-
-        study = self._study
-        self.save(path, write)
-
-    def save_plots(self, path: Path) -> None:
-        study = self._study
-        self.save(path, lambda file: save_plots(file, study.snapshot()))
-
-    def save_overlays(self, folder: Path) -> None:
-        """A figure of each slide that is measured."""
-
-        def write() -> int:
-            for slide in (
-                slides := [slide for slide in study.snapshot().slides if slide.is_current]
-            ):
-                save_overlay(folder / f"{slide.name} overlay.png", study.overlay(slide.name))
-            return len(slides)
-
-        study = self._study
-        self.start_on_files(write, lambda count: self.say(f"Overlays saved: {count}."))
 
     def locate(self, name: str, path: Path) -> None:
         def done(_: object) -> None:
@@ -396,9 +344,6 @@ class StudyWidget(Panel):
         name = screen.shown.name if screen.shown and screen.shown.name in missing else missing[0]
         title = self.session.unnamed(f"Where is {screen.study.by_name[name].path.name} now?")
         ask_to_open(self, title, IMAGE_FILES, partial(self.locate, name))
-
-    def _browse(self, path: Path) -> None:
-        QDesktopServices.openUrl(QUrl.fromLocalFile(str(path)))
 
 
 def _title(screen: Screen | None, is_draft: bool) -> str:
