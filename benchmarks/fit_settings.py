@@ -10,6 +10,7 @@ import argparse
 import pickle
 import sys
 from collections import Counter
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ from teaching import HELD_OUT_SETS, TUNING_IMAGES, Ours, dabbing, random_dabs
 
 from napari_hueseg.classify import settings
 from napari_hueseg.classify.features import distances
+from napari_hueseg.classify.features.density import density_of
 from napari_hueseg.classify.fit import regression
 from napari_hueseg.classify.stain import adaptation, matching
 from napari_hueseg.samples import bone_section
@@ -35,6 +37,8 @@ from scenes import look_alikes
 #: How often each kind of case is drawn, on a dabbed image and on another.
 DABBED = {"guided": 3, "third slide": 0.5, "careless": 0.7, "random": 0.7}
 OTHER = {"three slides": 3, "one slide": 1, "rescanned": 1.5, "crop": 1.5}
+#: The cases in which the true map between the stains is known, and is itself scored.
+KNOWN = {"known map": 6}
 #: These sets are drawn three times as often, and in more orders.
 STRESSED = (
     "bone-joint",
@@ -56,8 +60,9 @@ class Case(NamedTuple):
     kind: str
     title: str
     #: A sample with the features of some scored places, and how many of each class they stand for.
+    #: For a known map, the truth is the densities of some pixels as seen and as they were taught.
     sample: object
-    counts: np.ndarray
+    truth: np.ndarray
     lessons: list
 
 
@@ -67,7 +72,7 @@ def tuning_sets(data):
     files = sorted(Path(data, "restained").glob("*/blockA*"))[:TUNING_IMAGES]
     images = [(file.name, np.array(Image.open(file).convert("RGB"))) for file in files]
     sets["darkest quarter"] = [(name, image, darkest_quarter(image)) for name, image in images]
-    for stain in ("goldner", "he"):
+    for stain in ("goldner", "he", "von_kossa"):
         shares = enumerate((0.25, 0.04, 0.15, 0.5, 0.8), 10)
         sections = [bone_section(stain, CROP, share, seed) for seed, share in shares]
         sets[f"synthetic {stain}"] = [(stain, s.image, 1 + (s.truth != 1)) for s in sections]
@@ -125,21 +130,41 @@ def recorded(title, images, maps):
                 yield "three slides" if j < 4 else "crop", each, learner.lessons
 
 
+def known_maps(title, images, maps):
+    """The same for rescans of a taught image and of its crops, or of its synthetic fellows."""
+    rng = seeded(title, 2)
+    for _, image, mask in images:
+        lessons = [Ours().lesson(image, random_dabs(mask, rng))]
+        if title.startswith("synthetic"):
+            shares = enumerate((0, 0.03, 0.5, 0.8, 0.92), rng.integers(100, 1000))
+            others = [bone_section(images[0][0], CROP, share, seed).image for seed, share in shares]
+        else:
+            others = [image, *(image[crop].copy() for crop in extreme_crops(mask))]
+        for other, name in product(others, rng.choice(TUNING_MAPS, 2, replace=False)):
+            sample = Ours().specimen(scan := rescanned(other, maps[name])).sample
+            densities = (density_of(each[*sample.places[:512].T] * 1.0) for each in (scan, other))
+            yield "known map", (sample._replace(features=None, whole=None), [*densities]), lessons
+
+
 def cases(data, folder):
     folder.mkdir(exist_ok=True)
-    for title, images in tuning_sets(data).items():
-        if not (file := folder / f"{title}.pickle").exists():
-            file.write_bytes(pickle.dumps(list(recorded(title, images, colour_maps(data)))))
-        for kind, (sample, counts), lessons in pickle.loads(file.read_bytes()):
-            yield Case(kind, title, sample, counts, lessons)
+    for (title, images), record in product(tuning_sets(data).items(), (recorded, known_maps)):
+        if not (file := folder / f"{title}.{record.__name__}").exists():
+            file.write_bytes(pickle.dumps(list(record(title, images, colour_maps(data)))))
+        for kind, (sample, truth), lessons in pickle.loads(file.read_bytes()):
+            yield Case(kind, title, sample, truth, lessons)
 
 
 def loss(case, comparison, softness=SOFTNESS):
     """One less the Dice. Where the target is absent, it grows with the share that is invented."""
+    if case.kind in KNOWN:
+        (seen, taught), maps = case.truth, comparison.maps
+        errors = (seen @ maps.matrix[0] + maps.offset[0] - taught) / case.lessons[0].strength
+        return anp.log(1 + anp.sqrt(anp.mean(errors**2) + 1e-4))
     scorer = regression.fitted(adaptation.Adapted.of(comparison, [1], [2]), with_glass=True)
-    found = case.counts @ (1 + anp.tanh(scorer(case.sample.features) / softness / 2)) / 2
-    target = case.counts[0].sum()
-    least = max(0.2 * case.counts.sum() - 20 * target, 1)
+    found = case.truth @ (1 + anp.tanh(scorer(case.sample.features) / softness / 2)) / 2
+    target = case.truth[0].sum()
+    least = max(0.2 * case.truth.sum() - 20 * target, 1)
     return 1 - (2 * found[0] + least) / (found[0] + found[1] + target + least)
 
 
@@ -158,7 +183,8 @@ def use_autograd():
 
 def descend(cases, names, steps, rate=0.1, batch=4, seed=0):
     """Adam on the logarithms of the constants."""
-    kinds = OTHER if "TAUGHT" not in names else DABBED if len(names) == 1 else DABBED | OTHER
+    needed = {"TAUGHT": DABBED, "UNFAMILIAR": OTHER, "MATCHING": OTHER | KNOWN}
+    kinds = {kind: odds for name in names for kind, odds in needed[name].items()}
     sizes = Counter(case[:2] for case in cases)
     odds = np.array(
         [kinds.get(c.kind, 0) * 3 ** c.title.startswith(STRESSED) / sizes[c[:2]] for c in cases]

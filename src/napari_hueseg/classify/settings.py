@@ -66,8 +66,6 @@ class Settings(NamedTuple):
     sharpness: float
     #: The weight of the palest places together, which users seldom dab.
     glass: float
-    #: The weight with which the typical places are first presumed not to be of the class.
-    presumed: float
     #: What is taken off a typical place's score, and the gain for the log odds of its class.
     doubt: float
     rarity: float
@@ -91,43 +89,42 @@ class Settings(NamedTuple):
 
 
 MATCHING = Matching(
-    evening_rate=2.9,
-    rare=0.2,
-    decisiveness=5.9,
-    prior=0.057,
-    precision=(4.2, 15.0),
-    texture=6.6,
-    whitening=0.86,
-    balance=1.4,
-    unpaired=0.011,
-    white=0.0095,
-    ridge=(0.058, 0.0035),
-    turn=1.4,
-    tolerance=0.12,
+    evening_rate=1.4,
+    rare=0.35,
+    decisiveness=5.0,
+    prior=0.029,
+    precision=(7.6, 50.0),
+    texture=8.3,
+    whitening=0.56,
+    balance=1.8,
+    unpaired=0.0083,
+    white=0.0056,
+    ridge=(0.051, 0.0029),
+    turn=2.8,
+    tolerance=0.062,
 )
 TAUGHT = Settings(
-    kinds=(2.3, 0.11, 0.65, 0.56, 0.6, 0.067, 0.15, 0.56, 0.12),
-    scales=(0.25, 2.7, 2.4, 1.3),
-    discriminant=0.36,
-    discriminant_ridge=0.0048,
-    context_rate=0.51,
+    kinds=(3.1, 0.12, 0.49, 0.56, 0.63, 0.087, 0.12, 0.39, 0.11),
+    scales=(1.2, 1.7, 2.2, 1.2),
+    discriminant=0.31,
+    discriminant_ridge=0.0052,
+    context_rate=1.1,
     colour_rate=0.16,
-    whitening=0.16,
+    whitening=0.15,
     colour_alone=4.6,
-    context_alone=0.66,
-    colour_enough=0.15,
-    colour_ridge=0.076,
-    context_floor=0.12,
-    ridge=1.9,
-    typical=70.0,
-    sharpness=21.0,
-    glass=6.0,
-    presumed=0.12,
-    doubt=0.049,
-    rarity=0.025,
-    lean=0.06,
-    prior=0.02,
-    centring=0.059,
+    context_alone=0.84,
+    colour_enough=0.22,
+    colour_ridge=0.088,
+    context_floor=0.062,
+    ridge=1.4,
+    typical=18.0,
+    sharpness=18.0,
+    glass=4.0,
+    doubt=0.086,
+    rarity=0.045,
+    lean=0.055,
+    prior=0.012,
+    centring=0.066,
     following=15.0,
 )
 UNFAMILIAR = Settings(
@@ -147,7 +144,6 @@ UNFAMILIAR = Settings(
     typical=1200.0,
     sharpness=19.0,
     glass=77.0,
-    presumed=0.12,
     doubt=0.023,
     rarity=0.046,
     lean=0.049,

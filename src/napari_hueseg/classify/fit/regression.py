@@ -69,15 +69,13 @@ class Scorer(NamedTuple):
 def fitted(adapted: Adapted, with_glass: bool) -> Scorer:
     """The wanted dabs against the others, and against bare glass if asked."""
     # The typical places take the classes that they had when the user saw their slides' masks.
-    # What is like no dab is presumed to be of the rest.
     chosen, (places, shares) = adapted.settings, adapted.taught
-    rest = -np.ones(len(places))
-    scores = _solved(adapted, with_glass, settings.TAUGHT, rest, chosen.presumed)(places)
+    scores = _solved(adapted, with_glass, settings.TAUGHT, None)(places)
     # Dabs are about as many for a rare class as for a common one, which lets the rare one spread.
     guesses = np.tanh(
         chosen.sharpness * (scores - chosen.doubt + chosen.rarity * _odds(scores, shares))
     )
-    scorer = _solved(adapted, with_glass, chosen, guesses, chosen.typical)
+    scorer = _solved(adapted, with_glass, chosen, guesses)
     scores, shares = scorer(adapted.slide.features), adapted.slide.shares
     bias = (
         chosen.lean
@@ -110,10 +108,8 @@ def _middle(scores: Array, shares: Array) -> Array:
     )  # type: ignore[no-any-return]
 
 
-def _solved(
-    adapted: Adapted, with_glass: bool, chosen: Settings, guesses: Array, trust: float
-) -> Scorer:
-    """In the common stain, from the dabs and the typical places, which together weigh ``trust``."""
+def _solved(adapted: Adapted, with_glass: bool, chosen: Settings, guesses: Array | None) -> Scorer:
+    """In the common stain, from the dabs and from any ``guesses`` for the typical places."""
     slide, taught = adapted.slide, adapted.taught
     dabs, signs, weights = adapted.dabs, adapted.signs, adapted.weights
     places = np.concatenate([slide.features, taught.features])
@@ -133,7 +129,7 @@ def _solved(
     errors = _errors_by_colour(colours @ to_sphere, signs, weights, chosen)
     need = (errors + chosen.context_floor) / (errors + chosen.context_floor + chosen.colour_enough)
     # Places that are fitted beside the dabs, with their wanted scores and their weights.
-    groups = [(typical, guesses, trust * taught.shares)]
+    groups = [] if guesses is None else [(typical, guesses, chosen.typical * taught.shares)]
     if with_glass:
         groups.append(_glass(places, shares, dabs[signs > 0], chosen))
     points, claims = dabs[:, 0, 3:], weights
