@@ -26,6 +26,10 @@ def test_soft_focus_is_flagged_where_it_is(field, textured, start):
     assert "out-of-focus" not in flags(taught_on_it, image)
 
 
+def test_soft_focus_is_no_reason_to_check_where_colour_decides(section, recipe):
+    assert not flags(recipe, ndimage.gaussian_filter(section.image, (1.5, 1.5, 0)))
+
+
 def test_a_synthetic_smear_is_another_stain(recipe):
     rng = np.random.default_rng(0)
     depth = ndimage.distance_transform_edt(rng.random((300, 300)) > 0.0006)
@@ -36,8 +40,11 @@ def test_a_synthetic_smear_is_another_stain(recipe):
     )
 
 
-def test_another_stain_is_flagged(recipe):
-    assert flags(recipe, bone_section("masson", 400, seed=1).image)
+@pytest.mark.parametrize("stain", ["masson", "von_kossa", "he"])
+def test_another_stain_is_followed_or_flagged(recipe, stain):
+    other = bone_section(stain, 400, seed=1)
+    result = recipe.apply(other.image, 2.0)
+    assert result.flags or min(dice(result.labels == i, other.truth == i) for i in (1, 2)) > 0.95
 
 
 def test_a_stain_past_the_limit_is_flagged(section, recipe):

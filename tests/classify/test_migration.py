@@ -50,7 +50,7 @@ def test_taught_further_it_keeps_its_classes_and_learns(section):
     image[:90] = image[section.truth == 1].mean(axis=0) + np.tile(
         [[-30], [-30], [30], [30]], (128, 3)
     )
-    examples[40:48, 100:108] = examples[30:38, 400:408] = 3
+    examples[40:48, 100:108] = examples[70:78, 400:408] = 3
     new = old.with_examples(image, examples, 2.0)
     assert np.mean(old.apply(image, 2.0).labels[:80] == 1) > 0.5
     assert np.mean(new.apply(image, 2.0).labels[:80] == 1) < 0.05

@@ -121,6 +121,7 @@ def _solved(adapted: Adapted, with_glass: bool, chosen: Settings, guesses: Array
     spread = (places[:, :3].T * shares) @ places[:, :3] + marked.T @ marked / len(marked)
     to_sphere = whitening_of(spread + 1e-4 * np.eye(3), chosen.whitening) * chosen.colour_rate
     projection = _metric(places, shares, dabs[:, 0, 3:], signs, weights, chosen)
+    projection = projection * adapted.known[3:, None]
     seen = np.concatenate([places, dabs[:, 0]])[:, 3:] @ projection
     counts = np.concatenate([shares, np.full(len(dabs), 1 / len(dabs))])
     projection = projection @ principal_axes(seen, counts, _COORDINATES)
@@ -131,7 +132,8 @@ def _solved(adapted: Adapted, with_glass: bool, chosen: Settings, guesses: Array
     # Places that are fitted beside the dabs, with their wanted scores and their weights.
     groups = [] if guesses is None else [(typical, guesses, chosen.typical * taught.shares)]
     if with_glass:
-        groups.append(_glass(places, shares, dabs[signs > 0], chosen))
+        pale, weight = _glass(places + mean, shares, adapted.dabs[signs > 0], chosen)
+        groups.append((pale - mean, -np.ones(len(pale)), weight))
     points, claims = dabs[:, 0, 3:], weights
     owners = np.arange(len(dabs)).repeat(THIRDS)
     weights, wanted = weights[owners] / chosen.ridge, signs[owners]
@@ -190,18 +192,16 @@ def _errors_by_colour(colours: Array, signs: Array, weights: Array, chosen: Sett
     return weights @ np.maximum(errors - 0.5, 0) ** 2  # type: ignore[no-any-return]
 
 
-def _glass(
-    places: Array, shares: Array, dabs: Array, chosen: Settings
-) -> tuple[Array, Array, Array]:
-    """The palest places, which are not of the class unless its ``dabs`` are nearly as pale."""
-    darkness = np.mean(places[:, :3], axis=1)
-    unit, palest = np.sqrt(shares @ darkness**2 + 1e-4), np.min(darkness)
-    gap = (np.min(np.mean(dabs[:, 1, :3], axis=1)) - palest) / unit
+def _glass(places: Array, shares: Array, dabs: Array, chosen: Settings) -> tuple[Array, Array]:
+    """The palest places and their weights. They are of the rest unless ``dabs`` are as pale."""
+    darkness, dabbed = np.mean(places[:, :3], axis=1), np.min(np.mean(dabs[:, -1, :3], axis=1))
+    unit, palest = np.sqrt(shares @ (darkness - shares @ darkness) ** 2 + 1e-4), np.min(darkness)
+    gap = (dabbed - palest) / (unit + 0.3 * np.abs(dabbed))  # a solid section may show no glass
     weights = shares * np.exp(-4 * (darkness - palest) / unit)
     weights = weights / np.sum(weights)
     kept = weights > 1e-3
     trust = chosen.glass * np.tanh(np.maximum(gap, 0) ** 2) ** 2 + 1e-6
-    return places[kept], -np.ones(np.sum(kept)), trust * weights[kept]
+    return places[kept], trust * weights[kept]
 
 
 def _terms(colours: Array) -> Array:

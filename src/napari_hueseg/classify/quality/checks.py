@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_hueseg.classify.features.columns import AT, COLOURS, FINE, GRAIN
+from napari_hueseg.classify.features.columns import AT, COLOURS, FINE, GRAIN, IS_LOGARITHM
 from napari_hueseg.classify.features.distances import similarity, squared_distances
 from napari_hueseg.classify.fit.classifier import Classifier, Layer
 from napari_hueseg.classify.quality import flags
@@ -27,8 +27,9 @@ NEW_COLOUR, MOST_NEW, MOST_NEW_BONE = 0.4, 0.05, 0.15
 #: A map that turns the colours further than this is to another kind of stain.
 MOST_TURN = np.radians(20)
 #: A place is blurred if the logarithm of its fine grain over its coarse is this much below what
-#: was taught. So much of the tissue that has any grain may be.
-BLURRED, MOST_BLURRED = 0.35, 0.14
+#: was taught. So much of the tissue that has any grain may be, or more if giving it back
+#: its grain would change less than the last share of the bone.
+BLURRED, MOST_BLURRED, MOST_BY_BLUR = 0.35, 0.14, 0.02
 #: A slide with more dabs than this was painted in areas, and a few of its pieces always lose.
 _MOST_BY_HAND = 100
 #: The sampled places that are judged. A flag's own lie about this many working pixels apart.
@@ -46,26 +47,31 @@ class Evidence(NamedTuple):
     #: Whether it has grain to judge the focus by, and whether it is blurred.
     grainy: Array
     blurred: Array
+    #: Whether that blur may have changed its class.
+    by_blur: Array
 
     @classmethod
     def of(cls, comparison: Comparison, classifier: Classifier, roles: Roles) -> Evidence:
         features, first = comparison.sample.features[:_PLACES], classifier.layers[0]
         wanted = roles.all_bone if roles.bone else (first.label,)
         scores = classifier.scores(features)
-        found = np.isin(classifier.decided(scores, roles.cells), wanted)
+
+        def is_found(scores: Array) -> Array:
+            return np.isin(classifier.decided(scores, roles.cells), wanted)
+
+        found = is_found(scores)
         error = np.interp(first.adapted.unfamiliarity, (0, 1), SCORE_ERROR)
         sides = np.where(np.isin([layer.label for layer in classifier.layers], wanted), 1, -1)
-        more, less = (
-            np.isin(classifier.decided(scores + step * sides[:, None], roles.cells), wanted)
-            for step in (error, -error)
+        swing = is_found(scores + error * sides[:, None]) != is_found(
+            scores - error * sides[:, None]
         )
-        swing = more != less
-        return cls(
-            found,
-            swing,
-            _new_colour(features, comparison, classifier.layers[-1]),
-            *_focus(features, comparison),
-        )
+        grainy, blurred = _focus(features, comparison)
+        by_blur = blurred.copy()
+        if blurred.any():
+            sharper = classifier.scores(features[blurred] + 2 * BLURRED * IS_LOGARITHM)
+            by_blur[blurred] = is_found(sharper) != found[blurred]
+        new_colour = _new_colour(features, comparison, classifier.layers[-1])
+        return cls(found, swing, new_colour, grainy, blurred, by_blur)
 
 
 def doubts(
@@ -78,7 +84,7 @@ def doubts(
     """The reasons to check a result."""
     if not classifier.layers or classifier.layers[0].label in roles.cells:
         return
-    found, swing, new, grainy, blurred = Evidence.of(comparison, classifier, roles)
+    found, swing, new, grainy, blurred, by_blur = Evidence.of(comparison, classifier, roles)
     name = names[(roles.bone or classifier.layers[0].label) - 1]
 
     def where(marked: Array) -> flags.Places:
@@ -94,7 +100,8 @@ def doubts(
         yield flags.unfamiliar(float(new.mean()), where(new))
     elif not (absent or differs) and new[found].mean() > MOST_NEW_BONE:
         yield flags.two_tissues(name, where(new & found))
-    if blurred.sum() > max(MOST_BLURRED * grainy.sum(), 0.02 * len(blurred)):
+    is_blurred = blurred.sum() > max(MOST_BLURRED * grainy.sum(), 0.02 * len(blurred))
+    if is_blurred and by_blur.sum() > MOST_BY_BLUR * found.sum():
         yield flags.out_of_focus(float(blurred.sum() / grainy.sum()), where(blurred))
     if not absent and (share := swing.sum() / found.sum() / 2) > MOST_SWING:
         yield flags.uncertain(name, float(share), where(swing))

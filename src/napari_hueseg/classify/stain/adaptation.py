@@ -90,6 +90,8 @@ class Adapted(NamedTuple):
     signs: Array
     dabs: Array
     weights: Array
+    #: (``SIZE``,): the features that any of the lessons has.
+    known: Array
     #: From 0 on a taught slide to 1 on one that is unlike them all.
     unfamiliarity: float
     settings: Settings
@@ -146,9 +148,18 @@ class Adapted(NamedTuple):
         for label in np.unique(own):  # a class that only other slides show must not fade
             weights = weights / np.max(weights[own == label]) ** (own == label)
         dabs = np.reshape(dabs, (-1, THIRDS, SIZE))
-        signs = np.where(np.isin(own, wanted), 1, -1)
+        signs, known = np.where(np.isin(own, wanted), 1, -1), taught.known[used].any(axis=0)
         return cls(
-            matrix, offset, slide, Typical(*typical), signs, dabs, weights, unfamiliarity, chosen
+            matrix,
+            offset,
+            slide,
+            Typical(*typical),
+            signs,
+            dabs,
+            weights,
+            known,
+            unfamiliarity,
+            chosen,
         )
 
 
