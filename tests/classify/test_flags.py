@@ -15,13 +15,13 @@ def test_another_batch_has_no_flag(other_field, textured):
     assert not flags(textured, restained(other_field.image, 15, 0.8))
 
 
-@pytest.mark.parametrize("start", [0, 300])
-def test_soft_focus_is_flagged_where_it_is(field, textured, start):
+@pytest.mark.parametrize("stop", [440, 140])
+def test_soft_focus_is_flagged_where_it_is(field, textured, stop):
     image = field.image.copy()
-    image[:, start:] = ndimage.gaussian_filter(image, (1.5, 1.5, 0))[:, start:]
+    image[:, :stop] = ndimage.gaussian_filter(image, (1.5, 1.5, 0))[:, :stop]
     places = flags(textured, image)["out-of-focus"].places
     assert places
-    assert all(x >= start for x, _ in places)
+    assert all(x < stop for x, _ in places)
     taught_on_it = textured.with_examples(image, field.dabs(4, 4, 4), 2.0)
     assert "out-of-focus" not in flags(taught_on_it, image)
 

@@ -174,5 +174,5 @@ def test_many_lessons_share_the_dabs_of_a_fit_but_a_slide_keeps_its_own(section,
     marks[::16, ::16] = other.truth[::16, ::16]
     (dense,) = hs.Recipe.from_examples(other.image, marks, recipe.names, 2).lessons
     many = hs.Recipe.of(recipe.names, recipe.roles, [*recipe.lessons, *[dense] * 63], 2, 1)
-    fitted = many.apply(section.image, 2).classifier.layers[0].adapted.labels
+    fitted = many.apply(section.image, 2).classifier.layers[0].adapted.signs
     assert len(fitted) == len(recipe.lessons[0].dabs) + 63 * 3 * 8
