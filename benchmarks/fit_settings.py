@@ -27,7 +27,7 @@ from teaching import HELD_OUT_SETS, TUNING_IMAGES, Ours, dabbing, random_dabs
 from napari_hueseg.classify import settings
 from napari_hueseg.classify.features import distances
 from napari_hueseg.classify.features.density import density_of
-from napari_hueseg.classify.fit import regression
+from napari_hueseg.classify.fit import metric, priors, regression
 from napari_hueseg.classify.stain import adaptation, matching
 from napari_hueseg.samples import bone_section
 
@@ -175,15 +175,15 @@ def install(names, values):
 
 
 def use_autograd():
-    for module in (distances, regression, adaptation, matching):
+    for module in (distances, metric, priors, regression, adaptation, matching):
         module.np = anp
-    for choice in (distances.farthest_points, distances.principal_axes):
-        setattr(regression, choice.__name__, lambda *given, f=choice: f(*map(getval, given)))
+    regression.farthest_points = lambda *given: distances.farthest_points(*map(getval, given))
+    metric.principal_axes = lambda *given: distances.principal_axes(*map(getval, given))
 
 
 def descend(cases, names, steps, rate=0.1, batch=4, seed=0):
     """Adam on the logarithms of the constants."""
-    needed = {"TAUGHT": DABBED, "UNFAMILIAR": OTHER, "MATCHING": OTHER | KNOWN}
+    needed = {"GUESSING": DABBED, "TAUGHT": DABBED, "UNFAMILIAR": OTHER, "MATCHING": OTHER | KNOWN}
     kinds = {kind: odds for name in names for kind, odds in needed[name].items()}
     sizes = Counter(case[:2] for case in cases)
     odds = np.array(
@@ -209,7 +209,7 @@ def descend(cases, names, steps, rate=0.1, batch=4, seed=0):
 
 
 if __name__ == "__main__":
-    every = ["TAUGHT", "UNFAMILIAR", "MATCHING"]
+    every = ["GUESSING", "TAUGHT", "UNFAMILIAR", "MATCHING"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     parser.add_argument("folder", type=Path)

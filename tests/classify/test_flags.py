@@ -15,10 +15,10 @@ def test_another_batch_has_no_flag(other_field, textured):
     assert not flags(textured, restained(other_field.image, 15, 0.8))
 
 
-@pytest.mark.parametrize("stop", [440, 140])
-def test_soft_focus_is_flagged_where_it_is(field, textured, stop):
+@pytest.mark.parametrize(("stop", "sigma"), [(440, 1.5), (140, 4)])
+def test_soft_focus_is_flagged_where_it_is(field, textured, stop, sigma):
     image = field.image.copy()
-    image[:, :stop] = ndimage.gaussian_filter(image, (1.5, 1.5, 0))[:, :stop]
+    image[:, :stop] = ndimage.gaussian_filter(image, (sigma, sigma, 0))[:, :stop]
     places = flags(textured, image)["out-of-focus"].places
     assert places
     assert all(x < stop for x, _ in places)

@@ -35,7 +35,7 @@ class Patch(NamedTuple):
 
     def colours(self, places: Array) -> Array:
         """The (n, 3) low-passed colours at (n, 2) rows and columns of the slide."""
-        pixels = (places - (self.window.top, self.window.left)) @ (self.window.shape[1], 1)
+        pixels = np.dot(places - (self.window.top, self.window.left), (self.window.shape[1], 1))
         return np.asarray(self.smooth.reshape(-1, 3).take(pixels, axis=0))
 
     def squares(self, stain: Stain) -> Array:

@@ -100,7 +100,7 @@ def _places(patch: Patch, per_pixel: float) -> Array:
     if counted is not None:
         points = points[counted.take(points @ (counted.shape[1], 1))]
         points = points if len(points) else np.argwhere(counted)[:1]
-    return np.add(points, (window.top, window.left))
+    return np.asarray(points + np.array([window.top, window.left]))
 
 
 def _windows(tissue: Tissue) -> list[Window]:

@@ -37,6 +37,16 @@ class Matching(NamedTuple):
     tolerance: float
 
 
+class Guessing(NamedTuple):
+    """How the taught slides' typical places get their classes from a fit to the dabs alone."""
+
+    #: What is taken off each score, and the gain for the log odds of the class among them.
+    doubt: float
+    rarity: float
+    #: How quickly a class becomes certain.
+    sharpness: float
+
+
 class Settings(NamedTuple):
     """All are positive, so that a slide can lie anywhere between two sets of them."""
 
@@ -61,14 +71,10 @@ class Settings(NamedTuple):
     context_floor: float
     #: How loosely the dabs are fitted.
     ridge: float
-    #: The weight of all typical places together, and how quickly their class becomes certain.
+    #: The weight of all typical places together.
     typical: float
-    sharpness: float
     #: The weight of the palest places together, which users seldom dab.
     glass: float
-    #: What is taken off a typical place's score, and the gain for the log odds of its class.
-    doubt: float
-    rarity: float
     #: What is added to every score, and the gain for the log odds of the class on the slide.
     lean: float
     prior: float
@@ -103,6 +109,7 @@ MATCHING = Matching(
     turn=2.8,
     tolerance=0.062,
 )
+GUESSING = Guessing(doubt=0.15, rarity=0.045, sharpness=18.0)
 TAUGHT = Settings(
     kinds=(3.1, 0.12, 0.49, 0.56, 0.63, 0.087, 0.12, 0.39, 0.11),
     scales=(1.2, 1.7, 2.2, 1.2),
@@ -118,10 +125,7 @@ TAUGHT = Settings(
     context_floor=0.062,
     ridge=1.4,
     typical=18.0,
-    sharpness=18.0,
     glass=4.0,
-    doubt=0.15,
-    rarity=0.045,
     lean=0.055,
     prior=0.012,
     centring=0.066,
@@ -142,12 +146,9 @@ UNFAMILIAR = Settings(
     context_floor=0.046,
     ridge=0.72,
     typical=1200.0,
-    sharpness=19.0,
     glass=77.0,
-    doubt=0.023,
-    rarity=0.046,
-    lean=0.049,
+    lean=0.07,
     prior=0.0027,
-    centring=1.1,
+    centring=0.7,
     following=0.35,
 )

@@ -96,6 +96,12 @@ class Adapted(NamedTuple):
     unfamiliarity: float
     settings: Settings
 
+    @property
+    def places(self) -> Typical:
+        """The typical places of the slide and of the lessons together."""
+        features, shares = map(np.concatenate, zip(self.slide, self.taught, strict=True))
+        return Typical(features, shares / 2)
+
     @classmethod
     def of(cls, comparison: Comparison, wanted: Sequence[int], rest: Sequence[int]) -> Adapted:
         """From the lessons that have dabs with these labels. The others make no difference."""
@@ -120,7 +126,7 @@ class Adapted(NamedTuple):
         steps = (explained + unexplained * odds / (1 + odds))[used]
         average, count = slide.shares @ slide.features, max(_MOST_TYPICAL // has_border.sum(), 1)
         parts = []
-        for i, index in enumerate(used):
+        for i, index in enumerate(used.tolist()):
             own = np.array([dab.label for dab in lessons[index].dabs])
             most = None if trust[i] >= 1 else max(_MOST_DABS // len(used), 1)
             kept, known = np.zeros(len(own), bool), taught.known[index]

@@ -67,7 +67,7 @@ class _Pairs(NamedTuple):
 def matched(slide: Slides, taught: Slides, settings: Matching) -> Maps:
     """The maps from one slide to L."""
     (xs, x), (ys, y) = _relative_colours(slide), _relative_colours(taught)
-    count, eye = len(y), np.eye(3)
+    count = len(y)
     (our, our_dark), (their, their_dark) = _evened(slide, x, settings), _evened(taught, y, settings)
     whitening = whitening_of(_products(y * their[..., None], y), settings.whitening)
     colour_unit = taught.known[:, None, _COLOURS] / np.sqrt(len(_COLOURS))
@@ -84,24 +84,15 @@ def matched(slide: Slides, taught: Slides, settings: Matching) -> Maps:
         theirs = np.concatenate([their_colours * np.sqrt(rate), their_textures], 2)
         return _paired(ours, theirs, x, y, our, their, settings)
 
-    # The start lies between three guesses, by how well each pairs: that the stain is as it was, and
-    # that the dark parts of the slides are one tissue, in depth alone or in each channel.
-    offset, darker = np.zeros((count, 1, 3)), ratio * their_dark / our_dark
-    guesses = [
-        darker**0,
-        np.mean(darker * our_dark, 2, keepdims=True) / np.mean(our_dark) * np.ones(3),
-        darker,
-    ]
-    guesses = [np.log(np.clip(guess, 1 / MOST_GAIN, MOST_GAIN) / ratio) for guess in guesses]
-
     def start_at(logarithms: Array) -> tuple[Array, Array, Array]:
-        return eye * np.exp(logarithms), offset, np.exp(np.mean(logarithms, 2, keepdims=True))
+        gain = np.exp(np.mean(logarithms, axis=2, keepdims=True))
+        return np.eye(3) * np.exp(logarithms), np.zeros((count, 1, 3)), gain
 
-    fits = [paired_at(*start_at(guess), settings.precision[0]).fit for guess in guesses]
-    odds = [np.exp(settings.decisiveness * (fit - fits[0])) for fit in fits]
-    matrix, offset, gain = start_at(
-        sum(a * b for a, b in zip(odds, guesses, strict=True)) / sum(odds)
-    )
+    # The start lies between three guesses, by how well each pairs.
+    guesses = _first_gains(our_dark, their_dark * ratio) - np.log(ratio)
+    fits = np.stack([paired_at(*start_at(each), settings.precision[0]).fit for each in guesses])
+    odds = np.exp(settings.decisiveness * (fits - fits[0]))
+    matrix, offset, gain = start_at(np.sum(odds * guesses, axis=0) / np.sum(odds, axis=0))
     first_gain = gain
     for done in range(ROUNDS):
         progress = done / (ROUNDS - 1)
@@ -119,10 +110,8 @@ def matched(slide: Slides, taught: Slides, settings: Matching) -> Maps:
     # Where tissues shade into each other the pairs can slide, and the slides' own moments are the
     # better guide. They are followed as far as they pair about as well.
     own = slide.shares[..., None], taught.shares[..., None]
-    by_pairs, by_all = (
-        (matrix, offset, gain),
-        _moment_map(x, y, *own, together, stiffness, settings),
-    )
+    by_pairs = matrix, offset, gain
+    by_all = _moment_map(x, y, *own, together, stiffness, settings)
     loss = paired_at(*by_pairs, rate).fit - paired_at(*by_all, rate).fit
     share = (1 + np.tanh(2 * (1 - loss / settings.tolerance))) / 2
     share = share * np.clip(MOST_GAIN - np.exp(np.abs(np.log(by_all[2] * ratio))), 0, 1)
@@ -132,6 +121,17 @@ def matched(slide: Slides, taught: Slides, settings: Matching) -> Maps:
         offset * taught.strength[:, None, None] + taught.white[:, None] - slide.white[None] @ matrix
     )
     return Maps(matrix, offset, gain[:, 0, 0], pairs.here[..., 0], pairs.there[..., 0])
+
+
+def _first_gains(our_dark: Array, their_dark: Array) -> Array:
+    """(3, L, 1, 3) logarithms of each channel's gain.
+
+    Either the stain is as it was, or the dark parts of the slides are one tissue: in their depth
+    alone, or in each channel.
+    """
+    depth = np.mean(their_dark, axis=2, keepdims=True) / np.mean(our_dark) * np.ones(3)
+    gains = np.stack([np.ones(depth.shape), depth, their_dark / our_dark])
+    return np.log(np.clip(gains, 1 / MOST_GAIN, MOST_GAIN))  # type: ignore[no-any-return]
 
 
 def _moment_map(
