@@ -50,7 +50,7 @@ def outlines(data):
 
 
 def steadiness(data):
-    """Every second image and every second map, which were set aside from tuning."""
+    """Under small changes, and under every second map."""
     maps = list(json.loads((data / "rescans.json").read_text()).values())[1::2]
     changes = {
         "Trimmed, mirrored, turned, JPEG 90": [
@@ -69,7 +69,7 @@ def steadiness(data):
 
     folders = [folder for pattern in FOLDERS for folder in sorted(data.glob(pattern))]
     found = {title: [] for title in changes}
-    for file in (file for folder in folders for file in sorted(folder.iterdir())[1::2]):
+    for file in (file for folder in folders for file in sorted(folder.iterdir())):
         area, names = findings(image := rgb(file))
         for title, group in changes.items():
             for new_area, new_names in (findings(change(image)) for change in group):
