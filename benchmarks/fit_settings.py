@@ -32,24 +32,15 @@ from napari_hueseg.classify.stain import adaptation, matching
 from napari_hueseg.samples import bone_section
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from scenes import look_alikes
+from scenes import look_alikes, restained
 
 #: How often each kind of case is drawn, on a dabbed image and on another.
 DABBED = {"guided": 3, "third slide": 0.5, "careless": 0.7, "random": 0.7}
-OTHER = {"three slides": 3, "one slide": 1, "rescanned": 1.5, "crop": 1.5}
+OTHER = {"three slides": 3, "one slide": 1, "rescanned": 1.5, "crop": 2.5}
 #: The cases in which the true map between the stains is known, and is itself scored.
 KNOWN = {"known map": 6}
 #: These sets are drawn three times as often, and in more orders.
-STRESSED = (
-    "bone-joint",
-    "bone-resection",
-    "glands",
-    "glomeruli",
-    "fat",
-    "epithelium",
-    "darkest",
-    "look",
-)
+STRESSED = "bone-j", "bone-res", "gl", "fat", "epithelium", "darkest", "look", "synthetic"
 #: The width of the smooth step in the score, and the places of each class that are scored.
 SOFTNESS, PLACES = 0.06, 320
 #: The longest gradient that one case may have, and the pull towards the first values.
@@ -131,19 +122,23 @@ def recorded(title, images, maps):
 
 
 def known_maps(title, images, maps):
-    """The same for rescans of a taught image and of its crops, or of its synthetic fellows."""
+    """The same for a taught image and its crops, or its synthetic fellows, in other colours."""
     rng = seeded(title, 2)
-    for _, image, mask in images:
+    for stain, image, mask in images:
         lessons = [Ours().lesson(image, random_dabs(mask, rng))]
+        others = [(image, mask), *((image[c].copy(), mask[c]) for c in extreme_crops(mask))]
         if title.startswith("synthetic"):
-            shares = enumerate((0, 0.03, 0.5, 0.8, 0.92), rng.integers(100, 1000))
-            others = [bone_section(images[0][0], CROP, share, seed).image for seed, share in shares]
-        else:
-            others = [image, *(image[crop].copy() for crop in extreme_crops(mask))]
-        for other, name in product(others, rng.choice(TUNING_MAPS, 2, replace=False)):
-            sample = Ours().specimen(scan := rescanned(other, maps[name])).sample
-            densities = (density_of(each[*sample.places[:512].T] * 1.0) for each in (scan, other))
-            yield "known map", (sample._replace(features=None, whole=None), [*densities]), lessons
+            shares = enumerate((0, 0.015, 0.03, 0.06, 0.5, 0.9), rng.integers(100, 1000))
+            fellows = (bone_section(stain, CROP, share, seed) for seed, share in shares)
+            others = [(each.image, 1 + (each.truth != 1)) for each in fellows]
+        for other, truth in others:
+            turned = restained(other, rng.uniform(-25, 25), np.exp(rng.uniform(-0.5, 0.5)))
+            for scan in (turned, rescanned(other, maps[rng.choice(TUNING_MAPS)])):
+                sample, counts = scored(scan, truth)
+                densities = [density_of(i[*sample.places[:512].T] * 1.0) for i in (scan, other)]
+                yield "known map", (sample, densities), lessons
+                if title.startswith(("synthetic", "bone")):
+                    yield "crop", (sample, counts), lessons
 
 
 def cases(data, folder):
