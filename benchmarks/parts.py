@@ -30,7 +30,6 @@ PARTS = {
     "Doubt of the first guess": {"doubt": NONE},
     "Rarity in the first guess": {"rarity": NONE},
     "The lean": {"lean": NONE},
-    "The class's share": {"prior": NONE},
     "Centring": {"centring": NONE},
     "Following texture": {"following": NONE},
     "Rare colours": {"rare": 1e3},

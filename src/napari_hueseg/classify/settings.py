@@ -15,9 +15,8 @@ class Matching(NamedTuple):
     #: The precision within which colours are one, and the share below which a colour is rare.
     evening_rate: float
     rare: float
-    #: How sharply the best of three first guesses is preferred, and the odds with which it stays.
+    #: How sharply the best of three first guesses is preferred.
     decisiveness: float
-    prior: float
     #: The precision of a pair's colours in the first round and in the last, and of its textures.
     precision: tuple[float, float]
     texture: float
@@ -27,8 +26,6 @@ class Matching(NamedTuple):
     balance: float
     #: A place with less than this similarity to the other slide has no partner.
     unpaired: float
-    #: The weight of a pair of the two whites.
-    white: float
     #: The share of the variance below which a direction of colour is left as it is, first and last.
     ridge: tuple[float, float]
     #: The prior against turning the colours, in units of that ridge.
@@ -75,9 +72,8 @@ class Settings(NamedTuple):
     typical: float
     #: The weight of the palest places together, which users seldom dab.
     glass: float
-    #: What is added to every score, and the gain for the log odds of the class on the slide.
+    #: What is added to every score.
     lean: float
-    prior: float
     #: How far the threshold moves to halfway between the slide's own scores for the two sides.
     centring: float
     #: The odds with which a step in texture from one slide to another is put down to the scanner.
@@ -98,13 +94,11 @@ MATCHING = Matching(
     evening_rate=2.3,
     rare=0.23,
     decisiveness=4.0,
-    prior=0.024,
     precision=(12.0, 76.0),
     texture=12.0,
     whitening=0.31,
     balance=1.9,
     unpaired=0.0075,
-    white=0.0052,
     ridge=(0.053, 0.0021),
     turn=4.1,
     tolerance=0.06,
@@ -127,7 +121,6 @@ TAUGHT = Settings(
     typical=18.0,
     glass=4.0,
     lean=0.055,
-    prior=0.012,
     centring=0.066,
     following=15.0,
 )
@@ -137,7 +130,7 @@ UNFAMILIAR = Settings(
     discriminant=0.0095,
     discriminant_ridge=0.0023,
     context_rate=0.085,
-    colour_rate=0.087,
+    colour_rate=0.18,
     whitening=0.19,
     colour_alone=1.1,
     context_alone=1.6,
@@ -148,7 +141,6 @@ UNFAMILIAR = Settings(
     typical=2600.0,
     glass=50.0,
     lean=0.061,
-    prior=0.0032,
     centring=0.79,
     following=0.45,
 )

@@ -19,7 +19,8 @@ def first_guesses(scores: Array, shares: Array) -> Array:
     Dabs are about as many for a rare class as for a common one, which lets the rare one spread.
     """
     doubt, rarity, sharpness = settings.GUESSING
-    return np.tanh(sharpness * (scores - doubt + rarity * _odds(scores, shares)))
+    odds = 2 * np.arctanh(0.99 * shares @ np.tanh(4 * scores))
+    return np.tanh(sharpness * (scores - doubt + rarity * odds))
 
 
 def bias(scores: Array, shares: Array, chosen: Settings) -> Array:
@@ -28,8 +29,7 @@ def bias(scores: Array, shares: Array, chosen: Settings) -> Array:
     # The mean scores of the class and of the rest. One that is absent counts as 1 or -1.
     upper = (inside @ scores + _ABSENT) / (np.sum(inside) + _ABSENT)
     lower = ((shares - inside) @ scores - _ABSENT) / (1 - np.sum(inside) + _ABSENT)
-    middle = (upper + lower) / 2
-    return chosen.lean + chosen.prior * _odds(scores, shares) - chosen.centring * middle  # type: ignore[no-any-return]
+    return chosen.lean - chosen.centring * (upper + lower) / 2  # type: ignore[no-any-return]
 
 
 def glass(adapted: Adapted) -> Typical:
@@ -43,8 +43,3 @@ def glass(adapted: Adapted) -> Typical:
     weights = weights / np.sum(weights)
     kept = weights > 1e-3
     return Typical(places[kept], weights[kept] * (np.tanh(np.maximum(gap, 0) ** 2) ** 2 + 1e-6))
-
-
-def _odds(scores: Array, shares: Array) -> Array:
-    """The log odds of the class among some places."""
-    return 2 * np.arctanh(0.99 * shares @ np.tanh(4 * scores))

@@ -93,19 +93,16 @@ def matched(slide: Slides, taught: Slides, settings: Matching) -> Maps:
     fits = np.stack([paired_at(*start_at(each), settings.precision[0]).fit for each in guesses])
     odds = np.exp(settings.decisiveness * (fits - fits[0]))
     matrix, offset, gain = start_at(np.sum(odds * guesses, axis=0) / np.sum(odds, axis=0))
-    first_gain = gain
     for done in range(ROUNDS):
         progress = done / (ROUNDS - 1)
         rate, stiffness = (
             a ** (1 - progress) * b**progress for a, b in (settings.precision, settings.ridge)
         )
         pairs = paired_at(matrix, offset, gain, rate)
-        # The two whites are a further pair, and both are at 0.
-        here, there, products = (part / (1 + settings.white) for part in pairs[:3])
+        here, there, products, _ = pairs
         together = products - _products(_products(here, x), _products(there, y))
         matrix, offset, gain = _moment_map(x, y, here, there, together, stiffness, settings)
-        wanted = gain * (first_gain / gain) ** (settings.prior / (1 + settings.prior))
-        limit = np.clip(wanted * ratio, 1 / MOST_GAIN, MOST_GAIN) / (gain * ratio)
+        limit = np.clip(gain * ratio, 1 / MOST_GAIN, MOST_GAIN) / (gain * ratio)
         matrix, offset, gain = matrix * limit, offset * limit, gain * limit
     # Where tissues shade into each other the pairs can slide, and the slides' own moments are the
     # better guide. They are followed as far as they pair about as well.
