@@ -26,6 +26,7 @@ from napari_hueseg.section.outline import survey
 #: The colour maps that the constants of the fit saw.
 TUNING_MAPS = "scanner-aperio", "scanner-leica", "staining-1", "staining-8"
 CROP = 384
+TRICHROME = "bone", "other", "osteoid", "fat"
 
 
 def colour_maps(data):
@@ -134,7 +135,7 @@ def as_jpeg(image):
 def same_section(data):
     sets = labelled_sets(Path(data, "tissue")) | labelled_sets(data)
     rows = {}
-    for seed, title in product(range(2), [title for title in sets if title.startswith("bone")]):
+    for seed, title in product(range(4), [title for title in sets if title.startswith("bone")]):
         name, image, mask = sets[title][0]
         recipe = hs.Recipe.from_examples(image, random_dabs(mask, seeded(name, seed)), pixel_size=2)
         for _, each, _ in sets[title][:2]:
@@ -151,20 +152,49 @@ def same_section(data):
     print_table(["The same section", "results", "within 2% and 5%", "worst B.Ar"], table)
 
 
-def classes_apart(data):
-    folder, names = Path(data, "bone-trichrome"), ("bone", "other", "osteoid", "fat")
+def trichrome(data):
+    """The twelve fields, and a function from a class to leave out to a recipe from their dabs."""
+    folder = Path(data, "bone-trichrome")
     images = {name.split("/")[1]: image for name, image, _ in labelled_sets(data)[folder.name]}
     marks = {file.stem: np.array(Image.open(file)) for file in (folder / "dabs").iterdir()}
-    fields = {name: survey(as_slide(image, 2), field=True) for name, image in images.items()}
+
+    def recipe(left_out):
+        lessons = [
+            lesson_from(as_field(images[name]), Marks.of(examples * (examples != left_out)))
+            for name, examples in marks.items()
+        ]
+        roles = "bone", "background", "osteoid", "fat"
+        return hs.Recipe.of(TRICHROME, roles, [each for each in lessons if each], 2, 1)
+
+    return images.values(), recipe
+
+
+def as_field(image):
+    return Specimen.of(slide := as_slide(image, 2), 2, 1, survey(slide, field=True))
+
+
+def osteoid(data):
+    images, recipe = trichrome(data)
+    recipe, rows = recipe(0), []
+    for image in images:
+        plain = recipe.extract(as_field(image)).measure()["O.Pm/B.Pm"]
+        for matrix in colour_maps(data).values():
+            result = recipe.extract(as_field(rescanned(image, matrix)))
+            rows.append((abs(result.measure()["O.Pm/B.Pm"] - plain), result.status == "ok"))
+    moves, ok = np.transpose(rows)
+    table = [
+        [title, len(some), f"{some.mean():.1f}", f"{some.max():.1f}", percent(some > 5)]
+        for title, some in (("All", moves), ("With the status ok", moves[ok > 0]))
+    ]
+    print_table(["O.Pm/B.Pm under the maps, points", "results", "mean", "worst", "over 5"], table)
+
+
+def classes_apart(data):
+    images, recipe = trichrome(data)
 
     def measured(left_out):
-        lessons = []
-        for name, examples in marks.items():
-            specimen = Specimen.of(as_slide(images[name], 2), 2, 1, fields[name])
-            lessons.append(lesson_from(specimen, Marks.of(examples * (examples != left_out))))
-        roles = "bone", "background", "osteoid", "fat"
-        recipe = hs.Recipe.of(names, roles, [each for each in lessons if each], 2, 1)
-        return [recipe.apply(images[name], 2, section=fields[name]).measure() for name in images]
+        taught = recipe(left_out)
+        return [taught.extract(as_field(image)).measure() for image in images]
 
     whole, table = measured(0), []
     watched = {
@@ -172,7 +202,7 @@ def classes_apart(data):
         "osteoid": ("B.Ar/T.Ar", "Ad.Ar/T.Ar", "Ad.Ar/Ma.Ar"),
     }
     for name, keys in watched.items():
-        without = measured(names.index(name) + 1)
+        without = measured(TRICHROME.index(name) + 1)
         for key in (key for key in keys if key in whole[0]):
             moves = [abs(a[key] - b[key]) for a, b in zip(whole, without, strict=True)]
             table.append([f"Without {name}", key, f"{np.nanmax(moves):.1f}"])
@@ -202,7 +232,7 @@ def flags(data):
     print_table(["Dice", "results", "with the status `check`"], table)
 
 
-PROTOCOLS = rescans, bone_shares, five_scanners, same_section, classes_apart, flags
+PROTOCOLS = rescans, bone_shares, five_scanners, same_section, classes_apart, osteoid, flags
 
 if __name__ == "__main__":
     by_name = {protocol.__name__: protocol for protocol in PROTOCOLS}

@@ -88,6 +88,13 @@ def test_a_slide_without_bone_gets_none_and_says_so(recipe, image):
     assert "class-absent" in [flag.code for flag in result.flags]
 
 
+def test_osteoid_with_no_bone_beside_it_is_no_bone(recipe, section):
+    image = section.image.copy()
+    image[section.truth == 1] = np.median(image[section.truth == 2], axis=0)
+    result = recipe.apply(image, 2.0)
+    assert (result.labels == 1).any() or "class-absent" in [flag.code for flag in result.flags]
+
+
 def test_with_no_bone_and_no_background_every_class_is_found():
     image, band = stripes([RED, GREEN], [150, 50])
     recipe = hs.Recipe.from_examples(image, dabs(band + 1), ("tumour", "stroma"))

@@ -19,7 +19,7 @@ from napari_hueseg.image.sampling import NoPixels
 from napari_hueseg.image.windows import Window
 
 #: The places whose features are found. Colours alone are found for so many times as many.
-POINTS, _COLOURS = 4096, 8
+POINTS, _COLOURS = 8192, 4
 #: The clusters that stand for them.
 TYPICAL = 128
 #: Tissue that fits in so many patches of this side is read whole.

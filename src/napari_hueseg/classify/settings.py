@@ -95,12 +95,12 @@ MATCHING = Matching(
     rare=0.23,
     decisiveness=4.0,
     precision=(12.0, 76.0),
-    texture=12.0,
+    texture=8.0,
     whitening=0.31,
     balance=1.9,
     unpaired=0.0075,
-    ridge=(0.053, 0.0021),
-    turn=4.1,
+    ridge=(0.07, 0.008),
+    turn=8.0,
     tolerance=0.06,
 )
 GUESSING = Guessing(doubt=0.15, rarity=0.045, sharpness=18.0)

@@ -41,6 +41,8 @@ class Evidence(NamedTuple):
 
     #: Whether it is bone, or failing that the first class over the background.
     found: Array
+    #: The same without osteoid, which the clean-up keeps only beside it.
+    mineral: Array
     #: Whether a small error in the scores could change that.
     swing: Array
     new_colour: Array
@@ -62,16 +64,16 @@ class Evidence(NamedTuple):
         found = is_found(scores)
         error = np.interp(first.adapted.unfamiliarity, (0, 1), SCORE_ERROR)
         sides = np.where(np.isin([layer.label for layer in classifier.layers], wanted), 1, -1)
-        swing = is_found(scores + error * sides[:, None]) != is_found(
-            scores - error * sides[:, None]
-        )
+        step = error * sides[:, None]
+        swing = is_found(scores + step) != is_found(scores - step)
         grainy, blurred = _focus(features, comparison)
         by_blur = blurred.copy()
         if blurred.any():
             sharper = classifier.scores(features[blurred] + 2 * BLURRED * IS_LOGARITHM)
             by_blur[blurred] = is_found(sharper) != found[blurred]
         new_colour = _new_colour(features, comparison, classifier.layers[-1])
-        return cls(found, swing, new_colour, grainy, blurred, by_blur)
+        mineral = classifier.decided(scores, roles.cells) == wanted[0]
+        return cls(found, mineral, swing, new_colour, grainy, blurred, by_blur)
 
 
 def doubts(
@@ -84,14 +86,15 @@ def doubts(
     """The reasons to check a result."""
     if not classifier.layers or classifier.layers[0].label in roles.cells:
         return
-    found, swing, new, grainy, blurred, by_blur = Evidence.of(comparison, classifier, roles)
+    evidence = Evidence.of(comparison, classifier, roles)
+    found, mineral, swing, new, grainy, blurred, by_blur = evidence
     name = names[(roles.bone or classifier.layers[0].label) - 1]
 
     def where(marked: Array) -> flags.Places:
         places = _crowded(specimen.sample.places[:_PLACES][marked])
         return tuple(map(tuple, specimen.in_full(places).tolist()))
 
-    if absent := found.mean() < LEAST_SHARE:
+    if absent := mineral.mean() < LEAST_SHARE:
         yield flags.absent(name)
     gain, turn = stain_change(comparison)
     if differs := abs(np.log(gain)) > 0.9 * np.log(MOST_GAIN) or turn > MOST_TURN:
