@@ -103,21 +103,21 @@ MATCHING = Matching(
     turn=8.0,
     tolerance=0.06,
 )
-GUESSING = Guessing(doubt=0.15, rarity=0.045, sharpness=18.0)
+GUESSING = Guessing(doubt=0.24, rarity=0.075, sharpness=11.0)
 TAUGHT = Settings(
     kinds=(3.1, 0.12, 0.49, 0.56, 0.63, 0.087, 0.12, 0.39, 0.11),
     scales=(1.2, 1.7, 2.2, 1.2),
     discriminant=0.12,
     discriminant_ridge=0.0052,
     context_rate=1.1,
-    colour_rate=0.19,
+    colour_rate=0.13,
     whitening=0.15,
-    colour_alone=4.6,
+    colour_alone=6.0,
     context_alone=0.84,
     colour_enough=0.22,
     colour_ridge=0.088,
     context_floor=0.062,
-    ridge=1.4,
+    ridge=1.2,
     typical=18.0,
     glass=4.0,
     lean=0.055,

@@ -19,7 +19,8 @@ def first_guesses(scores: Array, shares: Array) -> Array:
     Dabs are about as many for a rare class as for a common one, which lets the rare one spread.
     """
     doubt, rarity, sharpness = settings.GUESSING
-    odds = 2 * np.arctanh(0.99 * shares @ np.tanh(4 * scores))
+    scores = scores / np.sqrt(shares @ scores**2 + 1e-4)  # dabs that conflict bring all nearer 0
+    odds = 2 * np.arctanh(0.99 * shares @ np.tanh(2.4 * scores))
     return np.tanh(sharpness * (scores - doubt + rarity * odds))
 
 

@@ -27,9 +27,9 @@ NEW_COLOUR, MOST_NEW, MOST_NEW_BONE = 0.4, 0.05, 0.15
 #: A map that turns the colours further than this is to another kind of stain.
 MOST_TURN = np.radians(20)
 #: A place is blurred if the logarithm of its fine grain over its coarse is this much below what
-#: was taught. So much of the tissue that has any grain may be, or more if giving it back
-#: its grain would change less than the last share of the bone.
-BLURRED, MOST_BLURRED, MOST_BY_BLUR = 0.35, 0.14, 0.02
+#: was taught. So much of the section may be, or more if giving it back its grain would change less
+#: than that share of the bone.
+BLURRED, MOST_BLURRED = 0.35, 0.03
 #: A slide with more dabs than this was painted in areas, and a few of its pieces always lose.
 _MOST_BY_HAND = 100
 #: The sampled places that are judged. A flag's own lie about this many working pixels apart.
@@ -46,8 +46,6 @@ class Evidence(NamedTuple):
     #: Whether a small error in the scores could change that.
     swing: Array
     new_colour: Array
-    #: Whether it has grain to judge the focus by, and whether it is blurred.
-    grainy: Array
     blurred: Array
     #: Whether that blur may have changed its class.
     by_blur: Array
@@ -66,14 +64,14 @@ class Evidence(NamedTuple):
         sides = np.where(np.isin([layer.label for layer in classifier.layers], wanted), 1, -1)
         step = error * sides[:, None]
         swing = is_found(scores + step) != is_found(scores - step)
-        grainy, blurred = _focus(features, comparison)
+        blurred = _blurred(features, comparison)
         by_blur = blurred.copy()
         if blurred.any():
             sharper = classifier.scores(features[blurred] + 2 * BLURRED * IS_LOGARITHM)
             by_blur[blurred] = is_found(sharper) != found[blurred]
         new_colour = _new_colour(features, comparison, classifier.layers[-1])
         mineral = classifier.decided(scores, roles.cells) == wanted[0]
-        return cls(found, mineral, swing, new_colour, grainy, blurred, by_blur)
+        return cls(found, mineral, swing, new_colour, blurred, by_blur)
 
 
 def doubts(
@@ -87,7 +85,7 @@ def doubts(
     if not classifier.layers or classifier.layers[0].label in roles.cells:
         return
     evidence = Evidence.of(comparison, classifier, roles)
-    found, mineral, swing, new, grainy, blurred, by_blur = evidence
+    found, mineral, swing, new, blurred, by_blur = evidence
     name = names[(roles.bone or classifier.layers[0].label) - 1]
 
     def where(marked: Array) -> flags.Places:
@@ -103,9 +101,8 @@ def doubts(
         yield flags.unfamiliar(float(new.mean()), where(new))
     elif not (absent or differs) and new[found].mean() > MOST_NEW_BONE:
         yield flags.two_tissues(name, where(new & found))
-    is_blurred = blurred.sum() > max(MOST_BLURRED * grainy.sum(), 0.02 * len(blurred))
-    if is_blurred and by_blur.sum() > MOST_BY_BLUR * found.sum():
-        yield flags.out_of_focus(float(blurred.sum() / grainy.sum()), where(blurred))
+    if blurred.mean() > MOST_BLURRED and by_blur.sum() > MOST_BLURRED * found.sum():
+        yield flags.out_of_focus(float(blurred.mean()), where(blurred))
     if not absent and (share := swing.sum() / found.sum() / 2) > MOST_SWING:
         yield flags.uncertain(name, float(share), where(swing))
     if lost := _outvoted(comparison, classifier, roles):
@@ -133,18 +130,18 @@ def _new_colour(features: Array, comparison: Comparison, layer: Layer) -> Array:
     return np.asarray(distances.min(axis=1) > (NEW_COLOUR * unit) ** 2)
 
 
-def _focus(features: Array, comparison: Comparison) -> tuple[Array, Array]:
-    """Which places have grain to judge by, and which are softer than the softest taught slide."""
+def _blurred(features: Array, comparison: Comparison) -> Array:
+    """Which places have grain to judge by, and are softer than the softest taught slide."""
     fine, coarse, taught = AT[1, FINE][0], AT[1, GRAIN][1], comparison.taught
     if not (known := taught.known[:, coarse]).any():
-        return np.zeros(len(features), bool), np.zeros(len(features), bool)
+        return np.zeros(len(features), bool)
     grains = (taught.features[..., coarse] + comparison.explained[:, [coarse]])[known]
     sharpness = (taught.features[..., fine] - taught.features[..., coarse])[known]
     # Blur takes a little of the coarse grain too.
     least = np.quantile(grains, 0.3, axis=1, keepdims=True) - 0.4
     softest = np.quantile(np.where(grains > least, sharpness, sharpness.max()), 0.15, axis=1).min()
     grainy = features[:, coarse] > least.min()
-    return grainy, grainy & (features[:, fine] - features[:, coarse] < softest - BLURRED)
+    return np.asarray(grainy & (features[:, fine] - features[:, coarse] < softest - BLURRED))
 
 
 def _outvoted(comparison: Comparison, classifier: Classifier, roles: Roles) -> flags.Places:
