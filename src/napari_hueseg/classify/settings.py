@@ -99,8 +99,8 @@ MATCHING = Matching(
     whitening=0.31,
     balance=1.9,
     unpaired=0.0075,
-    ridge=(0.07, 0.008),
-    turn=8.0,
+    ridge=(0.07, 0.004),
+    turn=12.0,
     tolerance=0.06,
 )
 GUESSING = Guessing(doubt=0.24, rarity=0.075, sharpness=11.0)
@@ -140,7 +140,7 @@ UNFAMILIAR = Settings(
     ridge=0.46,
     typical=2600.0,
     glass=50.0,
-    lean=0.061,
+    lean=0.085,
     centring=0.79,
     following=0.45,
 )
