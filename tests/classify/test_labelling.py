@@ -103,7 +103,7 @@ def test_a_roi_changes_no_label_and_an_artefact_is_background(field, textured):
     inked = Section(frame, (ink,))
     assert (textured.apply(field.image, 2.0, section=inked).labels[:, 200:300] == 2).all()
     undone = textured.apply(field.image, 2.0, section=inked, within=frame)
-    assert dice(undone.labels[:, 200:300] == 1, field.bone[:, 200:300]) > 0.97
+    assert dice(undone.labels[:, 200:300] == 1, field.bone[:, 200:300]) > 0.99
 
 
 @pytest.mark.parametrize("margin", [3, 45, 64])

@@ -12,6 +12,7 @@ from napari_hueseg.classify.features.context import Contexts, Scales
 from napari_hueseg.classify.features.density import Stain, density_of
 from napari_hueseg.classify.patch import Patch
 from napari_hueseg.classify.tissue import Tissue
+from napari_hueseg.core.blas import serial_blas
 from napari_hueseg.core.threads import thread_map
 from napari_hueseg.core.types import Array
 from napari_hueseg.image.patches import scatter
@@ -66,6 +67,7 @@ class Sample(NamedTuple):
     whole: Contexts | None = None
 
     @classmethod
+    @serial_blas()
     def of(cls, tissue: Tissue, scales: Scales, glass: tuple[float, ...] | None) -> Sample:
         """Read the sample, or raise ``NoPixels``."""
         read = thread_map(lambda window: Patch.of(window, *tissue.read(window)), _windows(tissue))

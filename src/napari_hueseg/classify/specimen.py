@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 
 from napari_hueseg.classify.features.context import Contexts, Scales
+from napari_hueseg.classify.patch import Patch
 from napari_hueseg.classify.sample import Sample
 from napari_hueseg.classify.tissue import Tissue
 from napari_hueseg.core.types import Array, PixelSize
@@ -88,8 +89,16 @@ class Specimen:
 
         Their grid starts at the section's corner, so where it lies on the glass changes no label.
         """
-        whole = self.sample.whole
+        whole = self._contexts
         return whole if whole and whole.window.clipped(window) == window else None
+
+    @cached_property
+    def _contexts(self) -> Contexts | None:
+        """The sample's, unless a ROI takes in what the sample left out, such as ink."""
+        whole, stain = self.sample.whole, self.sample.stain
+        if whole is None or (self.within - self.section.tissue).is_empty:
+            return whole
+        return Patch.of(whole.window, *self.tissue.read(whole.window)).contexts(stain, self.scales)
 
     def in_full(self, places: Array) -> Array:
         """(n, 2) rows and columns at the working resolution as full-resolution (x, y)."""

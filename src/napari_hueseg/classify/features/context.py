@@ -79,10 +79,11 @@ class Contexts(NamedTuple):
         for scale, grid in enumerate(self.grids):
             rows, down = either_side(cells[0] / 2**scale, grid.shape[1])
             columns, across = either_side(cells[1] / 2**scale, grid.shape[2])
-            corners = grid.reshape(PLANES, -1).take(rows[:, None] * grid.shape[2] + columns, 1)
-            left, right = (corners[:, 0] + down * (corners[:, 1] - corners[:, 0])).swapaxes(0, 1)
-            found.append(left + across * (right - left))
-        return np.ascontiguousarray(np.vstack(found).T)
+            planes = grid.reshape(PLANES, -1).T
+            corners = planes.take((rows[:, None] * grid.shape[2] + columns).reshape(4, -1).T, 0)
+            weights = np.stack([1 - down, down])[:, None] * np.stack([1 - across, across])
+            found.append((weights.reshape(4, -1).T[:, None] @ corners)[:, 0])
+        return np.hstack(found)
 
 
 def either_side(places: Array, count: int) -> tuple[Array, Array]:

@@ -19,6 +19,7 @@ from napari_hueseg.classify.fit.pixels import PixelScorer
 from napari_hueseg.classify.fit.regression import Scorer, fitted
 from napari_hueseg.classify.patch import Patch
 from napari_hueseg.classify.stain.adaptation import Adapted, Comparison
+from napari_hueseg.core.blas import serial_blas
 from napari_hueseg.core.roles import Role, Roles
 from napari_hueseg.core.types import Array
 from napari_hueseg.image.windows import Window
@@ -47,6 +48,7 @@ class Classifier:
     layers: tuple[Layer, ...] = field(repr=False)
 
     @classmethod
+    @serial_blas()
     def of(cls, comparison: Comparison, roles: Sequence[Role], scales: Scales) -> Classifier:
         taught = {label for lesson in comparison.lessons for label in lesson.labels}
         background = {label for label, role in enumerate(roles, 1) if role == "background"}

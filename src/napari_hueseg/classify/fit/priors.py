@@ -21,7 +21,7 @@ def first_guesses(scores: Array, shares: Array) -> Array:
     doubt, rarity, sharpness = settings.GUESSING
     scores = scores / np.sqrt(shares @ scores**2 + 1e-4)  # dabs that conflict bring all nearer 0
     odds = 2 * np.arctanh(0.99 * shares @ np.tanh(2.4 * scores))
-    return np.tanh(sharpness * (scores - doubt + rarity * odds))
+    return np.tanh(sharpness * (scores - doubt + rarity * odds))  # type: ignore[no-any-return]
 
 
 def bias(scores: Array, shares: Array, chosen: Settings) -> Array:

@@ -12,6 +12,7 @@ from napari_hueseg.classify.quality import flags
 from napari_hueseg.classify.specimen import Specimen
 from napari_hueseg.classify.stain.adaptation import Comparison, mapped
 from napari_hueseg.classify.stain.matching import MOST_GAIN
+from napari_hueseg.core.blas import serial_blas
 from napari_hueseg.core.flags import Flag
 from napari_hueseg.core.roles import Roles
 from napari_hueseg.core.types import Array
@@ -51,6 +52,7 @@ class Evidence(NamedTuple):
     by_blur: Array
 
     @classmethod
+    @serial_blas()
     def of(cls, comparison: Comparison, classifier: Classifier, roles: Roles) -> Evidence:
         features, first = comparison.sample.features[:_PLACES], classifier.layers[0]
         wanted = roles.all_bone if roles.bone else (first.label,)

@@ -6,6 +6,7 @@ from napari_hueseg.classify.dabs import by_block, split_into_dabs
 from napari_hueseg.classify.features.distances import similarity
 from napari_hueseg.classify.fit.classifier import Classifier
 from napari_hueseg.classify.specimen import Specimen
+from napari_hueseg.core.blas import serial_blas
 from napari_hueseg.core.threads import thread_map
 from napari_hueseg.core.types import AnyArray, Array
 from napari_hueseg.image.lazy import cut
@@ -20,6 +21,7 @@ _OUTVOTED = 0.3
 _BLOCK = 512
 
 
+@serial_blas()
 def suggestions(
     specimen: Specimen, classifier: Classifier, count: int
 ) -> list[tuple[float, float, float]]:

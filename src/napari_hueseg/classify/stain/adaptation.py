@@ -15,6 +15,7 @@ from napari_hueseg.classify.lesson import THIRDS, Lesson
 from napari_hueseg.classify.sample import TYPICAL, Sample, Typical
 from napari_hueseg.classify.settings import Settings
 from napari_hueseg.classify.stain.matching import Maps, Slides, matched
+from napari_hueseg.core.blas import serial_blas
 from napari_hueseg.core.types import Array
 
 #: The ``gap`` at which a slide is halfway from being a taught one to being unfamiliar.
@@ -49,6 +50,7 @@ class Comparison(NamedTuple):
     gaps: Array
 
     @classmethod
+    @serial_blas()
     def of(cls, sample: Sample, lessons: Sequence[Lesson]) -> Comparison:
         stain, (features, shares) = sample.stain, sample.typical
         parts = stain.white, stain.strength, features, shares, np.ones(SIZE)
