@@ -112,8 +112,13 @@ def test_the_mask_stays_hidden_while_h_repeats(viewer, taught):
     taught.key("w")
     taught.click((50, 50))
     taught.repeat("h")
+    QTest.keyRelease(taught.canvas, "h")  # a repeat that Qt has not marked
+    assert not viewer.layers["mask"].visible
+    QTest.keyPress(taught.canvas, "h")
+    taught.wait()
     assert not (viewer.layers["mask"].visible or viewer.layers["outlines"].visible)
     QTest.keyRelease(taught.canvas, "h")
+    taught.wait()
     assert viewer.layers["mask"].visible and viewer.layers["outlines"].visible
 
 

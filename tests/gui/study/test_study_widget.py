@@ -251,6 +251,7 @@ def test_from_a_workbook_through_blinding_to_a_table_and_figures(
         ("save_overlays", "o"),
     ):
         getattr(user.listing.exports, save)(tmp_path / name)
+        user.listing.open_folder(tmp_path)  # has to wait for the export
         user.wait()
     assert b"knockout" in zipfile.ZipFile(tmp_path / "b.xlsx").read("xl/sharedStrings.xml")
     assert "knockout" in (tmp_path / "p.svg").read_text()

@@ -5,8 +5,6 @@ from functools import partial
 
 from magicgui.widgets import Container, PushButton, Slider, Widget
 from napari import Viewer
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QWidget
 
 from napari_hueseg.assays.cells.bone_cells import kind_of
 from napari_hueseg.core.errors import HuesegError
@@ -143,10 +141,10 @@ class Page:
     def __init__(self, dock: SlideDock) -> None:
         self.dock = dock
         self._tools: dict[PushButton, Callable[[], Tool]] = {}
-        self.brush = Slider(min=1, max=60, tooltip="The size of every brush ([ and ])")
+        self.brush = Slider(
+            min=1, max=60, readout=False, tooltip="The size of every brush ([ and ])"
+        )
         self.brush.changed.connect(self._resize_brush)
-        for part in self.brush.native.findChildren(QWidget):  # its number would swallow the keys
-            part.setFocusPolicy(Qt.FocusPolicy.NoFocus)
 
     def tool_button(
         self, text: str, tool: Tool | Callable[[], Tool], tooltip: str, icon: str = ""

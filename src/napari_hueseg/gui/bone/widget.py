@@ -111,6 +111,10 @@ class BoneWidget(SlideDock):
         for event in (camera.events.zoom, camera.events.center, self.viewer.canvas.events.size):
             self.listen(event, self._view_changed)
         self.viewer.mouse_drag_callbacks.append(canvas.pressed)
+        self._held_keys = {
+            "H": keys.Held(self.native, partial(canvas.hide, True), partial(canvas.hide, False)),
+            "Y": keys.Held(self.native, self.review.accept),
+        }
         self._bind_keys(True)
         session.redraw()
         if session.review is None and (unsaved := drafts.left_behind()):
@@ -118,7 +122,8 @@ class BoneWidget(SlideDock):
 
     @property
     def busy(self) -> bool:
-        timers = self._choose_soon.isActive() or self._view_soon.isActive()
+        releases = (key.released for key in self._held_keys.values())
+        timers = any(t.isActive() for t in (self._choose_soon, self._view_soon, *releases))
         details = self._details.busy or self._teaching.busy or self.canvas.brush.busy
         return super().busy or timers or details or (self.session.busy and not self._closed)
 
@@ -147,6 +152,10 @@ class BoneWidget(SlideDock):
             self._warming.start(_warm_up, lambda _: None)
         self.say(self.message.value)  # the study may have been blinded since
         self._draw_verdict(shown)
+
+    def go_to(self, step: Step, _: object = None) -> None:
+        super().go_to(step)
+        self.steps[step].native.setFocus()  # a box of the page would swallow the keys
 
     def run(self) -> None:
         self.session.redraw()
@@ -227,13 +236,12 @@ class BoneWidget(SlideDock):
             "Shift-Q": partial(brush, "correct", "bone"),
             "Shift-W": partial(brush, "correct", "background"),
             "J": self.teach.next_dab.suggest,
-            "Y": self.review.accept,
             "N": partial(self.session.step, 1),
             "Shift-N": partial(self.session.step, -1),
             "Control-Z": self.canvas.undo,
             "Control-Shift-Z": partial(self.canvas.undo, again=True),
         }
-        keys.bind(self.viewer, actions, self.canvas.hide, on)
+        keys.bind(self.viewer, actions | self._held_keys, on)
 
     def _layers_event(self, event: Event) -> None:
         layer, image = event.sources[0], self.session.layer.image

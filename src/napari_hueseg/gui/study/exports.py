@@ -39,10 +39,12 @@ class Exports:
         )
 
     def open_report(self) -> None:
+        def done(_: object) -> None:
+            _browse(path := study.output_path("report.html"))
+            self._panel.say(f"The report is {path}")
+
         study = self._study()
-        self._panel.start_on_files(
-            study.write_outputs, lambda _: _browse(study.output_path("report.html"))
-        )
+        self._panel.start_on_files(study.write_outputs, done)
 
     def save_workbook(self, path: Path) -> None:
         def write(file: Path) -> None:
@@ -67,6 +69,7 @@ class Exports:
             return len(names)
 
         study, panel = self._study(), self._panel
+        panel.say("Saving the overlays…")
         panel.start_on_files(write, lambda count: panel.say(f"Overlays saved: {count}."))
 
 

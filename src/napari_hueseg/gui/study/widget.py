@@ -155,6 +155,8 @@ class StudyWidget(Panel):
 
     def open_folder(self, folder: Path) -> None:
         """Open a study, or start a draft from the slides in any other folder."""
+        if self.waits_for_files():
+            return None
         with self.telling():
             if is_study(folder):
                 self.say("Loading the study…")

@@ -15,6 +15,7 @@ from matplotlib.typing import RcKeyType
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar  # type: ignore[import-untyped]
 
 from napari_hueseg.image.slide import sides
+from napari_hueseg.image.windows import whole
 from napari_hueseg.study.report.pictures import Overlay, scale_bar
 from napari_hueseg.study.tables import Agreement, Result
 from napari_hueseg.study.tables.paper import p_text
@@ -77,14 +78,18 @@ def overlay_figure(overlay: Overlay, ending: str) -> bytes:
     slide = overlay.slide
     height, width = np.multiply(slide.levels[0].shape[:2], sides(slide.pixel_size))
     length, label = scale_bar(width, slide.pixel_size is not None)
+    pictures = overlay.overview(2100)[:2]
+    grid = pictures[0].shape[:2]
+    tinted = np.unique(overlay.counted(grid, whole(grid)))
+    drawn = np.union1d(tinted, overlay.cells.label) if overlay.cells else tinted
     legend = [
         Patch(color=f"#{bytes(tissue.colour).hex()}", label=tissue.name)
         for tissue in overlay.classes
-        if tissue.role != "background"
+        if tissue.role != "background" and tissue.id in drawn
     ]
     with mpl.rc_context(_STYLE):
         figure = Figure((_PAGE, min(_PAGE / 2 * height / width, 8) + 0.3))
-        for axes, rgb in zip(figure.subplots(1, 2), overlay.overview(2100)[:2], strict=True):
+        for axes, rgb in zip(figure.subplots(1, 2), pictures, strict=True):
             axes.imshow(rgb, extent=(0, width, height, 0))
             axes.set_axis_off()
             bar = AnchoredSizeBar(
