@@ -124,7 +124,8 @@ def _review(snapshot: Snapshot, measured: Measured) -> Iterator[str]:
     corrected = sum(bool(r.corrected or e.marks.clicks) for e, r in measured)
     accepted = [entry.accepted_blind for entry, _ in measured if entry.accepted]
     yield (
-        f"We corrected {_count(corrected, 'mask')} by hand, and reviewed and accepted "
+        f"We corrected the mask or the cells of {_count(corrected, 'image')} by hand, "
+        "and reviewed and accepted "
         f"{'all' if len(accepted) == len(measured) else len(accepted) or 'none'} of the masks."
     )
     if any(accepted):
