@@ -39,14 +39,14 @@ class Artefact(NamedTuple):
 def pen_colours(through: Array) -> list[tuple[Array, Array]]:
     """For black, blue and green: the cells of that colour, and those of a trace of it."""
     red, green, blue = through
-    top = through.max(axis=0)
+    top, bottom = through.max(axis=0), through.min(axis=0)
     # Haematoxylin is a violet that is less blue than a pen's.
     cool = (green > red - 0.04) | (blue - red > 0.3)
-    grey = top - through.min(axis=0) < 0.08
-    if (grey & (top < 0.8)).sum() > 0.9 * (through.min(axis=0) < 0.8).sum():  # so is the tissue
+    grey = top - bottom < 0.08
+    if (grey & (top < 0.8)).sum() > 0.9 * (bottom < 0.8).sum():  # so is the tissue
         return [(top < 0.25, top < 0.25)]
     # A scanner that shows the tissue paler shows a black pen paler too.
-    tissue = top[::4, ::4][through[:, ::4, ::4].min(axis=0) < 0.8]
+    tissue = top[::4, ::4][bottom[::4, ::4] < 0.8]
     black = min(np.quantile(tissue, 0.7) ** 2.5, 0.6) if tissue.size else 0
     return [
         ((top < 0.4) | morph.opened(top < black, 1) | (grey & (top < 0.6)), grey & (top < 0.8)),

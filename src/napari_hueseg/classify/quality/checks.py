@@ -44,7 +44,7 @@ class Evidence(NamedTuple):
     found: Array
     #: The same without osteoid, which the clean-up keeps only beside it.
     mineral: Array
-    #: Whether a small error in the scores could change that.
+    #: Whether a small error in the scores could change ``found``.
     swing: Array
     new_colour: Array
     blurred: Array
@@ -61,7 +61,8 @@ class Evidence(NamedTuple):
         def is_found(scores: Array) -> Array:
             return np.isin(classifier.decided(scores, roles.cells), wanted)
 
-        found = is_found(scores)
+        labels = classifier.decided(scores, roles.cells)
+        found, mineral = np.isin(labels, wanted), labels == wanted[0]
         error = np.interp(first.adapted.unfamiliarity, (0, 1), SCORE_ERROR)
         sides = np.where(np.isin([layer.label for layer in classifier.layers], wanted), 1, -1)
         step = error * sides[:, None]
@@ -72,7 +73,6 @@ class Evidence(NamedTuple):
             sharper = classifier.scores(features[blurred] + 2 * BLURRED * IS_LOGARITHM)
             by_blur[blurred] = is_found(sharper) != found[blurred]
         new_colour = _new_colour(features, comparison, classifier.layers[-1])
-        mineral = classifier.decided(scores, roles.cells) == wanted[0]
         return cls(found, mineral, swing, new_colour, blurred, by_blur)
 
 
