@@ -96,6 +96,14 @@ class User:
             event = QKeyEvent(kind, ord(letter.upper()), PLAIN, letter, True)
             QApplication.sendEvent(self.canvas, event)
 
+    def hold(self, letter, *modifiers):
+        """Hold a key whose repeats Qt does not mark, with each of these modifiers in turn."""
+        for modifier in modifiers:
+            for kind in (QEvent.Type.KeyPress, QEvent.Type.KeyRelease):
+                event = QKeyEvent(kind, ord(letter.upper()), modifier, letter)
+                QApplication.sendEvent(self.canvas, event)
+        self.wait()
+
     def drag(self, *places, wait=True):
         """From the first place through the others. One place is a click."""
         first, *rest = points = [self._on_screen(*place) for place in places]

@@ -88,6 +88,15 @@ def test_a_click_deletes_a_dab_and_undo_brings_it_back(viewer, taught):
     np.testing.assert_array_equal(viewer.layers["dabs"].data, both)
 
 
+def test_a_held_undo_takes_back_one_change(viewer, taught):
+    taught.key("q")
+    taught.click((100, 100))
+    one = viewer.layers["dabs"].data.copy()
+    taught.click((300, 300))
+    taught.hold("z", CONTROL, CONTROL)
+    np.testing.assert_array_equal(viewer.layers["dabs"].data, one)
+
+
 def test_the_buttons_show_the_tool_and_all_brushes_have_one_size(viewer, taught):
     taught.key("w")
     taught.key("]")

@@ -60,7 +60,7 @@ class Canvas:
         self.outputs = Outputs(viewer, "")
         self.overlay = Overlay(self.outputs, runner, self._stack)
         self.brush = Brush(self.outputs, self._brush_made)
-        self.shapes = ShapeEditor(self.outputs, self._bind_undo)
+        self.shapes = ShapeEditor(self.outputs)
         self._image: Sequence[Layer] = ()
         #: The slide that the layers show, and the outlines in its Shapes layer.
         self._name: str | None = None
@@ -265,15 +265,10 @@ class Canvas:
     def _brush_made(self, layer: Labels) -> None:
         layer.brush_size = self.brush_size
         layer.events.brush_size.connect(self._brush_resized)
-        self._bind_undo(layer)
 
     def _brush_resized(self, event: Event) -> None:
         self.brush_size = event.source.brush_size
         self._session.redraw_soon()
-
-    def _bind_undo(self, layer: Layer) -> None:
-        layer.bind_key("Control-Z", lambda _: self.undo(), overwrite=True)
-        layer.bind_key("Control-Shift-Z", lambda _: self.undo(again=True), overwrite=True)
 
     def _stack(self) -> None:
         layers = self._viewer.layers

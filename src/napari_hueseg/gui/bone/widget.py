@@ -5,7 +5,7 @@ from functools import cache, partial
 import numpy as np
 from magicgui.widgets import CheckBox
 from napari import Viewer
-from napari.layers import Image, Layer
+from napari.layers import Layer
 from napari.utils.events import Event
 from qtpy.QtCore import QTimer
 
@@ -13,8 +13,8 @@ from napari_hueseg import samples
 from napari_hueseg.classify.recipe import Recipe
 from napari_hueseg.core.roles import Role
 from napari_hueseg.gui import controls
-from napari_hueseg.gui.bone import keys
 from napari_hueseg.gui.bone.base import Menu, Page, SlideDock
+from napari_hueseg.gui.bone.keys import Keys
 from napari_hueseg.gui.bone.steps.outline import OutlinePage
 from napari_hueseg.gui.bone.steps.results import ResultsPage
 from napari_hueseg.gui.bone.steps.review import ReviewPage
@@ -111,19 +111,15 @@ class BoneWidget(SlideDock):
         for event in (camera.events.zoom, camera.events.center, self.viewer.canvas.events.size):
             self.listen(event, self._view_changed)
         self.viewer.mouse_drag_callbacks.append(canvas.pressed)
-        self._held_keys = {
-            "H": keys.Held(self.native, partial(canvas.hide, True), partial(canvas.hide, False)),
-            "Y": keys.Held(self.native, self.review.accept),
-        }
-        self._bind_keys(True)
+        self._keys = self._made_keys()
+        self._keys.bind(True)
         session.redraw()
         if session.review is None and (unsaved := drafts.left_behind()):
             self.say(drafts.describe(unsaved), "Recover it under Plugins > hueseg > Study.")
 
     @property
     def busy(self) -> bool:
-        releases = (key.released for key in self._held_keys.values())
-        timers = any(t.isActive() for t in (self._choose_soon, self._view_soon, *releases))
+        timers = self._choose_soon.isActive() or self._view_soon.isActive() or self._keys.busy
         details = self._details.busy or self._teaching.busy or self.canvas.brush.busy
         return super().busy or timers or details or (self.session.busy and not self._closed)
 
@@ -185,7 +181,7 @@ class BoneWidget(SlideDock):
             runner.cancel()
         self._view_soon.stop()
         self._choose_soon.stop()
-        self._bind_keys(False)
+        self._keys.bind(False)
         if self.canvas.pressed in self.viewer.mouse_drag_callbacks:
             self.viewer.mouse_drag_callbacks.remove(self.canvas.pressed)
         self.canvas.close()
@@ -226,27 +222,29 @@ class BoneWidget(SlideDock):
             return self.verdict.tell("")
         return self.verdict.tell(*verdict_on(shown, self.header))
 
-    def _bind_keys(self, on: bool) -> None:
+    def _made_keys(self) -> Keys:
         def brush(action: Action, role: Role) -> None:
             self.take(Tool(action, self.name_with(role)))
 
-        actions: Menu = {
+        presses: Menu = {
             "Q": partial(brush, "dab", "bone"),
             "W": partial(brush, "dab", "background"),
             "Shift-Q": partial(brush, "correct", "bone"),
             "Shift-W": partial(brush, "correct", "background"),
+            "H": partial(self.canvas.hide, True),
+            "Y": self.review.accept,
             "J": self.teach.next_dab.suggest,
             "N": partial(self.session.step, 1),
             "Shift-N": partial(self.session.step, -1),
             "Control-Z": self.canvas.undo,
             "Control-Shift-Z": partial(self.canvas.undo, again=True),
         }
-        keys.bind(self.viewer, actions | self._held_keys, on)
+        return Keys(self.viewer, self.native, presses, {"H": partial(self.canvas.hide, False)})
 
     def _layers_event(self, event: Event) -> None:
         layer, image = event.sources[0], self.session.layer.image
-        if event.type == "inserted" and isinstance(event.value, Image):
-            self._bind_keys(True)
+        if event.type == "inserted":
+            self._keys.bind(True)
         if self.session.layer.is_changing:
             return
         if event.type == "inserted" and not self.session.layer.is_own(event.value):

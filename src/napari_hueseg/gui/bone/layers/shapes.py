@@ -32,8 +32,8 @@ class Edit(NamedTuple):
 class ShapeEditor:
     """Reports all of the shapes whenever one has been drawn, changed or deleted."""
 
-    def __init__(self, outputs: Outputs, made: Callable[[Shapes], None]) -> None:
-        self._outputs, self._made = outputs, made
+    def __init__(self, outputs: Outputs) -> None:
+        self._outputs = outputs
         self._edited: Callable[[list[Edit]], None] = lambda _: None
         self._image: Placement | None = None
         #: What was last shown, or None if the layer has changed since, and its corners.
@@ -83,7 +83,6 @@ class ShapeEditor:
         layer = self._outputs.put(View(ROIS, "shapes", [np.empty((0, 4, 2))], place, looks))
         for name in ("data", "translate", "scale", "rotate", "shear", "affine"):
             getattr(layer.events, name).connect(self._changed)
-        self._made(layer)
         return layer
 
     def _fill(self, layer: Shapes, shapes: Sequence[Lines]) -> None:
