@@ -90,14 +90,14 @@ class Panel(Container[Widget]):
         failed: Callable[[Exception], None] | None = None,
     ) -> None:
         """Work on files. Unlike a preview, this is never replaced by a later job."""
-        if not self.waits_for_files():
+        with self.telling():
+            self.refuse_during_files()
             self.files.start(work, done, failed)
 
-    def waits_for_files(self) -> bool:
-        """Whether files are being worked on, in which case it says so."""
+    def refuse_during_files(self) -> None:
+        """Raise if files are being worked on."""
         if self.files.busy:
-            self.say("Wait for the files that are being worked on, or press Cancel.")
-        return self.files.busy
+            raise HuesegError("Wait for the files that are being worked on, or press Cancel.")
 
     def save(self, path: Path, write: Callable[[Path], None]) -> None:
         """Write a file on a worker, but never over an image that is open."""

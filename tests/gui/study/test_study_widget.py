@@ -23,13 +23,14 @@ from qtpy.QtWidgets import (
     QTableView,
 )
 from scenes import as_saved, dice, read_table, write_slide
-from user import SHIFT, User
+from user import PLAIN, SHIFT, User
 
 import napari_hueseg as hs
 from napari_hueseg.gui import reader
 from napari_hueseg.gui.inputs import Choice
-from napari_hueseg.gui.study.opening import start_study
+from napari_hueseg.gui.study.opening import open_study, start_study
 from napari_hueseg.gui.study.sheet_dialog import SheetDialog
+from napari_hueseg.study import drafts
 
 
 @pytest.fixture
@@ -135,6 +136,34 @@ def test_a_dropped_study_says_that_it_is_loading_until_a_slide_is_shown(
         may_read.set()
     user.wait()
     assert (user.layers, text.visible) == (["rat1", "mask", "outlines"], False)
+
+
+def test_a_held_key_goes_one_slide_even_if_shift_is_let_go_first(user, measured):
+    opened(user, measured).hold("n", PLAIN, PLAIN, PLAIN)
+    assert user.shown.name == "rat2"
+    user.hold("n", SHIFT, SHIFT, PLAIN)
+    assert user.shown.name == "rat1"
+
+
+@pytest.mark.parametrize("way", ["close", "recover", "classes", "folder"])
+def test_a_study_is_not_left_during_an_export(viewer, qtbot, measured, slides, tmp_path, way):
+    (draft := drafts.new()).add_all([slides / "rat1.ome.tif"])
+    draft.leave_out("rat1", "torn")
+    user = opened(
+        User(viewer, partial(qtbot.waitUntil, timeout=120_000), "Study", "Bone"), measured
+    )
+    image, labels = Choice((viewer.layers["rat1"],)), np.tri(512, dtype=np.uint8) + 1
+    ways = {
+        "close": partial(user.press, "Close the study", wait=False),
+        "recover": partial(user.press, "Recover", wait=False),
+        "classes": partial(start_study, viewer, image, labels, ["a", "b"], ["none"] * 2, None),
+        "folder": partial(open_study, viewer, slides),
+    }
+    user.listing.exports.save_workbook(tmp_path / "b.xlsx")
+    ways[way]()
+    assert user.listing.message.value.startswith("Wait for the files")
+    user.wait()
+    assert (user.listing.message.value, user.session.study.folder) == ("Saved b.xlsx.", measured)
 
 
 def test_a_half_drawn_roi_stays_on_its_slide(user, measured):
@@ -251,7 +280,6 @@ def test_from_a_workbook_through_blinding_to_a_table_and_figures(
         ("save_overlays", "o"),
     ):
         getattr(user.listing.exports, save)(tmp_path / name)
-        user.listing.open_folder(tmp_path)  # has to wait for the export
         user.wait()
     assert b"knockout" in zipfile.ZipFile(tmp_path / "b.xlsx").read("xl/sharedStrings.xml")
     assert "knockout" in (tmp_path / "p.svg").read_text()

@@ -87,7 +87,10 @@ class StudyWidget(Panel):
             "ROIs from a folder…": partial(ask_for_folder, self, "ROIs", self.add_rois),
             "A column…": self._ask_for_column,
         }
-        more = {"Remove this slide": self.remove_slide, "Close the study": self.close_study}
+        more: dict[str, Callable[[], object]] = {
+            "Remove this slide": self.remove_slide,
+            "Close the study": partial(self.take_up, None),
+        }
         self.measure_button = button(
             "Measure all",
             self.measure_all,
@@ -155,16 +158,14 @@ class StudyWidget(Panel):
 
     def open_folder(self, folder: Path) -> None:
         """Open a study, or start a draft from the slides in any other folder."""
-        if self.waits_for_files():
-            return None
         with self.telling():
             if is_study(folder):
                 self.say("Loading the study…")
-                return self.start_on_files(partial(Study.open, folder), self._take_up)
-            files = slides_in([folder], folder)
-            self._take_up(None)
-            self.add_slides(*files)
-        return None
+                self.start_on_files(partial(Study.open, folder), self.take_up)
+            else:
+                files = slides_in([folder], folder)
+                self._replace(None)
+                self.add_slides(*files)
 
     def add_slides(self, *paths: Path) -> None:
         def done(names: list[str]) -> None:
@@ -204,7 +205,7 @@ class StudyWidget(Panel):
 
         with self.telling():
             is_own = self.session.layer.is_own(image.layers[0])
-            self._take_up(None, keep_layer=is_own)
+            self._replace(None, keep_layer=is_own)
             add_image, study = self.session.adding(image), self.session.study
             colours = class_colours(len(names), image.layers[0].thumbnail[..., :3]).tolist()
             self.start_on_files(start, done)
@@ -259,11 +260,13 @@ class StudyWidget(Panel):
                 self.session.step(1)
                 self._study.remove(shown.name)
 
-    def close_study(self) -> None:
-        self._take_up(None)
+    def take_up(self, study: Study | None) -> None:
+        """Open a study, or with None close the one that is open."""
+        with self.telling():
+            self._replace(study)
 
     def recover(self) -> None:
-        self._take_up(self._drafts[0])
+        self.take_up(self._drafts[0])
 
     def discard(self) -> None:
         if controls.confirmed(self, "Delete this unsaved work for good?"):
@@ -276,18 +279,18 @@ class StudyWidget(Panel):
             raise HuesegError("Open a study or add some slides first.")
         return self.session.study
 
-    def _take_up(self, study: Study | None, keep_layer: bool = False) -> None:
-        with self.telling():
-            self.say()
-            self.files.cancel()
-            self.by.value = "slide"
-            if study is not None:
-                self._dock_bone()
-            if keep_layer:
-                self.session.layer.hand_over()
-            self.session.open(study)
-            self._drafts = drafts.left_behind()
-            self.draw()
+    def _replace(self, study: Study | None, keep_layer: bool = False) -> None:
+        """Every way of leaving a study comes here."""
+        self.refuse_during_files()
+        self.say()
+        self.by.value = "slide"
+        if study is not None:
+            self._dock_bone()
+        if keep_layer:
+            self.session.layer.hand_over()
+        self.session.open(study)
+        self._drafts = drafts.left_behind()
+        self.draw()
 
     def _dock_bone(self) -> None:
         """The Bone widget is what shows a slide's mask and marks."""
