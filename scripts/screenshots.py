@@ -47,7 +47,7 @@ def read_sheet(user, path):
     agree = QTimer(interval=100)
     agree.timeout.connect(lambda: (dialog := QApplication.activeModalWidget()) and dialog.accept())
     agree.start()
-    user.listing.read_sheet(path)
+    user.listing.intake.read_sheet(path)
     user.wait()
     agree.stop()
 
@@ -72,7 +72,7 @@ def papers(user, _):
 
 def structure(user, demo):
     study, truth = user.listing, samples.bone_slide("goldner", 0.28, 0).truth
-    study.open_folder(demo / "slides")
+    study.intake.open_folder(demo / "slides")
     user.wait()
     study.save_as(demo / "ovariectomy")
     in_front(user, "Bone")
@@ -99,7 +99,7 @@ def structure(user, demo):
 
 def cells(user, demo):
     section = trap.trap_section(0, bone=0.28, osteoclasts=4.5)
-    user.listing.open_folder(demo / "trap")
+    user.listing.intake.open_folder(demo / "trap")
     user.wait()
     user.listing.save_as(demo / "osteoclasts")
     in_front(user, "Bone")

@@ -55,7 +55,7 @@ def user(viewer, qtbot, monkeypatch):
 
 
 def opened(user, folder):
-    user.listing.open_folder(folder)
+    user.listing.intake.open_folder(folder)
     user.wait()
     return user
 
@@ -191,7 +191,7 @@ def test_missing_and_changed_slides(viewer, user, measured, slides, section, tmp
     slides.rename(archive := tmp_path / "archive")
     opened(user, measured)
     assert (user.layers, "Locate" in user.bone.verdict.value) == ([], True)
-    user.listing.locate("rat1", archive / "rat1.ome.tif")
+    user.listing.intake.locate("rat1", archive / "rat1.ome.tif")
     user.wait()
     assert (user.layers[0], "missing" in statuses(user).values()) == ("rat1", False)
     for name in ("rat1", "rat2"):
@@ -231,7 +231,7 @@ def test_from_a_workbook_through_blinding_to_a_table_and_figures(
         return dialog.ok.isEnabled()
 
     monkeypatch.setattr(SheetDialog, "exec", say_what_the_columns_mean)
-    opened(user, measured).listing.read_sheet(tmp_path / "mice.xlsx")
+    opened(user, measured).listing.intake.read_sheet(tmp_path / "mice.xlsx")
     user.wait()
     assert cells(user.listing.view)[3][3:] == ["tag3", "knockout", "A"]
     viewer.add_labels(np.zeros((9, 9), np.uint8), name="rat1 traced", scale=(2, 2), units="um")

@@ -24,7 +24,7 @@ def open_in_viewer(path: str | Path) -> list[Any]:
 
 def open_study(viewer: Viewer, path: Path) -> None:
     """Show a study, or a folder of slides, in the Study widget."""
-    _in_front(viewer).open_folder(path)
+    _in_front(viewer).intake.open_folder(path)
 
 
 def start_study(
@@ -39,7 +39,7 @@ def start_study(
 
     The (h, w) ``labels`` cover the image at any resolution: 0 is unmarked, i is ``names[i - 1]``.
     """
-    _in_front(viewer).start_from_classes(image, labels, names, roles, folder)
+    _in_front(viewer).intake.start_from_classes(image, labels, names, roles, folder)
 
 
 def _in_front(viewer: Viewer) -> Any:

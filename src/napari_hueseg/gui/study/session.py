@@ -71,6 +71,16 @@ class Session:
         return self.review.study
 
     @property
+    def study_with_slides(self) -> Study:
+        if not (self.screen and self.screen.slides):
+            raise HuesegError("Open a study or add some slides first.")
+        return self.study
+
+    @property
+    def is_blind(self) -> bool:
+        return bool(self.screen and self.screen.study.header.settings.blind)
+
+    @property
     def is_draft(self) -> bool:
         return self.review is None or drafts.is_draft(self.review.study)
 
@@ -124,6 +134,10 @@ class Session:
         """Show the next slide or the one before. False if there is none."""
         self.leaving.emit()
         return self.review is not None and self.review.step(by, skip_accepted)
+
+    def measure_all(self) -> None:
+        if self.review is not None:
+            self.review.measure_all()
 
     def adding(self, image: Choice) -> Callable[[], str]:
         """Work that makes one of the viewer's images a slide. Give its result to ``added``."""
