@@ -1,6 +1,7 @@
 """Small pieces that the widgets are built from."""
 
 import html
+import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TypedDict, Unpack
@@ -257,9 +258,16 @@ def ask_for_new_folder(parent: Widget, title: str, then: Callable[[Path], None])
         then(Path(name))
 
 
-def ask_to_save(parent: Widget, title: str, kinds: str, then: Callable[[Path], None]) -> None:
-    """The chosen kind's extension is added before the dialog asks about overwriting."""
-    dialog = QFileDialog(parent.native, title, "", kinds)
+def ask_to_save(
+    parent: Widget, what: str, of: str, kinds: str, then: Callable[[Path], None]
+) -> None:
+    """Ask where to save ``what``, and suggest a name that also says what it is ``of``.
+
+    The chosen kind's extension is added before the dialog asks about overwriting. Qt adds it only
+    to a name without a dot.
+    """
+    dialog = QFileDialog(parent.native, f"Save the {what}", "", kinds)
+    dialog.selectFile(re.sub(r"[^\w -]", "_", f"{of} {what}").strip())
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
 
     def use_extension(kind: str) -> None:

@@ -78,6 +78,12 @@ class Dock(Panel):
         """Whether any work is running or about to."""
         return super().busy or bool(self._soon.isActive())
 
+    @property
+    def subject(self) -> str:
+        """The layer's name, which unlike the file's is a code while a study is blinded."""
+        choice: Choice | None = self.image.value
+        return "" if choice is None else str(choice.layers[0].name)
+
     def run(self) -> None:
         raise NotImplementedError
 

@@ -99,6 +99,15 @@ class Panel(Container[Widget]):
         if self.files.busy:
             raise HuesegError("Wait for the files that are being worked on, or press Cancel.")
 
+    @property
+    def subject(self) -> str:
+        """The name of what the widget works on, if it has one."""
+        return ""
+
+    def ask_to_save(self, what: str, kinds: str, then: Callable[[Path], None]) -> None:
+        """Ask where to save something of the subject's."""
+        controls.ask_to_save(self, what, self.subject, kinds, then)
+
     def save(self, path: Path, write: Callable[[Path], None]) -> None:
         """Write a file on a worker, but never over an image that is open."""
         with self.telling():

@@ -16,6 +16,7 @@ from qtpy.QtWidgets import (
     QApplication,
     QComboBox,
     QDialog,
+    QFileDialog,
     QInputDialog,
     QLabel,
     QListWidget,
@@ -164,6 +165,22 @@ def test_a_study_is_not_left_during_an_export(viewer, qtbot, measured, slides, t
     assert user.listing.message.value.startswith("Wait for the files")
     user.wait()
     assert (user.listing.message.value, user.session.study.folder) == ("Saved b.xlsx.", measured)
+
+
+def test_save_dialogs_suggest_a_name_that_keeps_a_slide_blind(user, measured, monkeypatch):
+    def note(dialog):
+        names.extend(Path(file).name for file in dialog.selectedFiles())
+        return False
+
+    names = []
+    monkeypatch.setattr(QFileDialog, "exec", note)
+    opened(user, measured.rename(measured.with_name("dose 0.5")))
+    user.press("Workbook…", "Plots…", "Save the recipe…", "Results", "Mask…", "Blind", "Table…")
+    assert names == [
+        *("dose 0_5 workbook.xlsx", "dose 0_5 plots.pdf", "recipe.json", "rat1 mask.ome.tif"),
+        f"{user.shown.title} table.csv",
+    ]
+    assert "rat" not in names[-1]
 
 
 def test_a_half_drawn_roi_stays_on_its_slide(user, measured):

@@ -63,15 +63,14 @@ class CompareWidget(Dock):
         self.memberships = CheckBox(
             text="Memberships", tooltip="The figure also has a membership map for each class"
         )
-        ask = partial(controls.ask_to_save, self, "Save")
         figure = controls.button(
             "Save figure…",
-            partial(ask, _FIGURE_FILES, self.save_figure),
+            partial(self.ask_to_save, "figure", _FIGURE_FILES, self.save_figure),
             "Titled panels with their keys and a scale bar",
         )
         table = controls.button(
             "Save table…",
-            partial(ask, controls.TABLE_FILES, self.save_table),
+            partial(self.ask_to_save, "comparison", controls.TABLE_FILES, self.save_table),
             "Each result's agreement, Dice, areas and settings",
         )
         self.save_row = controls.group(

@@ -62,12 +62,15 @@ class SegmentWidget(Dock):
             "Start a study with these classes. It adapts them to each image of a folder.",
             "study",
         )
-        ask = partial(controls.ask_to_save, self, "Save")
         self.save_button = controls.menu_button(
             "Save",
             {
-                "Save table…": partial(ask, controls.TABLE_FILES, self.save_table),
-                "Save labels…": partial(ask, controls.LABEL_FILES, self.save_labels),
+                "Save table…": partial(
+                    self.ask_to_save, "areas", controls.TABLE_FILES, self.save_table
+                ),
+                "Save labels…": partial(
+                    self.ask_to_save, "labels", controls.LABEL_FILES, self.save_labels
+                ),
             },
             "The areas or the classes, with any painting and with the settings",
         )

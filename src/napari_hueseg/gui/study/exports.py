@@ -9,7 +9,7 @@ from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
 
 from napari_hueseg.core.files import whole_file
-from napari_hueseg.gui.controls import ask_for_folder, ask_to_save, button, group, menu_button
+from napari_hueseg.gui.controls import ask_for_folder, button, group, menu_button
 from napari_hueseg.gui.panel import Panel
 from napari_hueseg.study.controller import Study
 from napari_hueseg.study.report import save_overlay, save_plots
@@ -24,9 +24,9 @@ class Exports:
         self._panel, self._study = panel, study
         exports = {
             "Workbook…": partial(
-                ask_to_save, panel, "Save the workbook", "Excel (*.xlsx)", self.save_workbook
+                panel.ask_to_save, "workbook", "Excel (*.xlsx)", self.save_workbook
             ),
-            "Plots…": partial(ask_to_save, panel, "Save the plots", _FIGURES, self.save_plots),
+            "Plots…": partial(panel.ask_to_save, "plots", _FIGURES, self.save_plots),
             "Overlays…": partial(
                 ask_for_folder, panel, "Save each slide's overlay in", self.save_overlays
             ),

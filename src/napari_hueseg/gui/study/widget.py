@@ -91,6 +91,10 @@ class StudyWidget(Panel):
     def busy(self) -> bool:
         return super().busy or bool(self.files.unfinished) or self.session.busy
 
+    @property
+    def subject(self) -> str:
+        return "" if self.session.is_draft else self.session.study.folder.name
+
     def say(self, *sentences: str) -> None:
         super().say(*map(self.session.unnamed, sentences))
 

@@ -20,7 +20,7 @@ from napari_hueseg.gui.bone.canvas import THICKNESS
 from napari_hueseg.gui.bone.findings import WHITE
 from napari_hueseg.gui.bone.layers.drawing import Lines
 from napari_hueseg.gui.bone.layers.overlay import map_levels
-from napari_hueseg.gui.controls import ask_to_open, ask_to_save, button, group
+from napari_hueseg.gui.controls import ask_to_open, button, group
 from napari_hueseg.gui.runner import Runner
 from napari_hueseg.image.polygons import Roi
 from napari_hueseg.io.tables import Row, save_table, short
@@ -140,7 +140,7 @@ class ObjectsTab(_Tab):
         self.table = controls.table()
         self.table.native.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.table.native.currentCellChanged.connect(lambda row, *_: self._go_to(row))
-        save = partial(ask_to_save, dock, "Save the objects", controls.TABLE_FILES, self.save)
+        save = partial(dock.ask_to_save, "objects", controls.TABLE_FILES, self.save)
         self.save_button = button("Save…", save, "Save all of the objects as a table")
         self.form = filled(self.table, group(self.chosen, self.save_button, row=True))
 

@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QInputDialog
 
 from napari_hueseg.gui.bone.base import Menu, Page, SlideDock
 from napari_hueseg.gui.bone.tools import Tool
-from napari_hueseg.gui.controls import ask_to_open, ask_to_save, group, menu_button, text
+from napari_hueseg.gui.controls import ask_to_open, group, menu_button, text
 from napari_hueseg.io.rois.files import ROI_PATTERNS, read_annotations
 from napari_hueseg.study.model import Area, AreaKind
 
@@ -42,7 +42,7 @@ class OutlinePage(Page):
                 ask_to_open, dock, "Import ROIs", f"ROIs ({ROI_PATTERNS})", self.import_rois
             ),
             "Export for QuPath…": partial(
-                ask_to_save, dock, "Export ROIs", "QuPath (*.geojson)", self.export_rois
+                dock.ask_to_save, "ROIs", "QuPath (*.geojson)", self.export_rois
             ),
         }
         self.form = group(

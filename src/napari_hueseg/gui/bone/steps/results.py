@@ -10,7 +10,7 @@ from napari_hueseg.gui import controls
 from napari_hueseg.gui.bone.base import Page, SlideDock
 from napari_hueseg.gui.bone.steps.details import ObjectsTab, ThicknessTab, TracingTab, filled
 from napari_hueseg.gui.bone.steps.settings import Settings
-from napari_hueseg.gui.controls import ask_to_save, button, group, menu_button, text
+from napari_hueseg.gui.controls import button, group, menu_button, text
 from napari_hueseg.gui.runner import Runner
 from napari_hueseg.image.slide import mean_side
 from napari_hueseg.io import tables
@@ -41,15 +41,15 @@ class ResultsPage(Page):
         )
         self.tabs.currentChanged.connect(lambda _: dock.session.redraw_soon())
         saving = {
-            "Table…": ("Save the table", controls.TABLE_FILES, self.save_table),
-            "Mask…": ("Save the mask", controls.LABEL_FILES, self.save_mask),
-            "Overlay for a figure…": ("Save the overlay", FIGURE_FILES, self.save_overlay),
+            "Table…": ("table", controls.TABLE_FILES, self.save_table),
+            "Mask…": ("mask", controls.LABEL_FILES, self.save_mask),
+            "Overlay for a figure…": ("overlay", FIGURE_FILES, self.save_overlay),
         }
         self._saving = group(
             button("Copy", self.copy, "Copy the table, for a spreadsheet", "copy_to_clipboard"),
             menu_button(
                 "Save",
-                {title: partial(ask_to_save, dock, *how) for title, how in saving.items()},
+                {title: partial(dock.ask_to_save, *how) for title, how in saving.items()},
                 "This slide's table, mask or overlay",
             ),
             row=True,

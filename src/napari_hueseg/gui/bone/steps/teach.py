@@ -60,7 +60,7 @@ class TeachPage(Page):
             "Change its colour…": self._ask_for_colour,
             "Clear this slide's dabs": self._clear,
             "Load a recipe…": partial(ask_to_open, dock, "Load a recipe", _RECIPES, self.load),
-            "Save the recipe…": partial(ask_to_save, dock, "Save the recipe", _RECIPES, self.save),
+            "Save the recipe…": partial(ask_to_save, dock, "recipe", "", _RECIPES, self.save),
         }
         self.form = group(
             self._classes,
