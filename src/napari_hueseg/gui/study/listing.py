@@ -162,6 +162,7 @@ def _listed_keys(screen: Screen) -> list[str]:
 
 def _heading(key: str) -> str:
     """A class's name gets a line of its own, which keeps the column narrow."""
-    index, name = index_of(key), split_key(key)[1]
-    heading = index.heading + " %" * (index.unit == "%")
-    return heading.replace(f"{name} ", f"{name}\n", 1) if name else heading
+    template, name = split_key(key)
+    index = index_of(template)
+    heading = index.heading.replace(" {}", "\n{}").replace("{} ", "{}\n")
+    return heading.replace("{}", name) + " %" * (index.unit == "%")

@@ -1,17 +1,22 @@
 """A paragraph for a paper's methods section: what a study really did, in the order it was done."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.metadata import version
 
 from napari_hueseg.assays.results import methods_sentences
 from napari_hueseg.fluorescence import finding
 from napari_hueseg.image.slide import mean_side
+from napari_hueseg.study.areas import WHOLE
 from napari_hueseg.study.model import Settings, SlideEntry
 from napari_hueseg.study.results import SlideResult
 from napari_hueseg.study.snapshot import Snapshot
 from napari_hueseg.study.tables import Tables
 
 type Measured = Sequence[tuple[SlideEntry, SlideResult]]
+
+_DRAWN, _WHOLE = "a region of interest", "the whole image"
+_OUTLINED = "the section as outlined automatically"
 
 
 def paragraph(snapshot: Snapshot, tables: Tables) -> str:
@@ -46,12 +51,13 @@ def _images(snapshot: Snapshot, measured: Measured) -> Iterator[str]:
 
 
 def _regions(settings: Settings, measured: Measured) -> Iterator[str]:
-    drawn = sum(bool(entry.marks.rois) for entry, _ in measured)
-    plain = "the whole image" if settings.fields else "the section as outlined automatically"
-    areas = {"a region of interest": drawn, plain: len(measured) - drawn}
-    if all(areas.values()):
-        areas = {f"{area} ({_count(n, 'image')})": n for area, n in areas.items()}
-    yield f"The tissue area was {_listed([area for area, n in areas.items() if n], 'or')}."
+    counts = Counter(_area(settings, *slide) for slide in measured)
+    areas = [
+        f"{area} ({_count(counts[area], 'image')})" if len(counts) > 1 else area
+        for area in (_DRAWN, _WHOLE, _OUTLINED)
+        if area in counts
+    ]
+    yield f"The tissue area was {_listed(areas, 'or')}."
     kinds = {area.kind for entry, _ in measured for area in entry.marks.rois}
     if "band" in kinds and (band := settings.band):
         inset = f", and stayed {band.inset:g} {band.unit} inside the outline" if band.inset else ""
@@ -68,6 +74,13 @@ def _regions(settings: Settings, measured: Measured) -> Iterator[str]:
         for entry, result in measured
     ):
         yield f"Artefacts were excluded on {_count(cut, 'image')}."
+
+
+def _area(settings: Settings, entry: SlideEntry, result: SlideResult) -> str:
+    if entry.marks.rois:
+        return _DRAWN
+    is_whole = settings.fields or any(piece.name == WHOLE for piece in result.mask.section)
+    return _WHOLE if is_whole else _OUTLINED
 
 
 def _classification(snapshot: Snapshot, results: Sequence[SlideResult]) -> Iterator[str]:
