@@ -8,11 +8,14 @@ import pytest
 import shapely
 from PIL import Image
 from python_calamine import CalamineWorkbook
+from scenes import write_slide
 from snapshots import CLASSES, MICE, bone, mice, roi, slide, study
 
+import napari_hueseg as hs
 from napari_hueseg.classify.cleanup import Cleanup
 from napari_hueseg.core.errors import HuesegError
 from napari_hueseg.core.flags import Flag
+from napari_hueseg.image.lazy import LazyArray, cut
 from napari_hueseg.image.slide import Slide
 from napari_hueseg.study.model import TissueClass
 from napari_hueseg.study.report import Overlay, Pictures, files, of_slide, save_overlay, save_plots
@@ -112,6 +115,27 @@ def test_the_methods_say_what_was_done_in_order():
     assert re.search(r"<td>c.tif</td>.*<td>Torn in cutting</td>", page)
 
 
+def test_a_field_that_is_all_section_is_not_said_to_be_outlined(tmp_path, recipe, section):
+    made = hs.Study.open(tmp_path / "study")
+    made.use_recipe(recipe)
+    on_glass = np.pad(section.image, ((150, 150), (150, 150), (0, 0)), constant_values=245)
+    for name, image, expected in (
+        ("field", section.image, "the whole image."),
+        ("slide", on_glass, "the whole image (1 image) or the section as outlined automatically"),
+    ):
+        write_slide(file := tmp_path / f"{name}.ome.tif", image)
+        made.add(file)
+        made.measure()
+        assert f"The tissue area was {expected}" in outputs(made.snapshot())[0]
+
+
+def test_a_class_of_cells_reads_well_in_a_heading():
+    sums = {"T.Ar": 2e6, "number of nuclei": 8, "all cells": 8}
+    page, _ = outputs(study(slide("a", sums), indices=("number of nuclei", "density of nuclei")))
+    assert "Number of nuclei" in page
+    assert "Density of nuclei (1/mm²)" in page
+
+
 def test_a_fluorescence_section_is_not_said_to_follow_a_recipe():
     page, _ = outputs(study(slide("a", bone(), mask={"fluorescence": True})))
     assert "fluorescence" in page
@@ -156,6 +180,26 @@ def test_a_saved_overlay_has_a_true_scale_bar(tmp_path, overlay):
         left = np.asarray(picture.convert("L"))[:, : picture.width // 2]
     tissue, bar = (left == 180).sum(axis=1).max(), (left < 40).sum(axis=1).max()
     assert bar / tissue == pytest.approx(500 / 2000, rel=0.02)
+
+
+def test_the_legend_names_what_is_tinted_from_one_reading_of_the_labels(tmp_path, overlay):
+    (labels,), read = overlay.labels, []
+    labels[:, 700:] = 2  # outside of the ROI
+    lazy = LazyArray(labels.shape, labels.dtype, lambda w: read.append(w) or cut(labels, w))
+    save_overlay(file := tmp_path / "a.svg", overlay._replace(labels=[lazy]))
+    assert sum(np.prod(window.shape) for window in read) == labels.size
+    assert re.findall(">(bone|osteoid|marrow)<", file.read_text()) == ["bone"]
+
+
+def test_fluorochrome_labels_stand_out_in_the_colours_of_the_legend(tmp_path):
+    write_slide(file := tmp_path / "a.ome.tif", hs.samples.labelled_section().image, 1)
+    (made := hs.Study.open(tmp_path / "study")).add(file)
+    made.measure()
+    tinted, labels = made.overlay("a").overview(2100)[1], made.labels("a")
+    shown = {c.role: np.median(tinted[labels == c.id], axis=0) for c in made.classes}
+    for tissue in made.classes[2:]:
+        assert tuple(shown[tissue.role]) == tissue.colour
+        assert np.linalg.norm(shown[tissue.role] - shown["bone"]) > 200
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,13 @@ from napari_hueseg.study.places import folded
 type AnyArea = Roi | tuple[str, shapely.Geometry] | shapely.Geometry | Area
 type Colour = Sequence[int]
 
-_BACKGROUND_COLOUR = 40, 90, 255
+#: The background is never outlined, so it leaves the colours that show best to the others.
+#: Fluorochrome labels must show on a dark slide, and beside the yellow of bone.
+_ROLE_COLOURS: dict[Role, Colour] = {
+    "background": (40, 90, 255),
+    "first label": (0, 225, 255),
+    "second label": (255, 0, 190),
+}
 
 
 def with_classes(
@@ -62,9 +68,8 @@ def with_classes(
 
 
 def _free_colour(classes: Iterable[TissueClass], role: Role) -> Colour:
-    """The background is never outlined, so it leaves the colours that show best to the others."""
-    if role == "background":
-        return _BACKGROUND_COLOUR
+    if role in _ROLE_COLOURS:
+        return _ROLE_COLOURS[role]
     taken = {tissue.colour for tissue in classes}
     colours: list[list[int]] = class_colours(MAX_CLASSES).tolist()
     return next(colour for colour in colours if tuple(colour) not in taken)

@@ -15,7 +15,6 @@ from matplotlib.typing import RcKeyType
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar  # type: ignore[import-untyped]
 
 from napari_hueseg.image.slide import sides
-from napari_hueseg.image.windows import whole
 from napari_hueseg.study.report.pictures import Overlay, scale_bar
 from napari_hueseg.study.tables import Agreement, Result
 from napari_hueseg.study.tables.paper import p_text
@@ -78,9 +77,8 @@ def overlay_figure(overlay: Overlay, ending: str) -> bytes:
     slide = overlay.slide
     height, width = np.multiply(slide.levels[0].shape[:2], sides(slide.pixel_size))
     length, label = scale_bar(width, slide.pixel_size is not None)
-    pictures = overlay.overview(2100)[:2]
-    grid = pictures[0].shape[:2]
-    tinted = np.unique(overlay.counted(grid, whole(grid)))
+    *pictures, labels, inside = overlay.overview(2100)
+    tinted = np.unique(labels[inside])
     drawn = np.union1d(tinted, overlay.cells.label) if overlay.cells else tinted
     legend = [
         Patch(color=f"#{bytes(tissue.colour).hex()}", label=tissue.name)

@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw
 
 from napari_hueseg.assays.cells.fat import NO_CELL
 from napari_hueseg.core.records import Record
+from napari_hueseg.core.roles import Role
 from napari_hueseg.core.types import AnyArray, Array
 from napari_hueseg.image.lazy import cut
 from napari_hueseg.image.majority import borders
@@ -24,7 +25,8 @@ from napari_hueseg.measure.cells import Cells
 from napari_hueseg.study.model import TissueClass
 
 OVERVIEW, PATCH, PATCHES = 560, 280, 4
-_CLEAR = "background", "cells"
+#: Opacities that go by role. Cells get rings, and a label is too thin to show as a tint.
+_OPACITIES: dict[Role, int] = {"background": 0, "cells": 0, "first label": 255, "second label": 255}
 
 
 class Picture(Record):
@@ -44,6 +46,16 @@ class Pictures(Record):
     calibrated: bool = False
 
 
+class Overview(NamedTuple):
+    """A whole slide on a small (h, w) grid."""
+
+    rgb: Array
+    #: With its classes tinted, and all but what is ``inside`` the ROIs dimmed.
+    tinted: Array
+    labels: Array
+    inside: Array
+
+
 class Overlay(NamedTuple):
     """A slide with its mask."""
 
@@ -58,14 +70,14 @@ class Overlay(NamedTuple):
     fat: AnyArray | None = None
 
     def colours(self, opacity: int) -> Array:
-        """The RGBA of each label. The background is clear, and so are cells, which get rings."""
+        """The RGBA of each label, with this opacity unless its role has another."""
         colours = np.zeros((256, 4), np.uint8)
         for tissue in self.classes:
-            colours[tissue.id] = (*tissue.colour, 0 if tissue.role in _CLEAR else opacity)
+            colours[tissue.id] = (*tissue.colour, _OPACITIES.get(tissue.role, opacity))
         return colours
 
-    def overview(self, side: int) -> tuple[Array, Array, Array]:
-        """The slide at most ``side`` pixels long, the same tinted, and its mask's edges."""
+    def overview(self, side: int) -> Overview:
+        """The slide at most ``side`` pixels long."""
         base = self.slide.levels[0].shape[:2]
         small = at_downsample(self.slide.levels, (max(max(base) / side, 1),) * 2)
         rgb, labels = (
@@ -75,7 +87,7 @@ class Overlay(NamedTuple):
         inside = Roi("", self.inside).mask(base, small.shape)[...]
         tint = self.colours(110).take(labels, axis=0)
         tint[~inside] = 0, 0, 0, 120
-        return rgb, self.ringed(_tinted(rgb, tint), whole(base)), borders(labels) & inside
+        return Overview(rgb, self.ringed(_tinted(rgb, tint), whole(base)), labels, inside)
 
     def counted(self, grid: tuple[int, ...], window: Window) -> Array:
         """A window of the labels on an (h, w) grid, with 0 for fat that is no fat cell."""
@@ -103,9 +115,9 @@ def of_slide(overlay: Overlay, doubts: Sequence[tuple[float, float]] = ()) -> Pi
     """Patches are taken at the first ``doubts``, as (x, y), and then along the mask's edge."""
     slide = overlay.slide
     base, across = slide.levels[0].shape[:2], sides(slide.pixel_size)[1]
-    rgb, tinted, edges = overlay.overview(OVERVIEW)
+    rgb, tinted, labels, inside = overlay.overview(OVERVIEW)
     full, colours, patches = Source.of(slide.levels[0]), overlay.colours(255), []
-    for window in _patches(base, doubts, edges):
+    for window in _patches(base, doubts, borders(labels) & inside):
         lines = _outlines(overlay.counted(base, window))
         patch = overlay.ringed(_tinted(full.read(window).rgb, colours.take(lines, axis=0)), window)
         patches.append(_picture(patch, patch.shape[1] * across, 85))
