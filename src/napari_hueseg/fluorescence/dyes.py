@@ -6,16 +6,23 @@ from itertools import combinations
 import numpy as np
 
 from napari_hueseg.core.types import Array
+from napari_hueseg.fluorescence import tracing
 from napari_hueseg.fluorescence.glow import Glow
 from napari_hueseg.fluorescence.lines import Lines, lines_in
 from napari_hueseg.image.marks import Marks
 
-#: In µm: how far to either side a label may reach, and the shortest piece that counts.
+#: In µm: how far to either side a label may reach, and the shortest piece that counts. Both grow
+#: where the labels are broad, to these multiples of their width.
 _REACH, _SHORTEST = 16.0, 9.0
-#: A piece that only just stands high enough must be this many times as long as that.
-_FAINT = 3.0
-#: The Gaussian that takes the noise off a line, in pixels, and the share of the noise it leaves.
-_SIGMA = 0.8
+_REACH_WIDTHS, _SHORTEST_WIDTHS = 3.0, 1.5
+#: The greatest usual width of the labels, in pixels.
+_WIDEST = 32.0
+#: A line is followed for so many reaches while it keeps this share of the least height, and two
+#: that have run together for the third number of reaches.
+_FOLLOWED, _FADED, _MERGED = 2, 0.5, 4
+#: The Gaussian that takes the noise off a line: at least in pixels, and as a share of its width.
+_SIGMA, _SIGMA_WIDTHS = 0.8, 0.15
+#: The share of the noise that the least Gaussian leaves. Coarse noise is no weaker in a JPEG.
 _NOISE_LEFT = 1 / (2 * np.sqrt(np.pi) * _SIGMA)
 #: A label stands higher than this many times the noise, and these shares of the bone's glow and of
 #: a usual label of its colour.
@@ -45,6 +52,9 @@ class Dyes:
     least: Array
     #: The colours of any further labels, which are left out.
     others: tuple[Array, ...] = ()
+    #: A usual line's width at half height in pixels, and its height times that.
+    width: float = 0.0
+    flux: float = np.inf
 
     @classmethod
     def fit(cls, glow: Glow, sample: list[tuple[Array, Array]], dabs: list[Marks]) -> Dyes:
@@ -57,14 +67,10 @@ class Dyes:
         dyes = cls._of(glow, colours)
         others = [c for c, share in common if share > _THIRD and (colours @ c < _SAME).all()]
         dyes = replace(dyes, others=tuple(others) if len(colours) == 2 else ())
-        heights = [
-            [line.height[scanned] for line in dyes.lines(light)] for light, scanned in sample
-        ]
+        dyes = dyes._fitted_to(sample)
+        if dyes.reach > each_plane.reach:  # broad labels were measured too low and too narrow
+            dyes = dyes._fitted_to(sample)
         least = dyes.least.copy()
-        for i, parts in enumerate(zip(*heights, strict=True)):
-            if (height := np.concatenate(parts)).any():
-                usual = np.quantile(height, 0.5, weights=height, method="inverted_cdf")
-                least[i] = max(least[i], _OF_USUAL * usual)
         # A dab on a faint label lowers the threshold of its colour.
         for colour in (colour for colour in dabbed if colour is not None):
             i = int(np.argmax(dyes.colours @ colour))
@@ -77,39 +83,53 @@ class Dyes:
         shine = abs(colours @ ((glow.tissue - glow.ground) / glow.noise))
         return cls(glow, colours, np.maximum(_OVER_NOISE * noise, _OVER_GLOW * shine))
 
+    def _fitted_to(self, sample: list[tuple[Array, Array]]) -> Dyes:
+        """With the height and width of the lines that are found in a sample."""
+        found: list[list[Array]] = [[] for _ in self.colours]
+        for light, scanned in sample:
+            for parts, line in zip(found, self.lines(light), strict=True):
+                parts.append(np.array(line)[:, _along_middle(line) & scanned])
+        by_colour = [Lines(*np.hstack(parts)) for parts in found]
+        height, _, width, _ = np.hstack([np.empty((4, 0)), *map(np.array, by_colour)])
+        usual = [_usual(line.height, line.height) for line in by_colour]
+        return replace(
+            self,
+            least=np.maximum(self.least, _OF_USUAL * np.array(usual)),
+            width=min(_usual(width, height), _WIDEST),
+            flux=_usual(width * height, height),
+        )
+
     @property
     def reach(self) -> int:
-        return max(round(self.glow.planes.pixels(_REACH)), 6)
+        return round(max(self.glow.planes.pixels(_REACH), _REACH_WIDTHS * self.width, 6))
 
     @property
     def halo(self) -> int:
-        return 4 * self.reach + 8
+        return (4 + _FOLLOWED + _MERGED * (len(self.colours) == 1)) * self.reach + 8
+
+    @property
+    def _sigma(self) -> float:
+        return max(_SIGMA, _SIGMA_WIDTHS * self.width)
 
     def lines(self, light: Array) -> list[Lines]:
-        """The lines of each colour, less their short pieces."""
-        from scipy import ndimage
-
+        """The lines of each colour, as they are drawn."""
         unmixing, found = np.linalg.pinv(self.colours).T.astype(np.float32), []
-        shortest = max(round(self.glow.planes.pixels(_SHORTEST)), 6)
+        shortest = round(max(self.glow.planes.pixels(_SHORTEST), _SHORTEST_WIDTHS * self.width, 6))
         over_bone = self._over_bone(light)
         added = self._added_light(over_bone)
-        for i, (weights, least) in enumerate(zip(unmixing, self.least, strict=True)):
+        for i, (weights, least) in enumerate(zip(unmixing, self.least.tolist(), strict=True)):
             # Nothing darker than bone is a label, so neither is a thin trabecula.
             plane = np.tensordot(weights, over_bone, 1).clip(0)
             noise = float(_NOISE_LEFT * np.linalg.norm(weights))
-            lines = lines_in(plane, float(least), noise, self.reach)
-            on_line = lines.height > 0
+            lines = lines_in(plane, _FADED * least, noise, self.reach, self._sigma / _SIGMA)
+            is_label = lines.height > 0
             if self.glow.planes.is_colour:  # grey lines are the walls of fat cells, edges and dirt
-                on_line &= over_bone.min(axis=0) < _GREY * over_bone.max(axis=0)
-            on_line[on_line] = self._has_colour(i, added[:, on_line], unmixing)
-            pieces, _ = ndimage.label(on_line, np.ones((3, 3)))
-            sizes = [[s.stop - s.start for s in box] for box in ndimage.find_objects(pieces)]
-            lengths = np.hypot(*np.array([[0, 0], *sizes]).T)
-            which = pieces[on_line]
-            heights = np.bincount(which, lines.height[on_line], len(lengths))
-            heights = heights / np.bincount(which, minlength=len(lengths)).clip(1)
-            is_long = (lengths > shortest) & (lengths * heights > _FAINT * shortest * least)
-            found.append(lines._replace(height=lines.height * is_long[pieces]))
+                is_label &= over_bone.min(axis=0) < _GREY * over_bone.max(axis=0)
+            is_label[is_label] = self._has_colour(i, added[:, is_label], unmixing)
+            lines = lines._replace(height=lines.height * is_label)
+            if len(self.colours) == 1 and self.width:
+                lines = tracing.parted(lines, self.width, self.flux, _MERGED * self.reach)
+            found.append(tracing.traced(lines, least, shortest, _FOLLOWED * self.reach))
         return found
 
     def _has_colour(self, index: int, added: Array, unmixing: Array) -> Array:
@@ -142,7 +162,8 @@ class Dyes:
         bone, noise = (
             v.astype(np.float32)[:, None, None] for v in (self.glow.tissue, self.glow.noise)
         )
-        return np.asarray((ndimage.gaussian_filter(light, _SIGMA, axes=(1, 2)) - bone) / noise)
+        smooth = ndimage.gaussian_filter(light, self._sigma, axes=(1, 2))
+        return np.asarray((smooth - bone) / noise)
 
     def _added_light(self, over_bone: Array) -> Array:
         """(planes, h, w): what each thin bright thing adds to its surroundings."""
@@ -152,9 +173,7 @@ class Dyes:
         return np.asarray(ndimage.uniform_filter(added, 3, axes=(1, 2)))
 
     def _line_colours(self, light: Array, scanned: Array) -> Array:
-        on_line = np.any(
-            [(line.height > 0) & (abs(line.offset) < 0.5) for line in self.lines(light)], 0
-        )
+        on_line = np.any([_along_middle(line) for line in self.lines(light)], 0)
         return np.asarray(self._added_light(self._over_bone(light))[:, on_line & scanned].T)
 
     def _dabbed_colour(self, marks: Marks) -> Array | None:
@@ -168,6 +187,17 @@ class Dyes:
             colours.append(near[:, near.sum(axis=0).argmax()])
         colour = np.mean(colours, axis=0) if colours else np.zeros(1)
         return colour if colour.any() else None
+
+
+def _along_middle(line: Lines) -> Array:
+    return np.asarray((line.height > 0) & (abs(line.offset) < 0.5))
+
+
+def _usual(values: Array, weights: Array) -> float:
+    """The weighted median, or 0 if there are no values."""
+    if not len(values):
+        return 0.0
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
 
 
 def _common_colours(seen: Array, glow: Glow) -> list[tuple[Array, float]]:

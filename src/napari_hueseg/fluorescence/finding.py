@@ -14,13 +14,13 @@ from napari_hueseg.core.threads import thread_map
 from napari_hueseg.core.types import Array, PixelSize
 from napari_hueseg.fluorescence.dyes import Dyes
 from napari_hueseg.fluorescence.glow import Glow
+from napari_hueseg.fluorescence.outline import Outline
 from napari_hueseg.fluorescence.planes import Planes, black_areas
 from napari_hueseg.image.lazy import LazyArray
 from napari_hueseg.image.marks import Marks
 from napari_hueseg.image.slide import Slide, mean_side
 from napari_hueseg.image.windows import Window
 from napari_hueseg.measure.bits import Bits
-from napari_hueseg.measure.runs import repaint_small
 
 #: The classes that a fluorescence slide needs, with their usual names.
 CLASSES: tuple[tuple[str, Role], ...] = (
@@ -35,13 +35,10 @@ METHODS = (
 )
 
 BLOCK = (1024, 1024)
-#: In µm: the widest crack that is closed, the thinnest bone that is kept, and the sides of squares
-#: as large as the largest hole that is filled and the largest speck that is dropped.
-_CRACK, _THINNEST, _HOLE, _SPECK = 8.0, 13.0, 20.0, 30.0
 #: With pixels larger than this many µm, two labels may run together.
 _COARSE = 2.5
 #: The outline is in doubt if more than this share of the labels' length is far from any surface.
-_BURIED = 0.3
+_BURIED = 0.2
 #: Bone is darker than marrow if this share of what flanks the labels is dark. Up to half of it is
 #: marrow in any case.
 _IN_THE_DARK = 0.66
@@ -86,30 +83,19 @@ def find(slide: Slide, roles: Roles, marks: Marks = Marks()) -> Found:  # noqa: 
     lines = list(thread_map(lambda window: dyes.labels(window[0]) > 0, sample))
     if glow.is_clear and _lie_in_the_dark(glow, sample, lines):
         glow = glow.inverted()
-    has_dabs = len(on_bone.rows) and len(on_other.rows)
-    flags = *(() if has_dabs else _outline_flags(glow, sample, lines)), *_label_flags(dyes)
+    outline, has_dabs = Outline.of(dyes), len(on_bone.rows) and len(on_other.rows)
+    flags = *(() if has_dabs else _outline_flags(glow, outline, sample, lines)), *_label_flags(dyes)
     glow = glow.taught(on_bone, on_other)
 
-    crack, thinnest, hole, speck = (
-        max(round(planes.pixels(size)), 3) for size in (_CRACK, _THINNEST, _HOLE, _SPECK)
-    )
-    halo = max(glow.halo, dyes.halo) + crack + 2 * thinnest + 2 * (hole + speck)
+    halo = max(glow.halo, dyes.halo) + outline.halo
     table = np.array([roles.background, roles.bone, *ids[2:]], np.uint8)
 
     def compute(window: Window) -> Array:
         outer = window.grown(halo, planes.shape)
         light, scanned = planes.read(outer)
         drawn = dyes.labels(light)
-        on_line = Bits.of(drawn > 0).grown(1)
-        solid = Bits.of(glow.score(light, (outer.top, outer.left)) > 0) | on_line
-        bone = 1 + (~(~solid).opened(crack)).mask().view(np.uint8)
-        repaint_small(bone == 1, False, hole**2, 2 * hole, 2, bone)
-        # Thin parts are the walls of fat cells or clumps of marrow, unless they carry a label.
-        solid = Bits.of(bone == 2)
-        solid = solid.opened(thinnest) | solid & on_line.grown(thinnest // 2)
-        bone = 1 + solid.mask().view(np.uint8)
-        repaint_small(bone == 2, True, speck**2, 2 * speck, 1, bone)
-        out = table[(bone - 1) * (1 + drawn)] * scanned
+        bone = outline.bone(glow.score(light, (outer.top, outer.left)) > 0, drawn > 0)
+        out = table[bone * (1 + drawn)] * scanned
         return np.asarray(out[window.within(outer).slices])
 
     colours = len(dyes.colours)
@@ -152,11 +138,11 @@ def _lie_in_the_dark(glow: Glow, sample: list[tuple[Array, Array]], lines: list[
 
 
 def _outline_flags(
-    glow: Glow, sample: list[tuple[Array, Array]], lines: list[Array]
+    glow: Glow, outline: Outline, sample: list[tuple[Array, Array]], lines: list[Array]
 ) -> Iterator[Flag]:
     deepest, buried = round(glow.planes.pixels(DEEPEST)), 0
     for (light, scanned), on_line in zip(sample, lines, strict=True):
-        near_marrow = Bits.of(glow.score(light) < 0).opened(5).grown(deepest).mask()
+        near_marrow = Bits.of(~outline.bone(glow.score(light) > 0, on_line)).grown(deepest).mask()
         buried += int(np.count_nonzero(on_line & scanned & ~near_marrow))
     if not glow.is_clear:
         yield Flag(

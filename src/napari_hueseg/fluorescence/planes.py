@@ -58,7 +58,12 @@ class Planes:
         return micrometres / mean_side(self.pixel_size)
 
     def read(self, window: Window) -> tuple[Array, Array]:
-        """float32 (planes, h, w), and which (h, w) pixels were scanned."""
+        """float32 (planes, h, w), and which (h, w) pixels were scanned.
+
+        The others repeat the nearest that was, so that fill and a scale bar have no edge.
+        """
+        from scipy import ndimage
+
         (height, width), step = window.shape, self.step
         fine = Window(
             step * window.top, step * window.bottom, step * window.left, step * window.right
@@ -77,6 +82,9 @@ class Planes:
             scanned &= ~_white_box(light)
         if self.has_fill:
             scanned &= ~black_areas(light.any(axis=0))
+        if scanned.any() and not scanned.all():
+            nearest = ndimage.distance_transform_edt(~scanned, None, False, return_indices=True)
+            light = light[:, *nearest]
         return light, scanned
 
     def sample(self) -> list[tuple[Array, Array]]:

@@ -36,14 +36,17 @@ def labelled_section(
     labelled: float = 0.5,
     bone_share: float = 0.3,
     colours: int = 2,
+    width: float = 1.2,
+    uneven: float = 0.2,
     blur: float = 1.0,
     noise: float = 4.0,
 ) -> LabelledSection:
     """Trabeculae with curved labels that are broken, vary in brightness and in places merge.
 
     Each label lies under about the share ``labelled`` of the surface, and the two are typically
-    ``distance`` µm apart. With one colour both are green. ``blur`` is the lens's Gaussian in µm,
-    and ``noise`` is the camera's in grey levels.
+    ``distance`` µm apart. With one colour both are green. A label's profile is a Gaussian of
+    ``width`` µm, whose logarithm has the SD ``uneven``. ``blur`` is the lens's Gaussian in µm, and
+    ``noise`` is the camera's in grey levels.
 
     Examples
     --------
@@ -78,7 +81,8 @@ def labelled_section(
 
     light = np.empty((3, size, size))
     for line, there, deep in zip(light, has, depths, strict=False):
-        profile = np.exp(-0.5 * ((depth - deep[*feet]) / (1.2 * np.exp(0.2 * waves(30)))) ** 2)
+        sigma = width * np.exp(uneven * waves(30))
+        profile = np.exp(-0.5 * ((depth - deep[*feet]) / sigma) ** 2)
         line[:] = 230 * np.exp(0.25 * waves(25)) * profile * (there[*feet] & bone)
     lacunae = ndimage.gaussian_filter(1.0 * (waves(3) > 2.4), 1)
     marrow = (9 + 9 * waves(2.5).clip(0)) * (waves(14) < 0.6)
