@@ -53,7 +53,12 @@ SETS = {
                 "noise": 5,
             },
             "one colour, 8 µm apart": {"colours": 1, "distance": 8, "noise": 5, "blur": 1.2},
-            "one colour, 6 µm apart": {"colours": 1, "distance": 6, "pixel_size": 0.55, "blur": 0.7},
+            "one colour, 6 µm apart": {
+                "colours": 1,
+                "distance": 6,
+                "pixel_size": 0.55,
+                "blur": 0.7,
+            },
             "one colour, 10 µm apart, very noisy": {"colours": 1, "distance": 10, "noise": 12},
             "one colour, uneven widths": {"colours": 1, "distance": 14, "uneven": 0.5, "noise": 6},
             "one colour, broad labels": {"colours": 1, "distance": 24, "width": 3, "uneven": 0.3},

@@ -86,7 +86,6 @@ def test_it_says_what_is_missing():
 @pytest.mark.parametrize(
     ("first", "second", "present", "expected"),
     [
-        ([5, 10], [], (1, 2, 3), ["labels-close"]),
         ([5, 17], [], (1, 2, 3), []),
         ([5, 17], [], (1, 2, 3, 4), ["labels-unequal"]),
         ([5], [10], (1, 2, 3, 4), []),

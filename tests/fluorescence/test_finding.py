@@ -148,12 +148,59 @@ def test_dabs_say_which_colour_is_which_label():
     assert find(truth.image, dabs=dabs).present == (BONE, OTHER, FIRST)
 
 
-def test_tiles_change_nothing(monkeypatch):
+def plate(*labels):
+    """Bone below row 60, with green labels whose (rows, σ, height) may vary along the columns."""
+    y = np.arange(256)[:, None]
+    light = sum(height * np.exp(-0.5 * ((y - row) / sigma) ** 2) for row, sigma, height in labels)
+    image = 12 + np.multiply.outer(light + np.zeros(512), (0.1, 1, 0.3))
+    image[60:] += 25, 45, 42
+    return np.random.default_rng(0).normal(image, 3).clip(0, 255).astype(np.uint8)
+
+
+def lines_crossed(found):
+    return (np.diff(1 * (found.labels[...] == FIRST), axis=0) == 1).sum(axis=0)
+
+
+def test_labels_of_one_colour_stay_two_where_they_run_together():
+    apart = np.interp(np.arange(512), [180, 230, 280, 330], [12, 3, 3, 12])
+    assert (lines_crossed(find(plate((70, 1.7, 90), (70 + apart, 1.7, 90)))) == 2).all()
+
+
+def test_a_label_that_broadens_with_no_fork_stays_one():
+    sigma = np.interp(np.arange(512), [180, 230, 280, 330], [1.7, 3.5, 3.5, 1.7])
+    assert (lines_crossed(find(plate((75, sigma, 150)))) == 1).all()
+
+
+def test_labels_that_mostly_run_together_are_flagged():
+    assert codes(find(section(colours=1, distance=4).image)) == ["labels-close"]
+
+
+def test_a_broad_label_is_followed_through_its_broadest_part():
+    sigma = np.interp(np.arange(512), [180, 230, 280, 330], [7, 22, 22, 7])
+    assert lines_crossed(find(plate((130, sigma, 150 * 7 / sigma + 20)))).all()
+
+
+def test_a_label_is_followed_where_it_fades_but_a_faint_line_alone_is_none():
+    height = np.interp(np.arange(512), [220, 235, 275, 290], [180, 40, 40, 180])
+    assert (lines_crossed(find(plate((75, 1.7, height), (150, 1.7, 40)))) == 1).all()
+
+
+def test_a_crack_is_no_surface_but_a_canal_is():
+    image = plate((70, 1.7, 150))
+    y, x = np.indices(image.shape[:2])
+    crack, canal = (abs(x - 100) < 9) & (y > 110), np.hypot(y - 170, x - 350) < 18
+    image[crack | canal] = 12
+    labels = find(image).labels[...]
+    assert (labels[crack] == BONE).all() and np.mean(labels[canal] == OTHER) > 0.8
+
+
+@pytest.mark.parametrize("options", [{}, {"colours": 1, "distance": 7}, {"width": 4}])
+def test_tiles_change_nothing(monkeypatch, options):
     dabs = np.zeros((512, 512), np.uint8)
     dabs[100:104, 100:104], dabs[300:304, 300:304] = BONE, OTHER
-    whole = find(section().image, dabs=dabs).labels[...]
+    whole = find(section(**options).image, dabs=dabs).labels[...]
     monkeypatch.setattr(finding, "BLOCK", (200, 290))
-    assert np.count_nonzero(find(section().image, dabs=dabs).labels[...] != whole) == 0
+    assert np.array_equal(find(section(**options).image, dabs=dabs).labels[...], whole)
 
 
 def test_a_whole_slide_is_only_sampled_until_its_labels_are_read(monkeypatch):

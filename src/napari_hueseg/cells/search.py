@@ -25,7 +25,7 @@ from napari_hueseg.section.result import Section
 #: The side of a tile, in pixels of a view.
 TILE = 512
 #: In diameters of the class: the blur of the log odds, and the least distance between two cells.
-_BLUR, _NEAREST = 0.11, 0.65
+_BLUR, _NEAREST = 0.11, 0.5
 
 
 def find(

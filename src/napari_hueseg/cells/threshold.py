@@ -9,13 +9,13 @@ from napari_hueseg.core.types import Array
 LOWEST = -3.0
 #: A typical cell's score is the mean of the peaks that are at most the first below the dabs'.
 #: The threshold is expected at the second below that.
-_LIKE_DABS, _BELOW = 2.0, 1.3
+_LIKE_DABS, _BELOW = 2.0, 1.4
 #: The dabs count as so many of the slide's cells, which matters if it has few or none.
 _FEW = 5
 #: Unlikely peaks are rare if there are fewer than this many for each likely one.
 _RARE = 0.12
 #: The standard deviations of the expectation, and of the kernel that smooths the histogram.
-_DOUBT, _SMOOTHING = 0.65, 0.6
+_DOUBT, _SMOOTHING = 0.4, 0.6
 _STEP = 0.05
 _SCORES = np.arange(LOWEST, 16, _STEP)
 

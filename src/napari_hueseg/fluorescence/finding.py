@@ -14,6 +14,7 @@ from napari_hueseg.core.threads import thread_map
 from napari_hueseg.core.types import Array, PixelSize
 from napari_hueseg.fluorescence.dyes import Dyes
 from napari_hueseg.fluorescence.glow import Glow
+from napari_hueseg.fluorescence.lines import Lines
 from napari_hueseg.fluorescence.outline import Outline
 from napari_hueseg.fluorescence.planes import Planes, black_areas
 from napari_hueseg.image.lazy import LazyArray
@@ -37,6 +38,8 @@ METHODS = (
 BLOCK = (1024, 1024)
 #: With pixels larger than this many µm, two labels may run together.
 _COARSE = 2.5
+#: If pairs of one colour are usually under this many widths apart, too many have run together.
+_CLOSE = 1.5
 #: The outline is in doubt if more than this share of the labels' length is far from any surface.
 _BURIED = 0.2
 #: Bone is darker than marrow if this share of what flanks the labels is dark. Up to half of it is
@@ -80,11 +83,15 @@ def find(slide: Slide, roles: Roles, marks: Marks = Marks()) -> Found:  # noqa: 
     on_bone, on_other, *on_labels = (marks.take(marks.labels == label) for label in ids)
 
     dyes = Dyes.fit(glow, sample, on_labels)
-    lines = list(thread_map(lambda window: dyes.labels(window[0]) > 0, sample))
+    traced = list(thread_map(lambda window: dyes.lines(window[0]), sample))
+    lines = [
+        _on_any(each, scanned.shape) for each, (_, scanned) in zip(traced, sample, strict=True)
+    ]
     if glow.is_clear and _lie_in_the_dark(glow, sample, lines):
         glow = glow.inverted()
     outline, has_dabs = Outline.of(dyes), len(on_bone.rows) and len(on_other.rows)
-    flags = *(() if has_dabs else _outline_flags(glow, outline, sample, lines)), *_label_flags(dyes)
+    flags = () if has_dabs else tuple(_outline_flags(glow, outline, sample, lines))
+    flags += tuple(_label_flags(dyes, traced))
     glow = glow.taught(on_bone, on_other)
 
     halo = max(glow.halo, dyes.halo) + outline.halo
@@ -128,6 +135,10 @@ def _fitted_glow(planes: Planes) -> tuple[Glow, list[tuple[Array, Array]]]:
     return Glow.fit(planes, sample), sample
 
 
+def _on_any(lines: list[Lines], shape: tuple[int, ...]) -> Array:
+    return np.asarray(sum((line.height for line in lines), np.zeros(shape)) > 0)
+
+
 def _lie_in_the_dark(glow: Glow, sample: list[tuple[Array, Array]], lines: list[Array]) -> bool:
     """Whether what lies beside the labels is mostly not what glows. Labels are always in bone."""
     width, dark, scores = max(round(glow.planes.pixels(3)), 2), glow.inverted(), []
@@ -158,7 +169,7 @@ def _outline_flags(
         )
 
 
-def _label_flags(dyes: Dyes) -> Iterator[Flag]:
+def _label_flags(dyes: Dyes, traced: list[list[Lines]]) -> Iterator[Flag]:
     size = dyes.glow.planes.pixel_size
     if dyes.others:
         yield Flag(
@@ -171,6 +182,14 @@ def _label_flags(dyes: Dyes) -> Iterator[Flag]:
             "no-labels",
             "No fluorochrome label was found. If there is one, dab it. If not, accept the slide.",
         )
+    if len(dyes.colours) == 1:
+        valleys = np.hstack([line.valley[line.height > 0] for (line,) in traced])
+        if valleys.any() and 2 * np.median(valleys[valleys > 0]) < _CLOSE * dyes.width:
+            yield Flag(
+                "labels-close",
+                "The labels have one colour and lie so close that many will have run together and "
+                "counted as single. MAR is probably too high. Check the lines between them.",
+            )
     if mean_side(size) > _COARSE:
         yield Flag(
             "labels-coarse",

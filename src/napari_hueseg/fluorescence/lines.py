@@ -51,7 +51,13 @@ def lines_in(light: Array, least: float, noise: float, reach: int, step: float) 
 
 @kernel
 def _measured(
-    light: Array, tensor: Array, wanted: Array, least: float, noise: float, samples: int, step: float
+    light: Array,
+    tensor: Array,
+    wanted: Array,
+    least: float,
+    noise: float,
+    samples: int,
+    step: float,
 ) -> Array:
     """The (4, h, w) planes of ``Lines``, from profiles with so many ``samples`` to either side."""
     rows, columns = light.shape

@@ -47,7 +47,8 @@ def parted(lines: Lines, width: float, flux: float, steps: int) -> Lines:
     merged = (fork.grown(steps, more) & more).mask()
     apart = _APART * np.sqrt((lines.width[merged] ** 2 - width**2).clip(0))
     apart = np.maximum(apart, 2 * _GAP)
-    height, offset = lines.height.copy(), lines.offset.copy()
-    offset[merged] = abs(offset[merged]) - apart / 2
-    height[merged] *= abs(offset[merged]) <= (apart - _GAP) / 2
-    return lines._replace(height=height, offset=offset)
+    two = Lines(*np.array(lines))
+    two.valley[merged] = apart / 2
+    two.offset[merged] = abs(lines.offset[merged]) - apart / 2
+    two.height[merged] *= abs(two.offset[merged]) <= (apart - _GAP) / 2
+    return two

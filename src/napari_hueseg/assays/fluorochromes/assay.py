@@ -12,15 +12,12 @@ from napari_hueseg.assays.pool import Pool, Sums, divide
 from napari_hueseg.assays.strokes import SurfaceKind
 from napari_hueseg.core.flags import Flag
 from napari_hueseg.core.types import Array
-from napari_hueseg.image.slide import mean_side, sides
+from napari_hueseg.image.slide import sides
 
 #: The prefix of each surface of a cortex, and its name.
 _CORTICAL = {"Ps": "periosteal", "Ec": "endocortical"}
 #: A colour with less than this share of the other's area may be no label at all.
 _UNEQUAL = 0.1
-#: Lines of one colour that are under this many micrometres, or pixels, apart are about to merge.
-#: Where this share of a double label is so close, a part that matters has merged already.
-_CLOSE, _MANY_CLOSE = 7.0, 0.1
 
 
 def label_distances(given: AssayInput, spacing: int = 8) -> Array:
@@ -94,14 +91,6 @@ def _flags(given: AssayInput, sums: Sums) -> Iterator[Flag]:
             "One colour of label is very rare, and a double label needs both. If the two labels "
             "were given in one colour, dab that colour as both the first label and the second.",
         )
-    if given.pixel_size is not None and not all(colours) and not given.fluorochromes:
-        close = _widths(given) < max(_CLOSE, _CLOSE * mean_side(given.pixel_size))
-        if given.surface.lengths[close].sum() > _MANY_CLOSE * sums["Ir.L.Wi length"]:
-            yield Flag(
-                "labels-close",
-                "The labels have one colour and lie so close that some will have run together and "
-                "counted as single. MAR is probably too high. Check the lines between them.",
-            )
     if sums["Ir.L.Wi length"] < sums["dL.Pm"] / 2:
         yield Flag(
             "labels-not-measured",
