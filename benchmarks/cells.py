@@ -1,15 +1,14 @@
-"""Counting cells: ``python benchmarks/cells.py {counts,speed,trap,slide} [DATA]``.
+"""Counting cells: ``python benchmarks/cells.py {counts,flags,speed,trap,slide} [DATA]``.
 
 DATA has a folder ``cells``, with ``images`` and ``points`` for each set.
 """
 
 import argparse
 import csv
-import time
-import tracemalloc
+import tempfile
+from functools import partial
 from pathlib import Path
 
-import dask.array as da
 import numpy as np
 from PIL import Image
 from scipy import ndimage, sparse
@@ -17,6 +16,8 @@ from scipy.sparse.csgraph import maximum_bipartite_matching
 from scipy.spatial import KDTree
 from skimage.draw import disk
 from skimage.feature import multiscale_basic_features, peak_local_max
+from slides import measure, write_repeated
+from timing import in_turn
 
 import napari_hueseg as hs
 from napari_hueseg.samples import trap
@@ -50,11 +51,15 @@ def dabbed(field, diameter, rng, cells=20):
     return image, dabs
 
 
-def ours(taught, diameter):
+def recipe_of(taught):
     first, second = taught
     count = first[1].max()
     recipe = hs.Recipe.from_examples(*first, NAMES[:count], roles=ROLES[:count])
-    recipe = recipe.with_examples(*second)
+    return recipe.with_examples(*second)
+
+
+def ours(taught, diameter):
+    recipe = recipe_of(taught)
 
     def find(image):
         cells = recipe.apply(image).cells()
@@ -116,22 +121,35 @@ def counts(options):
     print("Mean", *np.nanmean(table, axis=0).round(3), sep=" | ")
 
 
+def flags(options):
+    """How often ``cells-uncertain`` falls on counts that are over 10% off, and on the others."""
+    flagged = {True: [], False: []}
+    for name, diameter in DIAMETERS.items():
+        first, second, *others = fields(options.data / "cells" / name)
+        for rng in map(np.random.default_rng, range(options.seeds)):
+            recipe = recipe_of([dabbed(field, diameter, rng) for field in (first, second)])
+            for image, points, _ in others:
+                found = recipe.apply(image)
+                is_off = abs(len(found.cell_table) / len(points) - 1) > 0.1
+                flagged[is_off].append("cells-uncertain" in {f.code for f in found.measure().flags})
+    for is_off, found in flagged.items():
+        print(f"{'Over' if is_off else 'Within'} 10%: {sum(found)} of {len(found)} flagged")
+
+
 def speed(options):
-    for name in ("monuseg", "ki67-breast", "marrow"):
-        first, second, (image, *_), *_ = fields(options.data / "cells" / name)
-        rng, seconds = np.random.default_rng(0), []
-        taught = [dabbed(field, DIAMETERS[name], rng) for field in (first, second)]
-        for method, repeats in ((ours, 5), (forest, 1)):
-            find, times = method(taught, DIAMETERS[name]), []
-            for _ in range(repeats):
-                start = np.array([time.perf_counter(), time.process_time()])
-                find(image)
-                times.append((time.perf_counter(), time.process_time()) - start)
-            seconds.append(np.median(times, axis=0))
-        wall, cpu = seconds[1] / seconds[0]
-        print(
-            f"{name}: {seconds[0][0]:.3f} s. Forest ÷ hueseg: {wall:.0f}, and {cpu:.0f} by CPU time"
-        )
+    """Seconds for an image of each set, as the mean of those that ``counts`` scores."""
+    seconds = {}
+    for name, diameter in DIAMETERS.items():
+        first, second, *others = fields(options.data / "cells" / name)
+        rng = np.random.default_rng(0)
+        taught = [dabbed(field, diameter, rng) for field in (first, second)]
+        finders = ours(taught, diameter), forest(taught, diameter)
+        runs = [[partial(find, image) for find in finders] for image, *_ in others]
+        seconds[name] = np.mean([in_turn(*pair, repeats=3) for pair in runs], axis=0)
+    seconds["All sets"] = sum(seconds.values())
+    print("Set | hueseg, s | Forest, s | Forest ÷ hueseg")
+    for name, (mine, theirs) in seconds.items():
+        print(f"{name} | {mine:.3f} | {theirs:.2f} | {theirs / mine:.0f}")
 
 
 def trap_recipe(seed):
@@ -141,7 +159,7 @@ def trap_recipe(seed):
     )
 
 
-def synthetic_trap(options):
+def trap_cells(options):
     """Seeds from 100 on were not used in choosing any constant."""
     ratios = []
     for seed in range(100, 100 + 10 * options.seeds, 10):
@@ -157,23 +175,30 @@ def synthetic_trap(options):
 
 
 def slide(options):
-    """The peak of memory on ever larger mosaics of one field."""
+    """The command, on ever larger JPEG pyramids that repeat one field."""
     first, second, (image, *_), *_ = fields(options.data / "cells" / "glioblastoma")
     rng = np.random.default_rng(0)
-    first, second = (dabbed(field, 25, rng) for field in (first, second))
-    recipe = hs.Recipe.from_examples(*first, NAMES[:2], roles=ROLES[:2]).with_examples(*second)
-    recipe.apply(image).cells()
-    for copies in (4, 12):
-        mosaic = da.tile(da.from_array(np.tile(image, (2, 2, 1))), (copies, copies, 1))
-        tracemalloc.start()
-        count = len(recipe.apply(mosaic).cell_table)
-        peak = tracemalloc.get_traced_memory()[1] / 2**20
-        tracemalloc.stop()
-        print(f"{len(mosaic)}² pixels: {count} cells, {peak:.0f} MiB")
+    recipe = recipe_of([dabbed(field, 25, rng) for field in (first, second)])
+    print("Gpx | Cells | For each copy of the field | Seconds | Peak, MiB")
+    with tempfile.TemporaryDirectory() as scratch:
+        recipe.save(saved := Path(scratch, "recipe.json"))
+        for copies in (8, 32, 64, 128):
+            write_repeated(path := Path(scratch, "slide.tif"), image, copies, 0.25)
+            seconds, peak = measure(saved, path)
+            (row,) = hs.Study.open(Path(scratch, "out")).table("slide")
+            count, size = row["number of positive"], copies**2 * image[..., 0].size / 1e9
+            figures = f"{size:.2f} | {count:.0f} | {count / copies**2:.1f} | {seconds:.0f}"
+            print(figures, f"{peak:.0f}", sep=" | ", flush=True)
 
 
 if __name__ == "__main__":
-    tasks = {"counts": counts, "speed": speed, "trap": synthetic_trap, "slide": slide}
+    tasks = {
+        "counts": counts,
+        "flags": flags,
+        "speed": speed,
+        "trap": trap_cells,
+        "slide": slide,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=tasks)
     parser.add_argument("data", type=Path, nargs="?")

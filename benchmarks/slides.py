@@ -63,9 +63,12 @@ def repeated(image, times, step, side):
 def tiled_slide(data, scratch, times, folder="slide"):
     """A slide repeated to ``times`` its height and width, as a JPEG pyramid. Made once."""
     path = Path(scratch, f"{folder}-{times}.tif")
-    if path.exists():
-        return path
-    image = tifffile.imread(next(Path(data, folder).glob("*.tif")))
+    if not path.exists():
+        write_repeated(path, tifffile.imread(next(Path(data, folder).glob("*.tif"))), times, 2)
+    return path
+
+
+def write_repeated(path, image, times, pixel_size):
     with whole_file(path) as draft, tifffile.TiffWriter(draft, bigtiff=True) as file:
         for step in (1, 4, 16, 64):
             shape, tiles = repeated(image, times, step, 256)
@@ -73,9 +76,8 @@ def tiled_slide(data, scratch, times, folder="slide"):
                 (imagecodecs.jpeg8_encode(pixels, level=80) for _, _, pixels in tiles),
                 shape=(*shape, 3), dtype="u1", tile=(256, 256), compression="jpeg",
                 photometric="ycbcr", subfiletype=int(step > 1), metadata=None,
-                resolution=(5000 / step,) * 2, resolutionunit="centimeter",
+                resolution=(10_000 / pixel_size / step,) * 2, resolutionunit="centimeter",
             )  # fmt: skip
-    return path
 
 
 def tiled_czi(data, scratch, times):

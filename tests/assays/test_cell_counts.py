@@ -6,9 +6,11 @@ import pytest
 import shapely
 
 from napari_hueseg.assays.cells.assay import CELLS
+from napari_hueseg.assays.cells.counts import values_at
 from napari_hueseg.assays.inputs import AssayInput
 from napari_hueseg.assays.results import measure, pooled
 from napari_hueseg.assays.strokes import SurfaceStroke
+from napari_hueseg.image.lazy import LazyArray
 from napari_hueseg.image.polygons import Roi
 from napari_hueseg.measure.cells import CellClick, Cells
 
@@ -105,3 +107,14 @@ def test_a_count_with_many_close_calls_is_flagged_until_clicks_settle_them():
     assert "osteoblasts (30%)" in flag.text
     removed = [CellClick(x=x, y=150, label=0) for x in (20, 40)]
     assert not measured(cells.edited(removed)).flags
+
+
+def test_cells_are_looked_up_all_over_a_whole_slide():
+    def stripes(window):
+        rows, _ = np.mgrid[window.slices]
+        return (rows // 10_000).astype(np.uint8)
+
+    labels = LazyArray((200_000, 100_000), np.dtype(np.uint8), stripes)
+    cells = ellipses(*[(5_000 * i + 9, 10_000 * i + 9, 5, 4, 3) for i in range(20)])
+    found = values_at(AssayInput(labels, NAMES, ROLES, 1), labels, cells)
+    assert found.tolist() == list(range(20))

@@ -38,7 +38,7 @@ def parted(lines: Lines, width: float, flux: float, steps: int) -> Lines:
     """With two lines for one where two labels of one colour have run together.
 
     That is so from the fork where they meet, for as long as the line stays wider and brighter than
-    those of the usual ``width`` and ``flux``. A broad line with no fork is one label, cut obliquely.
+    those of the usual ``width`` and ``flux``. A broad line with no fork is one oblique label.
     """
     near = (lines.height > 0) & (abs(lines.offset) < np.maximum(lines.width, width) / 2 + 1)
     alone = lines.valley == 0

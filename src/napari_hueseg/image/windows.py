@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from napari_hueseg.core.types import Array
+
 
 class Window(NamedTuple):
     """Rows ``top:bottom`` and columns ``left:right`` of one plane of a stack."""
@@ -77,3 +79,14 @@ def whole(shape: tuple[int, ...], plane: tuple[int, ...] = ()) -> Window:
 def grid(shape: tuple[int, ...], block: tuple[int, int]) -> list[Window]:
     """Windows that cover every plane of an (..., H, W) array."""
     return [part for plane in np.ndindex(shape[:-2]) for part in whole(shape, plane).split(block)]
+
+
+def by_tile(pixels: Array, tile: tuple[int, int]) -> list[Array]:
+    """For each tile of a grid that holds some of (n, 2) rows and columns: which ones it holds.
+
+    >>> by_tile(np.array([[0, 9], [70, 0], [9, 0]]), (64, 64))
+    [array([0, 2]), array([1])]
+    """
+    keys = (pixels // tile).astype(np.int64) @ (1 << 32, 1)
+    order = keys.argsort(kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(order) else []

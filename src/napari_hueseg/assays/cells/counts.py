@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import ndimage
 
 from napari_hueseg.assays.inputs import AssayInput
 from napari_hueseg.assays.pool import Sums
@@ -13,7 +12,7 @@ from napari_hueseg.core.threads import thread_map
 from napari_hueseg.core.types import AnyArray, Array
 from napari_hueseg.image.lazy import BLOCK, cut
 from napari_hueseg.image.slide import mean_side
-from napari_hueseg.image.windows import Window
+from napari_hueseg.image.windows import Window, by_tile
 from napari_hueseg.measure.cells import Cells
 
 #: A cell within this margin of the threshold is a close call. A count may have this share of them,
@@ -72,9 +71,7 @@ def values_at(given: AssayInput, plane: AnyArray, cells: Cells) -> Array:
     """The value under each cell's centre, of an array like the labels. It is read by blocks."""
     pixels = np.minimum(cells.centres / given.scale, np.subtract(plane.shape[::-1], 1))
     pixels = pixels[:, ::-1].astype(np.int64)
-    blocks = [
-        members for (members,) in ndimage.value_indices(pixels // BLOCK @ (1 << 32, 1)).values()
-    ]
+    blocks = by_tile(pixels, BLOCK)
 
     def read(members: Array) -> Array:
         first, last = pixels[members].min(axis=0), pixels[members].max(axis=0) + 1

@@ -16,7 +16,7 @@ from napari_hueseg.core.types import Array
 from napari_hueseg.image.distance import depth_of
 from napari_hueseg.image.lazy import cut
 from napari_hueseg.image.slide import sides
-from napari_hueseg.image.windows import Window
+from napari_hueseg.image.windows import Window, by_tile
 
 #: How far the outer label may lie under the surface, and the inner one under that: in µm, in
 #: pixels if their size is not known, and at most in pixels.
@@ -47,7 +47,6 @@ def label_middles(given: AssayInput) -> Array:
     )
     sigma = float(np.clip(_SMOOTHING / unit, *_SMOOTHING_PIXELS))
     points = given.surface.points / given.scale
-    tiles = (points[:, ::-1] // _TILE).astype(np.int64) @ (shape[1], 1)
     middles = np.empty((len(points), 2, 2))
 
     def cast(edges: Array) -> None:
@@ -75,9 +74,7 @@ def label_middles(given: AssayInput) -> Array:
             len(colours) == 1,
         )
 
-    order = tiles.argsort(kind="stable")
-    groups = np.split(order, np.flatnonzero(np.diff(tiles[order])) + 1) if len(order) else []
-    for _ in thread_map(cast, groups):
+    for _ in thread_map(cast, by_tile(points[:, ::-1], (_TILE, _TILE))):
         pass
     return np.asarray(middles * given.scale)
 
