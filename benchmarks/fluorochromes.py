@@ -32,6 +32,7 @@ SETS = {
             "channels": {"channels": True},
             "one colour, close": {"colours": 1, "distance": 8, "noise": 5, "blur": 1.2},
             "one colour, uneven": {"colours": 1, "distance": 18, "uneven": 0.45},
+            "thin": {"bone_share": 0.15, "distance": 8},
             "broad": {"distance": 30, "width": 4},
         },
     ),
@@ -63,6 +64,8 @@ SETS = {
             "one colour, uneven widths": {"colours": 1, "distance": 14, "uneven": 0.5, "noise": 6},
             "one colour, broad labels": {"colours": 1, "distance": 24, "width": 3, "uneven": 0.3},
             "two colours, broad labels": {"distance": 26, "width": 3.5, "uneven": 0.4, "noise": 7},
+            "two colours, thin trabeculae": {"bone_share": 0.13, "distance": 9, "noise": 6},
+            "one colour, thin trabeculae": {"colours": 1, "bone_share": 0.16, "distance": 11},
         },
     ),
 }

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import shapely
 
+from napari_hueseg.assays.cells import bone_cells
 from napari_hueseg.assays.cells.assay import CELLS
 from napari_hueseg.assays.cells.counts import values_at
 from napari_hueseg.assays.inputs import AssayInput
@@ -107,6 +108,12 @@ def test_a_count_with_many_close_calls_is_flagged_until_clicks_settle_them():
     assert "osteoblasts (30%)" in flag.text
     removed = [CellClick(x=x, y=150, label=0) for x in (20, 40)]
     assert not measured(cells.edited(removed)).flags
+
+
+def test_the_surface_does_not_depend_on_how_many_cells_are_taken_at_once(monkeypatch):
+    whole = measured()
+    monkeypatch.setattr(bone_cells, "_AT_ONCE", 2)
+    assert all(measured()[key] == whole[key] > 0 for key in ("N.Oc", "Oc.Pm/B.Pm"))
 
 
 def test_cells_are_looked_up_all_over_a_whole_slide():

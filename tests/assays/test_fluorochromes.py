@@ -46,6 +46,7 @@ def test_the_known_answer(pixel_size, one_colour):
         (40, [24], [10], 50, 14),  # the inner label lies past the middle
         (30, [25], [5], 50, np.nan),  # a single label on each side
         (36, [20], [4, 32], 75, 12),  # double on one side and single on the other
+        (190, [110], [40, 165], 75, 55),  # the far side, beyond the deepest label, has the pair
         (60, [], [], 0, np.nan),
     ],
 )

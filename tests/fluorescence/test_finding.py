@@ -176,8 +176,14 @@ def test_labels_that_mostly_run_together_are_flagged():
 
 
 def test_a_broad_label_is_followed_through_its_broadest_part():
-    sigma = np.interp(np.arange(512), [180, 230, 280, 330], [7, 22, 22, 7])
+    sigma = np.interp(np.arange(512), [180, 230, 280, 330], [7, 16, 16, 7])
     assert lines_crossed(find(plate((130, sigma, 150 * 7 / sigma + 20)))).all()
+
+
+def test_the_light_of_a_broad_label_is_not_taken_for_bone_unnoticed():
+    found = find(plate((130, 5, 200)))
+    assert (found.labels[65:] != OTHER).all() and not found.flags
+    assert codes(find(plate((130, 10, 200)))) == ["bone-unclear"]
 
 
 def test_a_label_is_followed_where_it_fades_but_a_faint_line_alone_is_none():

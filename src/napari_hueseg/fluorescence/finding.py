@@ -42,6 +42,9 @@ _COARSE = 2.5
 _CLOSE = 1.5
 #: The outline is in doubt if more than this share of the labels' length is far from any surface.
 _BURIED = 0.2
+#: A label's light reaches this many of its widths. If under the second share of the bone lies
+#: beyond that, the labels' light has been taken for the bone's.
+_LIT_BY_LABEL, _LEAST_UNLABELLED = 1.5, 0.2
 #: Bone is darker than marrow if this share of what flanks the labels is dark. Up to half of it is
 #: marrow in any case.
 _IN_THE_DARK = 0.66
@@ -89,11 +92,12 @@ def find(slide: Slide, roles: Roles, marks: Marks = Marks()) -> Found:  # noqa: 
     ]
     if glow.is_clear and _lie_in_the_dark(glow, sample, lines):
         glow = glow.inverted()
-    outline, has_dabs = Outline.of(dyes), len(on_bone.rows) and len(on_other.rows)
-    flags = () if has_dabs else tuple(_outline_flags(glow, outline, sample, lines))
+    has_dabs = len(on_bone.rows) and len(on_other.rows)
+    flags = () if has_dabs else tuple(_outline_flags(dyes, glow, sample, lines))
     flags += tuple(_label_flags(dyes, traced))
     glow = glow.taught(on_bone, on_other)
 
+    outline = Outline.of(dyes)
     halo = max(glow.halo, dyes.halo) + outline.halo
     table = np.array([roles.background, roles.bone, *ids[2:]], np.uint8)
 
@@ -149,13 +153,18 @@ def _lie_in_the_dark(glow: Glow, sample: list[tuple[Array, Array]], lines: list[
 
 
 def _outline_flags(
-    glow: Glow, outline: Outline, sample: list[tuple[Array, Array]], lines: list[Array]
+    dyes: Dyes, glow: Glow, sample: list[tuple[Array, Array]], lines: list[Array]
 ) -> Iterator[Flag]:
-    deepest, buried = round(glow.planes.pixels(DEEPEST)), 0
+    outline, deepest = Outline.of(dyes), round(glow.planes.pixels(DEEPEST))
+    areas = np.zeros(3)
     for (light, scanned), on_line in zip(sample, lines, strict=True):
-        near_marrow = Bits.of(~outline.bone(glow.score(light) > 0, on_line)).grown(deepest).mask()
-        buried += int(np.count_nonzero(on_line & scanned & ~near_marrow))
-    if not glow.is_clear:
+        is_bone = outline.bone(glow.score(light) > 0, on_line)
+        by_label = Bits.of(on_line).grown(round(_LIT_BY_LABEL * dyes.width)).mask()
+        by_marrow = Bits.of(~is_bone).grown(deepest).mask()
+        masks = is_bone, is_bone & ~by_label, on_line & ~by_marrow
+        areas += [np.count_nonzero(mask & scanned) for mask in masks]
+    bone, unlabelled, buried = areas
+    if not glow.is_clear or unlabelled < _LEAST_UNLABELLED * bone:
         yield Flag(
             "bone-unclear",
             "Bone hardly stands out from the marrow, so its outline may be wrong. Dab some bone "

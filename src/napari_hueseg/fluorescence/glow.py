@@ -9,9 +9,11 @@ from napari_hueseg.fluorescence.planes import Planes
 from napari_hueseg.image.marks import Marks
 
 #: In µm: the Gaussians for colour and for texture, and the widest label that the fit ignores.
-_SMOOTHING, _TEXTURE, _WIDEST_LABEL = 1.5, 5.0, 15.0
+_SMOOTHING, _TEXTURE, _WIDEST_LABEL = 1.5, 5.0, 25.0
 #: The ground has the colour of this darkest share of the picture.
 _DARKEST = 0.05
+#: A pixel is flattened if the opening takes more than this off the logarithm of its light.
+_FLATTENED = 0.2
 #: Bone covers at least this share of the picture.
 _LEAST_BONE = 0.03
 #: The peaks on both sides of a valley in a histogram are this many times as high as it.
@@ -64,7 +66,11 @@ class Glow:
             np.linalg.norm((part - ground[:, None]) / noise[:, None], axis=0)
             for part in (colour, base)
         )
-        is_bone, is_clear = _upper_class(np.log1p(base_distance))
+        # A broad label outlasts the opening, and its flattened top must not pass for a class.
+        level = np.log1p(base_distance)
+        flattened = np.log1p(distance) - level > _FLATTENED
+        threshold, is_clear = _upper_valley(level[~flattened | flattened.all()])
+        is_bone = level > threshold
         other = float(np.quantile(distance[~is_bone], 0.75))
         if not is_bone.any() or (bone := float(np.quantile(distance[is_bone], 0.1))) <= other:
             return cls(planes, noise, ground, ground, (other, 1e9), False)
@@ -129,8 +135,8 @@ class Glow:
         return np.moveaxis(np.vstack([look, places / self.planes.pixels(_NEARBY)]), 0, 2)
 
 
-def _upper_class(values: Array) -> tuple[Array, bool]:
-    """Which values lie above the last deep valley of their histogram, and whether there is one.
+def _upper_valley(values: Array) -> tuple[float, bool]:
+    """The last deep valley of a histogram, and whether there is one.
 
     Fat, marrow and bone may each have a peak. With no deep valley, the first shallow one is taken,
     or else Otsu's threshold.
@@ -144,7 +150,7 @@ def _upper_class(values: Array) -> tuple[Array, bool]:
     fits = edges[places] < np.quantile(values, 1 - _LEAST_BONE)
     deep = edges[places[fits & (found["prominences"] > np.log(_DEEP))]]
     threshold = [*deep[::-1], *edges[places[fits]], threshold_otsu(values)][0]
-    return values > threshold, bool(len(deep))
+    return float(threshold), bool(len(deep))
 
 
 def _smoothed(planes: Planes, light: Array, sigma: float) -> Array:

@@ -18,6 +18,8 @@ type Kind = Literal["empty", "osteoclast", "osteoblast", "osteocyte"]
 CLASS_NAMES = ("osteoclasts", "osteoblasts", "osteocytes", "empty lacunae")
 #: Micrometres. Cells shrink away from bone, so one that is this near counts as on its surface.
 GAP = 7.0
+#: So many cells are paired with the edges near them at a time, which bounds the memory.
+_AT_ONCE = 2048
 
 #: "empty" comes first, for a name such as "empty osteocyte lacunae".
 _KINDS: tuple[Kind, ...] = ("empty", "osteoclast", "osteoblast", "osteocyte")
@@ -94,6 +96,18 @@ def _contact(cells: Cells, surface: Outline, side: float | None) -> tuple[Array,
     """
     axes = cells.semi_axes()
     gap = np.full(len(cells), GAP / side) if side else axes[:, 1]
+    touching, covered = np.zeros(len(cells), bool), np.zeros(len(surface.lengths), bool)
+    for start in range(0, len(cells), _AT_ONCE):
+        some = np.arange(start, min(start + _AT_ONCE, len(cells)))
+        touching[some], edges = _facing(cells.take(some), axes[some], gap[some], surface)
+        covered[edges] = True
+    if covered.any():
+        covered = _closed(covered, surface.points, float(np.median(gap)) / 2)
+    return touching, covered
+
+
+def _facing(cells: Cells, axes: Array, gap: Array, surface: Outline) -> tuple[Array, Array]:
+    """Which cells touch the surface, and the indices of the edges under them."""
     near = surface.tree.query_ball_point(cells.centres, axes.sum(axis=1) + gap)
     cell = np.repeat(np.arange(len(cells)), [len(edges) for edges in near])
     edge = np.concatenate([[], *near]).astype(int)
@@ -105,12 +119,9 @@ def _contact(cells: Cells, surface: Outline, side: float | None) -> tuple[Array,
     squared = 1 / abs(step) ** 2 - miss**2
     half = np.sqrt(squared.clip(0))
     faces = (squared > 0) & (middle + half >= -gap)
-    touching, covered = np.zeros(len(cells), bool), np.zeros(len(surface.lengths), bool)
+    touching = np.zeros(len(cells), bool)
     touching[cell[faces & (middle - half <= gap)]] = True
-    covered[edge[faces & touching[cell] & (middle - half <= gap + axes[:, 1])]] = True
-    if covered.any():
-        covered = _closed(covered, surface.points, float(np.median(gap)) / 2)
-    return touching, covered
+    return touching, edge[faces & touching[cell] & (middle - half <= gap + axes[:, 1])]
 
 
 def _closed(covered: Array, points: Array, radius: float) -> Array:

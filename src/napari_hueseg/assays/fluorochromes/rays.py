@@ -110,13 +110,15 @@ def _cast(
             continue
         depth *= cosine
         x, y, start = x - depth * dx, y - depth * dy, max(depth - width / 2 - 2, 0.0)
-        count, chord = _crossings(bits, clearance, x, y, dx, dy, start, depth + deepest, crossed)
+        end = depth + 2 * deepest  # as far as another surface may lie that claims the inner label
+        count, chord = _crossings(bits, clearance, x, y, dx, dy, start, end, crossed)
         for j in range(_near_side(crossed[:count], chord, one_colour)):
             u, v = x + crossed[j, 0] * dx, y + crossed[j, 0] * dy
             # An inner label may lie past the middle of a thin trabecula, so long as it is nearer
             # to the outer label than to any surface.
             if j and (
-                crossed[j, 2] < _NEAREST * (crossed[j, 0] - crossed[0, 0]) - 1
+                crossed[j, 0] > depth + deepest
+                or crossed[j, 2] < _NEAREST * (crossed[j, 0] - crossed[0, 0]) - 1
                 or _across(bits, u, v, dx, dy, crossed[j], pixel, sigma)[2] < _PARALLEL
             ):
                 break

@@ -98,12 +98,13 @@ class Overlay(NamedTuple):
         return np.where(cut(nearest(self.fat, grid), window) == NO_CELL, 0, labels)
 
     def ringed(self, rgb: Array, window: Window) -> Array:
-        """A picture of a full-resolution window, with a ring around each cell in it."""
+        """A picture of a full-resolution window, with rings on the cells that cover a pixel."""
         if not self.cells:
             return rgb
         corner, scale = (window.left, window.top), rgb.shape[1] / window.shape[1]
         places = self.cells.centres - corner
-        cells = self.cells.take(((places >= 0) & (places < window.shape[::-1])).all(axis=1))
+        inside = ((places >= 0) & (places < window.shape[::-1])).all(axis=1)
+        cells = self.cells.take(inside & ~(self.cells.area * scale**2 < 1))
         colours = {tissue.id: tissue.colour for tissue in self.classes}
         pen = ImageDraw.Draw(picture := Image.fromarray(rgb))
         for ring, label in zip((cells.outlines() - corner) * scale, cells.label, strict=True):
