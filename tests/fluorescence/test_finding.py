@@ -171,6 +171,12 @@ def test_a_label_that_broadens_with_no_fork_stays_one():
     assert (lines_crossed(find(plate((75, sigma, 150)))) == 1).all()
 
 
+def test_a_faint_line_beside_a_bright_label_is_no_fork():
+    x = np.arange(512)
+    found = find(plate((80, 1.7, 150), (150, 2.2, 200), (158, 1.7, 50 * (abs(x - 256) < 20))))
+    assert (lines_crossed(found)[abs(x - 256) > 30] == 2).all()
+
+
 def test_labels_that_mostly_run_together_are_flagged():
     assert codes(find(section(colours=1, distance=4).image)) == ["labels-close"]
 

@@ -39,7 +39,8 @@ BLOCK = (1024, 1024)
 #: With pixels larger than this many µm, two labels may run together.
 _COARSE = 2.5
 #: If pairs of one colour are usually under this many widths apart, too many have run together.
-_CLOSE = 1.5
+#: Under the second share of the lines, they are no pairs but lacunae and noise.
+_CLOSE, _FEW_PAIRS = 1.7, 0.15
 #: The outline is in doubt if more than this share of the labels' length is far from any surface.
 _BURIED = 0.2
 #: A label's light reaches this many of its widths. If under the second share of the bone lies
@@ -193,7 +194,8 @@ def _label_flags(dyes: Dyes, traced: list[list[Lines]]) -> Iterator[Flag]:
         )
     if len(dyes.colours) == 1:
         valleys = np.hstack([line.valley[line.height > 0] for (line,) in traced])
-        if valleys.any() and 2 * np.median(valleys[valleys > 0]) < _CLOSE * dyes.width:
+        apart = 2 * valleys[valleys > 0]
+        if len(apart) > _FEW_PAIRS * len(valleys) and np.median(apart) < _CLOSE * dyes.width:
             yield Flag(
                 "labels-close",
                 "The labels have one colour and lie so close that many will have run together and "

@@ -17,6 +17,8 @@ _DIP = 0.08
 _SHOULDER = 0.75
 #: The least coherence of the structure tensor, which is 1 on a line and 0 on a spot.
 _COHERENCE = 0.3
+#: The two lines of a double label differ in height by less than this factor.
+_ALIKE = 2.0
 
 
 class Lines(NamedTuple):
@@ -27,7 +29,7 @@ class Lines(NamedTuple):
     offset: Array
     #: In pixels, at half height.
     width: Array
-    #: The distance in pixels to the valley before the next line, if one is within reach.
+    #: The distance in pixels to the valley before a line of like height, if one is within reach.
     valley: Array
 
 
@@ -102,7 +104,8 @@ def _measured(
                     lowest = i if profile[i] < profile[lowest] else lowest
                 floor = max(floor, profile[lowest])
                 beyond = profile[lowest:] if way > 0 else profile[: lowest + 1]
-                if profile[i] >= profile[lowest] + dip and beyond.max() > base + least:
+                is_alike = 1 / _ALIKE < (beyond.max() - base) / height < _ALIKE
+                if is_alike and profile[i] >= profile[lowest] + dip:
                     valley = min(valley or last, abs(lowest - crest))
             start, end = _span(profile, crest, max(base + _SHOULDER * height, floor))
             out[0, y, x], out[1, y, x] = height, step * ((start + end) / 2 - samples)

@@ -10,9 +10,10 @@ _HALF_WIDTH, _GAP = 1.3, 1.6
 #: A piece that only just stands high enough must be this many times as long as the shortest.
 _FAINT = 3.0
 #: Two lines are about to meet where the valley between them is this many usual widths from either.
-_FORK = 1.1
+#: A fork under the second number of widths long is a lacuna or noise in a single line.
+_FORK, _LEAST_FORK = 1.1, 0.7
 #: Once they have met, the line's width times its light is this many times the usual.
-_MORE = 1.4
+_MORE = 1.2
 #: Their distance is about this share of the root of what they add to the squared width.
 _APART = 0.66
 
@@ -42,7 +43,8 @@ def parted(lines: Lines, width: float, flux: float, steps: int) -> Lines:
     """
     near = (lines.height > 0) & (abs(lines.offset) < np.maximum(lines.width, width) / 2 + 1)
     alone = lines.valley == 0
-    fork = Bits.of(near & ~alone & (lines.valley < _FORK * width)).grown(3, Bits.of(near))
+    fork = Bits.of(near & ~alone & (lines.valley < _FORK * width))
+    fork = fork.opened(max(round(_LEAST_FORK * width), 3)).grown(round(width), Bits.of(near))
     more = Bits.of(near & alone & (lines.width**2 * lines.height > _MORE * width * flux))
     merged = (fork.grown(steps, more) & more).mask()
     apart = _APART * np.sqrt((lines.width[merged] ** 2 - width**2).clip(0))
