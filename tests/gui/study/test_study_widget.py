@@ -146,7 +146,7 @@ def test_a_held_key_goes_one_slide_even_if_shift_is_let_go_first(user, measured)
     assert user.shown.name == "rat1"
 
 
-@pytest.mark.parametrize("way", ["close", "recover", "classes", "folder"])
+@pytest.mark.parametrize("way", ["close", "recover", "classes", "folder", "save"])
 def test_a_study_is_not_left_during_an_export(viewer, qtbot, measured, slides, tmp_path, way):
     (draft := drafts.new()).add_all([slides / "rat1.ome.tif"])
     draft.leave_out("rat1", "torn")
@@ -159,6 +159,7 @@ def test_a_study_is_not_left_during_an_export(viewer, qtbot, measured, slides, t
         "recover": partial(user.press, "Recover", wait=False),
         "classes": partial(start_study, viewer, image, labels, ["a", "b"], ["none"] * 2, None),
         "folder": partial(open_study, viewer, slides),
+        "save": partial(user.listing.save_as, tmp_path / "kept"),
     }
     user.listing.exports.save_workbook(tmp_path / "b.xlsx")
     ways[way]()

@@ -125,6 +125,7 @@ class StudyWidget(Panel):
 
     def save_as(self, folder: Path) -> None:
         with self.telling():
+            self.refuse_during_files()
             self.session.save_as(folder)
 
     def remove_slide(self) -> None:
