@@ -164,3 +164,10 @@ def test_each_surface_of_a_cortex_has_its_own_rates():
 def test_bad_input_names_its_cause(options, cause):
     with pytest.raises(hs.HuesegError, match=cause):
         hs.measure_bone(np.eye(9), 1, **options)
+
+
+def test_a_line_seen_through_a_short_break_in_the_inner_label_is_no_pair():
+    bone, first, second = plate(200, [20, 70], [8])
+    first[20 + 15 : 20 + 25, 100:105] = False
+    found = hs.measure_bone(bone, 1, fluorochromes=(first, second))
+    assert found["Ir.L.Wi"] == pytest.approx(12, abs=0.1)

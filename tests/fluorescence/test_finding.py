@@ -112,6 +112,12 @@ def test_labels_with_no_bone_to_be_seen_are_flagged():
     assert "bone-unclear" in codes(find(channels(*(10 * section().light[:2]))))
 
 
+def test_dabs_that_mend_nothing_clear_no_flag():
+    dabs = np.zeros((256, 512), np.uint8)
+    dabs[128:132, 100:104], dabs[20:24, 100:104] = BONE, OTHER
+    assert "bone-unclear" in codes(find(plate((130, 10, 200)), dabs=dabs))
+
+
 def test_a_third_colour_is_left_out_and_flagged():
     truth = section(labelled=0)
     image, rows = truth.image.copy(), {20: (250, 60, 20), 50: (230, 250, 80), 80: (30, 250, 90)}

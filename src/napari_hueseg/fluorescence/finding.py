@@ -1,25 +1,24 @@
 """From a fluorescence slide and its dabs to a mask of bone and fluorochrome labels."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from napari_hueseg.assays.fluorochromes.rays import DEEPEST
 from napari_hueseg.core.errors import HuesegError
 from napari_hueseg.core.flags import Flag
 from napari_hueseg.core.roles import Role, Roles
 from napari_hueseg.core.threads import thread_map
 from napari_hueseg.core.types import Array, PixelSize
 from napari_hueseg.fluorescence.dyes import Dyes
+from napari_hueseg.fluorescence.flags import label_flags, outline_flags
 from napari_hueseg.fluorescence.glow import Glow
 from napari_hueseg.fluorescence.lines import Lines
 from napari_hueseg.fluorescence.outline import Outline
 from napari_hueseg.fluorescence.planes import Planes, black_areas
 from napari_hueseg.image.lazy import LazyArray
 from napari_hueseg.image.marks import Marks
-from napari_hueseg.image.slide import Slide, mean_side
+from napari_hueseg.image.slide import Slide
 from napari_hueseg.image.windows import Window
 from napari_hueseg.measure.bits import Bits
 
@@ -36,16 +35,6 @@ METHODS = (
 )
 
 BLOCK = (1024, 1024)
-#: With pixels larger than this many µm, two labels may run together.
-_COARSE = 2.5
-#: If pairs of one colour are usually under this many widths apart, too many have run together.
-#: Under the second share of the lines, they are no pairs but lacunae and noise.
-_CLOSE, _FEW_PAIRS = 1.7, 0.15
-#: The outline is in doubt if more than this share of the labels' length is far from any surface.
-_BURIED = 0.2
-#: A label's light reaches this many of its widths. If under the second share of the bone lies
-#: beyond that, the labels' light has been taken for the bone's.
-_LIT_BY_LABEL, _LEAST_UNLABELLED = 1.5, 0.2
 #: Bone is darker than marrow if this share of what flanks the labels is dark. Up to half of it is
 #: marrow in any case.
 _IN_THE_DARK = 0.66
@@ -81,7 +70,9 @@ def find(slide: Slide, roles: Roles, marks: Marks = Marks()) -> Found:  # noqa: 
     if not all(ids):
         missing = CLASSES[ids.index(0)][1]
         raise HuesegError(f'A fluorescence slide needs a class with the role "{missing}". Add one.')
-    glow, sample = _fitted_glow(Planes.of(slide))
+    planes = Planes.of(slide)
+    windows = planes.sample_windows()
+    glow, sample = _fitted_glow(planes, list(thread_map(planes.read, windows)))
     planes = glow.planes
     marks = marks.moved(slide.shape, planes.shape)
     on_bone, on_other, *on_labels = (marks.take(marks.labels == label) for label in ids)
@@ -93,12 +84,15 @@ def find(slide: Slide, roles: Roles, marks: Marks = Marks()) -> Found:  # noqa: 
     ]
     if glow.is_clear and _lie_in_the_dark(glow, sample, lines):
         glow = glow.inverted()
-    has_dabs = len(on_bone.rows) and len(on_other.rows)
-    flags = () if has_dabs else tuple(_outline_flags(dyes, glow, sample, lines))
-    flags += tuple(_label_flags(dyes, traced))
-    glow = glow.taught(on_bone, on_other)
+    glow, outline = glow.taught(on_bone, on_other), Outline.of(dyes)
 
-    outline = Outline.of(dyes)
+    def bone_in(light: Array, window: Window, on_line: Array) -> Array:
+        return outline.bone(glow.score(light, (window.top, window.left)) > 0, on_line)
+
+    lights, scanned = map(list, zip(*sample, strict=True))
+    bones = list(map(bone_in, lights, windows, lines, strict=True))
+    flags = *outline_flags(dyes, bones, lines, scanned), *label_flags(dyes, traced)
+
     halo = max(glow.halo, dyes.halo) + outline.halo
     table = np.array([roles.background, roles.bone, *ids[2:]], np.uint8)
 
@@ -106,8 +100,7 @@ def find(slide: Slide, roles: Roles, marks: Marks = Marks()) -> Found:  # noqa: 
         outer = window.grown(halo, planes.shape)
         light, scanned = planes.read(outer)
         drawn = dyes.labels(light)
-        bone = outline.bone(glow.score(light, (outer.top, outer.left)) > 0, drawn > 0)
-        out = table[bone * (1 + drawn)] * scanned
+        out = table[bone_in(light, outer, drawn > 0) * (1 + drawn)] * scanned
         return np.asarray(out[window.within(outer).slices])
 
     colours = len(dyes.colours)
@@ -122,12 +115,13 @@ def find(slide: Slide, roles: Roles, marks: Marks = Marks()) -> Found:  # noqa: 
     )
 
 
-def _fitted_glow(planes: Planes) -> tuple[Glow, list[tuple[Array, Array]]]:
+def _fitted_glow(
+    planes: Planes, sample: list[tuple[Array, Array]]
+) -> tuple[Glow, list[tuple[Array, Array]]]:
     """The glow and the sample that it was fitted to, less any black fill.
 
     Pure black is fill only if the rest has a dark ground of its own, which is not cut off at black.
     """
-    sample = planes.sample()
     if not any(scanned.any() for _, scanned in sample):
         raise HuesegError("Nothing of the slide was scanned: all of it is transparent.")
     rest = [(light, scanned & ~black_areas(light.any(axis=0))) for light, scanned in sample]
@@ -151,59 +145,3 @@ def _lie_in_the_dark(glow: Glow, sample: list[tuple[Array, Array]], lines: list[
         flanks = on_line.grown(2 * width) & ~on_line.grown(width)
         scores.append(dark.score(light)[flanks.mask() & scanned])
     return bool(np.count_nonzero(np.hstack(scores) > 0) > _IN_THE_DARK * sum(map(len, scores)))
-
-
-def _outline_flags(
-    dyes: Dyes, glow: Glow, sample: list[tuple[Array, Array]], lines: list[Array]
-) -> Iterator[Flag]:
-    outline, deepest = Outline.of(dyes), round(glow.planes.pixels(DEEPEST))
-    areas = np.zeros(3)
-    for (light, scanned), on_line in zip(sample, lines, strict=True):
-        is_bone = outline.bone(glow.score(light) > 0, on_line)
-        by_label = Bits.of(on_line).grown(round(_LIT_BY_LABEL * dyes.width)).mask()
-        by_marrow = Bits.of(~is_bone).grown(deepest).mask()
-        masks = is_bone, is_bone & ~by_label, on_line & ~by_marrow
-        areas += [np.count_nonzero(mask & scanned) for mask in masks]
-    bone, unlabelled, buried = areas
-    if not glow.is_clear or unlabelled < _LEAST_UNLABELLED * bone:
-        yield Flag(
-            "bone-unclear",
-            "Bone hardly stands out from the marrow, so its outline may be wrong. Dab some bone "
-            "and some marrow, or correct the mask.",
-        )
-    elif buried > _BURIED * sum(map(np.count_nonzero, lines)):
-        yield Flag(
-            "labels-buried",
-            "Many labels lie far from any surface, so soft tissue may have been taken for bone. "
-            "Dab some of it and some bone, or correct the mask.",
-        )
-
-
-def _label_flags(dyes: Dyes, traced: list[list[Lines]]) -> Iterator[Flag]:
-    size = dyes.glow.planes.pixel_size
-    if dyes.others:
-        yield Flag(
-            "third-label",
-            "There are lines of a third colour, which were left out. If the wrong two were taken, "
-            "dab the first label and the second.",
-        )
-    if not len(dyes.colours):
-        yield Flag(
-            "no-labels",
-            "No fluorochrome label was found. If there is one, dab it. If not, accept the slide.",
-        )
-    if len(dyes.colours) == 1:
-        valleys = np.hstack([line.valley[line.height > 0] for (line,) in traced])
-        apart = 2 * valleys[valleys > 0]
-        if len(apart) > _FEW_PAIRS * len(valleys) and np.median(apart) < _CLOSE * dyes.width:
-            yield Flag(
-                "labels-close",
-                "The labels have one colour and lie so close that many will have run together and "
-                "counted as single. MAR is probably too high. Check the lines between them.",
-            )
-    if mean_side(size) > _COARSE:
-        yield Flag(
-            "labels-coarse",
-            f"The pixels are over {_COARSE} µm, so labels that lie close together run into one. "
-            "Use a higher magnification.",
-        )

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_hueseg.core.threads import thread_map
 from napari_hueseg.core.types import AnyArray, Array, PixelSize
 from napari_hueseg.image.lazy import cut
 from napari_hueseg.image.marks import Marks
@@ -87,7 +86,7 @@ class Planes:
             light = light[:, *nearest]
         return light, scanned
 
-    def sample(self) -> list[tuple[Array, Array]]:
+    def sample_windows(self) -> list[Window]:
         """What a fit reads: all of a small slide, or windows spread over a large one."""
         windows = grid(self.shape, (_SIDE, _SIDE))
         if len(windows) > _WINDOWS:
@@ -100,7 +99,7 @@ class Planes:
             contrast = abs(light - np.quantile(light, 0.1, axis=0)) / (light.std(axis=0) + 1e-9)
             best = np.argsort(-contrast.sum(axis=1), kind="stable")[:_WINDOWS]
             windows = [spread[place] for place in best]
-        return list(thread_map(self.read, windows))
+        return windows
 
     def around(
         self, marks: Marks, most: int, halo: int

@@ -395,3 +395,12 @@ def test_work_on_a_loose_image_outlasts_a_kill(viewer, qtbot, tmp_path):
     user.wait()
     assert (draft.exists(), viewer.layers["dabs"].data[20, 30]) == (False, 1)
     assert user.session.study.path("loose").is_relative_to(tmp_path / "kept")
+
+
+def test_a_brush_is_put_down_with_its_study(user, measured, slides):
+    opened(user, measured).press("Mark bone")
+    opened(user, slides)
+    assert not user.control("Mark bone").isChecked()
+    user.press("Mark bone")
+    user.click((100, 100))
+    assert user.marks.dabs and "no name" not in user.bone.message.value

@@ -27,6 +27,8 @@ _SMOOTHING, _SMOOTHING_PIXELS = 6.0, (3.0, 12.0)
 _NEAREST = 0.75
 #: The least cosine between a surface and the label under it, and between the two labels.
 _UNDER, _PARALLEL = 0.5, 0.75
+#: A pair needs this many edges, for each pixel of reach, whose widths' logarithms are this near.
+_BORNE_OUT, _SAME_WIDTH = 0.6, 0.4
 #: A ray's step in pixels.
 _STEP = 0.25
 _TILE = 2048
@@ -76,7 +78,20 @@ def label_middles(given: AssayInput) -> Array:
 
     for _ in thread_map(cast, by_tile(points[:, ::-1], (_TILE, _TILE))):
         pass
+    middles[_strays(points, middles, 2 * sigma), 1] = np.nan
     return np.asarray(middles * given.scale)
+
+
+def _strays(points: Array, middles: Array, reach: float) -> Array:
+    """The edges whose pair of labels is not borne out by the edges within reach of them."""
+    from scipy.spatial import KDTree
+
+    widths = np.hypot(*np.diff(middles, axis=1)[:, 0].T)
+    paired = np.flatnonzero(np.isfinite(widths))
+    # Lengths along the surface and differences in width, in units of what still counts as near.
+    places = np.column_stack([points[paired] / reach, np.log(widths[paired] + 1) / _SAME_WIDTH])
+    support = KDTree(places).query_ball_point(places, 1, return_length=True)
+    return np.asarray(paired[support < _BORNE_OUT * reach])
 
 
 @kernel

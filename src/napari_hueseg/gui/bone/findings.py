@@ -88,6 +88,6 @@ def cells_and_surface(
 def rings(shown: ShownSlide) -> Iterator[Lines]:
     """Around the places that the flags speak of, and the dabs that were outvoted."""
     if shown.is_current and (result := shown.record.result):
-        places = [(place, flag.code) for flag in shown.flags for place in flag.places]
-        places += [(place, "outvoted dab") for place in result.mask.outvoted]
-        yield from (Lines(shapely.Point(place), WHITE, note) for place, note in places)
+        notes = {place: flag.code for flag in shown.flags for place in flag.places}
+        notes |= dict.fromkeys(result.mask.outvoted, "outvoted dab")
+        yield from (Lines(shapely.Point(place), WHITE, note) for place, note in notes.items())

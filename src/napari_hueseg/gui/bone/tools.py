@@ -30,7 +30,7 @@ _DRAWING = {
 }
 _OTHERS: dict[Action, tuple[str, str]] = {
     "": ("pan_zoom", ""),
-    "dab": ("paint", "Dab {} in a few places. Dabs teach the recipe of every slide."),
+    "dab": ("paint", "Dab {} in a few places. On brightfield, dabs teach every slide."),
     "pick": ("pan_zoom", "These are the slide's colours. Click on {} for a first mask."),
     "delete dab": ("pan_zoom", "Click a dab to delete it."),
     "edit": ("direct", "Click a shape and drag its corners, or press Delete."),

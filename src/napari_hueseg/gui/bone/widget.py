@@ -19,7 +19,7 @@ from napari_hueseg.gui.bone.steps.outline import OutlinePage
 from napari_hueseg.gui.bone.steps.results import ResultsPage
 from napari_hueseg.gui.bone.steps.review import ReviewPage
 from napari_hueseg.gui.bone.steps.teach import TeachPage
-from napari_hueseg.gui.bone.tools import STEPS, Action, Step, Tool
+from napari_hueseg.gui.bone.tools import NO_TOOL, STEPS, Action, Step, Tool
 from napari_hueseg.gui.bone.verdict import verdict_on
 from napari_hueseg.gui.controls import button, group
 from napari_hueseg.gui.inputs import Choice, choices
@@ -105,6 +105,7 @@ class BoneWidget(SlideDock):
         layers, camera = self.viewer.layers, self.viewer.scene.camera
         self.listen(session.changed, self.draw)
         self.listen(session.leaving, canvas.finish)
+        self.listen(session.closed, partial(canvas.take, NO_TOOL))
         self.listen(session.said, self.say)
         self.listen(layers.events, self._layers_event)
         self.listen(layers.selection.events.active, self._selection_changed)

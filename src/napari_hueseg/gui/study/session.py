@@ -33,6 +33,8 @@ class Session:
     changed = Signal()
     #: The slide or the study is about to be another, so unfinished drawing must be handed in.
     leaving = Signal()
+    #: The study has been closed, and its classes are gone.
+    closed = Signal()
     #: A sentence for the user.
     said = Signal(str)
 
@@ -105,6 +107,8 @@ class Session:
             return
         self.leaving.emit()
         review = Review(study) if study else None
+        if self.review is not None:
+            self.closed.emit()
         self._let_go()
         self.layer.forget()
         self._hold(review)

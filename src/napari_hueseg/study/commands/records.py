@@ -32,7 +32,7 @@ type Colour = Sequence[int]
 #: Fluorochrome labels must show on a dark slide, and beside the yellow of bone.
 _ROLE_COLOURS: dict[Role, Colour] = {
     "background": (40, 90, 255),
-    "first label": (0, 225, 255),
+    "first label": (70, 110, 255),
     "second label": (255, 0, 190),
 }
 
