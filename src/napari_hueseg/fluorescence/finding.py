@@ -87,7 +87,7 @@ def find(slide: Slide, roles: Roles, marks: Marks = Marks()) -> Found:  # noqa: 
     glow, outline = glow.taught(on_bone, on_other), Outline.of(dyes)
 
     def bone_in(light: Array, window: Window, on_line: Array) -> Array:
-        return outline.bone(glow.score(light, (window.top, window.left)) > 0, on_line)
+        return outline.bone(glow.score(light, (window.top, window.left)), on_line)
 
     lights, scanned = map(list, zip(*sample, strict=True))
     bones = list(map(bone_in, lights, windows, lines, strict=True))

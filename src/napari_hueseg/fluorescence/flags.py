@@ -45,7 +45,7 @@ def outline_flags(
         yield Flag(
             "labels-buried",
             "Many labels lie far from any surface, so soft tissue may have been taken for bone. "
-            "Dab some of it and some bone, or correct the mask.",
+            "Dab some of it and some bone, or correct the mask. If it is right, accept the slide.",
         )
 
 

@@ -61,7 +61,7 @@ class Glow:
         if planes.is_colour:
             noise = np.full(3, noise.mean())
         brightness = (base / noise[:, None]).sum(axis=0)
-        ground = np.median(base[:, brightness <= np.quantile(brightness, _DARKEST)], axis=1)
+        ground = np.median(colour[:, brightness <= np.quantile(brightness, _DARKEST)], axis=1)
         distance, base_distance = (
             np.linalg.norm((part - ground[:, None]) / noise[:, None], axis=0)
             for part in (colour, base)

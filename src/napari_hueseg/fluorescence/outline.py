@@ -9,7 +9,7 @@ from napari_hueseg.fluorescence.dyes import Dyes
 from napari_hueseg.measure.bits import Bits
 from napari_hueseg.measure.runs import repaint_small
 
-#: The lengths of an ``Outline``, in µm.
+#: The lengths of an ``Outline`` after its blur, in µm.
 _LENGTHS = 25.0, 8.0, 40.0, 13.0, 30.0
 #: If the pixel size is not known, the labels are taken to be this many µm wide.
 _LABEL_WIDTH = 5.0
@@ -18,6 +18,8 @@ _LABEL_WIDTH = 5.0
 class Outline(NamedTuple):
     """Lengths in pixels."""
 
+    #: The Gaussian that smooths the outline. A section with broad labels is thick, or out of focus.
+    blur: float
     #: A space is this wide somewhere. A gap that is not is a crack or a lacuna.
     space: int
     #: The recesses of a space are at least this wide, and at most this deep.
@@ -33,14 +35,18 @@ class Outline(NamedTuple):
         planes = dyes.glow.planes
         known = planes.pixel_size is not None
         scale = planes.pixels(1) if known else max(dyes.width / _LABEL_WIDTH, 1)
-        return cls(*(max(round(scale * length), 3) for length in _LENGTHS))
+        return cls(dyes.width / 2, *(max(round(scale * length), 3) for length in _LENGTHS))
 
     @property
     def halo(self) -> int:
-        return self.recess + 2 * self.thinnest + self.space + self.depth + 2 * self.speck
+        shapes = self.recess + 2 * self.thinnest + self.space + self.depth + 2 * self.speck
+        return shapes + round(4 * self.blur)
 
-    def bone(self, glows: Array, labelled: Array) -> Array:
-        """(h, w) booleans, from those that say what glows like bone and where the labels are."""
+    def bone(self, score: Array, labelled: Array) -> Array:
+        """(h, w) booleans, from ``Glow.score`` and a mask of the labels."""
+        from scipy import ndimage
+
+        glows = ndimage.gaussian_filter(score, self.blur) > 0
         on_line = Bits.of(labelled).grown(1)
         solid = ~(~(Bits.of(glows) | on_line)).opened(self.recess)
         gaps = ~(solid.opened(self.thinnest) | solid & on_line.grown(self.thinnest // 2))

@@ -82,7 +82,7 @@ def _flags(given: AssayInput, sums: Sums) -> Iterator[Flag]:
         yield Flag(
             "no-interval",
             "The interval between the two labels is missing, so there is no MAR or BFR. Enter the "
-            "days in the settings or the sheet.",
+            "days as the label interval, under Review or in the sheet.",
         )
     colours = given.ids.first_label, given.ids.second_label
     if all(colours) and min(areas := given.tally.areas[list(colours)]) < _UNEQUAL * max(areas):
