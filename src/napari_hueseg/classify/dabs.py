@@ -6,6 +6,7 @@ from napari_hueseg.classify.lesson import MAX_DABS
 from napari_hueseg.core.errors import HuesegError
 from napari_hueseg.core.types import AnyArray, Array
 from napari_hueseg.image.marks import Marks
+from napari_hueseg.image.windows import by_tile
 
 #: Strokes are cut into pieces of this side. Those that a cut merely split are joined again.
 _PIECE, _JOINED = 16, 11
@@ -32,14 +33,12 @@ def split_into_dabs(marks: Marks) -> list[Marks]:
     found = []
     for label in labels:
         mine = np.flatnonzero(marks.labels == label)
-        rows, columns = marks.rows[mine].astype(np.int64), marks.columns[mine]
-        keys = rows // _PIECE << 32 | columns // _PIECE
-        order = keys.argsort(kind="stable")
-        starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-        sizes = np.diff(starts, append=len(order))
-        centres = np.add.reduceat(np.stack([rows, columns], 1)[order], starts) / sizes[:, None]
-        for pieces in _far_apart(centres, sizes, most):
-            members = mine[np.concatenate([order[starts[i] :][: sizes[i]] for i in pieces])]
+        places = np.stack([marks.rows[mine], marks.columns[mine]], 1).astype(np.int64)
+        pieces = by_tile(places, (_PIECE, _PIECE))
+        sizes = np.array([len(piece) for piece in pieces])
+        sums = np.add.reduceat(places[np.concatenate(pieces)], sizes.cumsum() - sizes)
+        for group in _far_apart(sums / sizes[:, None], sizes, most):
+            members = mine[np.concatenate([pieces[i] for i in group])]
             found.append(Marks(*(part[members] for part in marks)))
     return found
 

@@ -103,9 +103,10 @@ def _measured(
                     i += way
                     lowest = i if profile[i] < profile[lowest] else lowest
                 floor = max(floor, profile[lowest])
+                if profile[i] < profile[lowest] + dip:  # the light never rose again
+                    continue
                 beyond = profile[lowest:] if way > 0 else profile[: lowest + 1]
-                is_alike = 1 / _ALIKE < (beyond.max() - base) / height < _ALIKE
-                if is_alike and profile[i] >= profile[lowest] + dip:
+                if 1 / _ALIKE < (beyond.max() - base) / height < _ALIKE:
                     valley = min(valley or last, abs(lowest - crest))
             start, end = _span(profile, crest, max(base + _SHOULDER * height, floor))
             out[0, y, x], out[1, y, x] = height, step * ((start + end) / 2 - samples)

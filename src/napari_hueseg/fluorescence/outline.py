@@ -50,7 +50,6 @@ class Outline(NamedTuple):
         on_line = Bits.of(labelled).grown(1)
         solid = ~(~(Bits.of(glows) | on_line)).opened(self.recess)
         gaps = ~(solid.opened(self.thinnest) | solid & on_line.grown(self.thinnest // 2))
-        spaces = gaps.opened(self.space).grown(self.depth, gaps)
-        bone = 2 - spaces.mask().view(np.uint8)
-        repaint_small(bone == 2, True, self.speck**2, 2 * self.speck, 1, bone)
-        return np.asarray(bone == 2)
+        bone = ~gaps.opened(self.space).grown(self.depth, gaps).mask()
+        repaint_small(bone, True, self.speck**2, 2 * self.speck, 0, bone.view(np.uint8))
+        return bone

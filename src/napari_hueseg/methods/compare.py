@@ -8,7 +8,6 @@ from itertools import combinations
 import numpy as np
 
 from napari_hueseg.core.errors import HuesegError
-from napari_hueseg.core.jit import kernel
 from napari_hueseg.core.threads import thread_map
 from napari_hueseg.core.types import AnyArray, Array
 from napari_hueseg.image.lazy import BLOCK, LazyArray, cut
@@ -22,6 +21,7 @@ from napari_hueseg.methods.areas import Row, square_millimetres
 from napari_hueseg.methods.classes import class_name, look_up, renumbered
 from napari_hueseg.methods.hue_intensity import Channels, HueIntensity, HueIntensityModel
 from napari_hueseg.methods.model import Method, Model, colour_source
+from napari_hueseg.methods.overlaps import best_dice, matching, overlaps_of
 
 CHANNELS: tuple[Channels, ...] = ("intensity", "hue", "both")
 #: An image of up to this many pixels is labelled whole. A larger one is judged from as many.
@@ -260,12 +260,12 @@ def _compared(
     else:
         found, scale = _in_patches(source, wanted)
     labels = dict(zip(runs, found, strict=False))
-    dice = {} if reference is None else {n: _best_dice(found[-1], a) for n, a in labels.items()}
+    dice = {} if reference is None else {n: best_dice(found[-1], a) for n, a in labels.items()}
 
-    overlaps = {(a, b): _overlaps(labels[a], labels[b]) for a, b in combinations(runs, 2)}
+    overlaps = {(a, b): overlaps_of(labels[a], labels[b]) for a, b in combinations(runs, 2)}
     overlaps |= {(b, a): counts.T for (a, b), counts in overlaps.items()}
     unchanged = np.arange(256, dtype=np.uint8)
-    numbers = {n: unchanged if n == main else _matching(overlaps[n, main]) for n in runs}
+    numbers = {n: unchanged if n == main else matching(overlaps[n, main]) for n in runs}
     agreement = {}
     for a, b in combinations(runs, 2):
         counts, alike = overlaps[a, b][1:, 1:], numbers[a][1:, None] == numbers[b][1:]
@@ -281,17 +281,6 @@ def _compared(
     slide = as_slide(image.data if isinstance(image, Source) else image)
     held, pixels = labels if is_whole else {}, {name: pixels[name][:size] for name in runs}
     return Comparison(slide, source, labellings, held, models, main, agreement, dice, pixels)
-
-
-def _matching(overlaps: Array) -> Array:
-    """(256,): for each label of a result, that of another which it is paired with."""
-    from scipy.optimize import linear_sum_assignment
-
-    size = max(int(np.max(overlaps.nonzero(), initial=0)), 1)
-    numbers = np.arange(256, dtype=np.uint8)
-    counts = overlaps[1 : size + 1, 1 : size + 1]
-    numbers[1 : size + 1] = linear_sum_assignment(counts, maximize=True)[1] + 1
-    return numbers
 
 
 def _renumbered(labelling: Labelling, numbers: Array) -> Labelling:
@@ -330,28 +319,3 @@ def _as_classes(labels: Array) -> Array:
     if classes is not labels and (classes != labels).any():
         raise HuesegError("Labels must hold classes from 0 to 255, not single objects.")
     return classes
-
-
-def _best_dice(truth: Array, labels: Array) -> dict[int, float]:
-    overlaps = _overlaps(truth, labels)[:, 1:]
-    sizes = overlaps.sum(axis=1, keepdims=True) + overlaps.sum(axis=0)
-    dice = 2 * overlaps / np.maximum(sizes, 1)
-    return {i: float(row.max()) for i, row in enumerate(dice) if i and overlaps[i].any()}
-
-
-def _overlaps(first: Array, second: Array) -> Array:
-    """(256, 256): how many pixels have each pair of uint8 labels."""
-    first, second, step = first.ravel(), second.ravel(), 1 << 22
-
-    def count(start: int) -> Array:
-        counts = np.zeros((256, 256, 4), np.int32)
-        _count_pairs(first[start : start + step], second[start : start + step], counts)
-        return counts[..., 0] + counts[..., 1] + counts[..., 2] + counts[..., 3]
-
-    return np.asarray(sum(thread_map(count, range(0, first.size, step))), np.int64)
-
-
-@kernel
-def _count_pairs(first: Array, second: Array, counts: Array) -> None:
-    for i in range(first.size):  # four counters, so that no add waits for the last
-        counts[first[i], second[i], i & 3] += 1

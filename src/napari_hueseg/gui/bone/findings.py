@@ -16,6 +16,7 @@ from napari_hueseg.image.color.overlay import class_colours
 from napari_hueseg.image.lazy import LazyArray, cut
 from napari_hueseg.image.resample import nearest
 from napari_hueseg.image.windows import Window
+from napari_hueseg.study.commands.records import ROLE_COLOURS
 from napari_hueseg.study.model import TissueClass
 from napari_hueseg.study.screen import ShownSlide
 
@@ -30,14 +31,12 @@ SURFACE_COLOURS: dict[SurfaceKind, Colour] = {
 #: A class gets the first of these that is free, and that differs enough from the stain in CIELAB.
 _CLASS_COLOURS = (255, 225, 0), (0, 225, 255), (255, 110, 0), (170, 255, 0), (255, 0, 190), WHITE
 _LEAST_CONTRAST = 30
-#: The background is never outlined, so its dabs use up none of those.
-_BACKGROUND_COLOUR = 40, 90, 255
 
 
 def colour_for(role: Role, stain: Array, taken: Sequence[Colour]) -> Colour:
     """The colour of a new class that is to be drawn over these (h, w, 3) uint8 pixels."""
     if role == "background":
-        return _BACKGROUND_COLOUR
+        return ROLE_COLOURS[role]
     pixels = rgb2lab(stain)
     for colour in (colour for colour in _CLASS_COLOURS if colour not in taken):
         contrast = np.linalg.norm(pixels - rgb2lab(np.array([[colour]], np.uint8)), axis=2)

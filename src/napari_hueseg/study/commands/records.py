@@ -30,7 +30,7 @@ type Colour = Sequence[int]
 
 #: The background is never outlined, so it leaves the colours that show best to the others.
 #: Fluorochrome labels must show on a dark slide, and beside the yellow of bone.
-_ROLE_COLOURS: dict[Role, Colour] = {
+ROLE_COLOURS: dict[Role, tuple[int, int, int]] = {
     "background": (40, 90, 255),
     "first label": (70, 110, 255),
     "second label": (255, 0, 190),
@@ -68,8 +68,8 @@ def with_classes(
 
 
 def _free_colour(classes: Iterable[TissueClass], role: Role) -> Colour:
-    if role in _ROLE_COLOURS:
-        return _ROLE_COLOURS[role]
+    if role in ROLE_COLOURS:
+        return ROLE_COLOURS[role]
     taken = {tissue.colour for tissue in classes}
     colours: list[list[int]] = class_colours(MAX_CLASSES).tolist()
     return next(colour for colour in colours if tuple(colour) not in taken)
